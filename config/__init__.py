@@ -1,0 +1,1 @@
+"""The team as the owner describes it: schema, loader, presets and folders."""

@@ -1,0 +1,67 @@
+"""Usage: python -I -S shim.py SOCKET TICKET [LABEL] < event
+
+Hands one hook event to the agent's worker and prints the reply. Always exits 0, silently.
+It runs on every tool call, so it imports only what the interpreter has loaded anyway.
+The ticket holds this run's secret, then the refusal for an MCP tool when the worker does not answer.
+"""
+
+import _signal  # pyright: ignore[reportMissingImports]
+import _socket
+import posix
+import sys
+
+
+def give_up(*_: object) -> None:
+    raise TimeoutError
+
+
+def read_all(descriptor: int) -> bytes:
+    chunks = []
+    while chunk := posix.read(descriptor, 1 << 18):
+        chunks.append(chunk)
+    return b"".join(chunks)
+
+
+def ask(secret: bytes, event: bytes, label: str) -> bytes:
+    worker = _socket.socket(_socket.AF_UNIX)
+    worker.connect(sys.argv[1])
+    worker.sendall(b"%b %d %d %b\n%b" % (secret, posix.getpid(), len(event), label.encode(), event))
+    reply = read_all(worker.fileno())
+    if reply[-1:] != b"\0":
+        raise ConnectionError
+    return reply[:-1]
+
+
+def unanswered(rule: bytes, event: bytes, label: str) -> bytes:
+    import json
+    import re
+
+    name, tool_field, mcp_pattern, refusal = json.loads(rule)
+    fields = json.loads(event)
+    if fields.get("hook_event_name", label) == name and re.match(mcp_pattern, fields[tool_field]):
+        return json.dumps(refusal).encode()
+    return b""
+
+
+def main() -> None:
+    label = "".join(sys.argv[3:4])
+    try:
+        secret, _, rule = read_all(posix.open(sys.argv[2], posix.O_RDONLY)).partition(b"\n")
+    except OSError:  # An earlier run's hook. The worker should hear of it.
+        secret = rule = b"-"
+    _signal.signal(_signal.SIGALRM, give_up)
+    _signal.alarm(4)
+    event = read_all(0)
+    try:
+        reply = ask(secret, event, label)
+    except OSError:
+        reply = unanswered(rule, event, label)
+    while reply:
+        reply = reply[posix.write(1, reply) :]
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    finally:
+        posix._exit(0)

@@ -1,0 +1,1 @@
+"""The services that watch a team, and the command line."""

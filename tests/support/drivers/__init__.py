@@ -1,0 +1,82 @@
+"""What the conformance suite must know to work one real engine. Each module here defines `DRIVER`."""
+
+import importlib
+import pkgutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from inview.workers.mock.script import Answer, Step
+
+
+@dataclass
+class Place:
+    """One agent before it starts. The home is already filled by `Engine.rehearse`; a driver may change the rest."""
+
+    home: Path
+    folder: Path
+    config: dict  # the agent's entry in inview.yaml; `args` and `env` are always present
+
+
+class Driver:
+    preset: str
+    # Typed into the input box, each followed by Enter.
+    clear = "/clear"
+    compact = "/compact"
+    slash_command: str  # runs at once, with no model call and no dialog
+    # Keys.
+    escape = b"\x1b"
+    approve = b"\r"  # at a permission prompt
+    trust = b"\r"  # at the trust dialog
+    erase = b"\x15"  # empties the input box
+
+    def owner_command(self, command: str) -> list[str]:
+        """The lines that run the owner's own shell command."""
+        return [f"!{command}"]
+
+    def auto_approve(self, place: Place) -> None:
+        """Approve every tool, with the engine's sandbox off. Without this, the engine's default mode applies."""
+        raise NotImplementedError
+
+    def untrusted(self, place: Place) -> None:
+        """Make the engine open at its trust dialog."""
+        raise NotImplementedError
+
+    def hooks_off(self, place: Place) -> str:
+        """Use a real switch that silently turns hooks off. Returns text that the card's cause must contain."""
+        raise NotImplementedError
+
+    def owner_hooks(self, place: Place, on_prompt: str, on_stop: str) -> None:
+        """Put the owner's own hooks, two shell commands, in the owner's settings."""
+        raise NotImplementedError
+
+    def hide_transcripts(self, place: Place) -> None:
+        """Make the transcript unreadable to inview, or of an unknown format, while the engine still works."""
+        raise NotImplementedError
+
+    def shell(self, command: str) -> tuple[str, object]:
+        """A tool call that runs a command, waits for all of it, and needs approval in the default mode."""
+        raise NotImplementedError
+
+    def read(self, path: Path) -> tuple[str, object]:
+        """A tool call that reads a whole file."""
+        raise NotImplementedError
+
+    def team_tool(self, name: str, arguments: dict) -> list[Step]:
+        """The steps that call a tool of the MCP server named `inview`."""
+        raise NotImplementedError
+
+    def subagent(self, model, command: str) -> list[Step]:
+        """The steps that start a subagent which runs `command`. Scripts the subagent on `model`."""
+        raise NotImplementedError
+
+    def oddities(self) -> list[Step]:
+        """Healthy calls that get no hook, or a late one: invalid, unknown, queued and wrapped."""
+        raise NotImplementedError
+
+    def usage_limit(self, resets_at: float) -> list[Step]:
+        """The steps after which the engine gives a turn up for the account's usage limit."""
+        return [Answer("Usage limit reached.", status=429, resets_at=resets_at)]
+
+
+def all_drivers() -> list[Driver]:
+    return [importlib.import_module(f".{info.name}", __name__).DRIVER for info in pkgutil.iter_modules(__path__)]

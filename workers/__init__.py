@@ -1,0 +1,1 @@
+"""One worker process per agent: its terminal, its hooks and its witnesses."""

@@ -1,0 +1,169 @@
+"""The engine-neutral vocabulary. An engine module translates into it; no other code knows an engine's formats."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from ...config.team import Agent
+
+# Starting an engine
+
+
+class Limits(Struct, frozen=True):
+    """An agent's folder limits as real paths, for the engine's own sandbox. The longest matching path decides."""
+
+    no_read: tuple[str, ...] = ()
+    no_write: tuple[str, ...] = ()
+    read: tuple[str, ...] = ()
+    write: tuple[str, ...] = ()  # its folder, `folders.write`, and its repository's git folders
+    confined: bool = False  # the owner gave `folders.write`: nothing but `write`, temp and caches may be written
+
+
+class Setup(Struct, frozen=True, kw_only=True):
+    agent: Agent
+    env: dict[str, str]  # the owner's environment with the agent's `env` applied
+    private: Path  # for the files that carry the hooks; this agent's alone, kept across runs
+    mail_folder: Path  # mail too long for a reply is put here; the agent must be able to read it unprompted
+    hook: tuple[str, ...]  # the shim's argv; one more argument labels events that do not name themselves
+    tools: tuple[str, ...] = ()  # the argv of inview's MCP server, which needs no variables
+    conversation: str | None = None  # the one to continue, which may have had no turn yet
+    limits: Limits | None = None  # None: leave the engine's sandbox as the owner has it
+
+
+class Launch(Struct, frozen=True, kw_only=True):
+    argv: list[str]
+    env: dict[str, str]
+    conversation: str | None = None  # when known before the engine starts
+    resumed: bool = False  # an earlier conversation is being continued
+    sandboxed: bool = False  # a sandbox is really in force that holds shell commands and file tools to `limits`
+    bridge_error: str | None = None  # the engine can run, but this is why its hooks could not be set up
+
+
+class Cause(Struct, frozen=True):
+    """Something found that stops hooks, in whole sentences for the owner."""
+
+    finding: str
+    remedy: str | None = None  # None: a restart mends it
+
+
+# Hooks
+
+
+class Event(StrEnum):
+    START = "start"  # also after /clear, a resume and compaction
+    PROMPT = "prompt"  # a new turn; not one that merely goes on after TURN_END
+    BEFORE_TOOL = "before_tool"
+    AFTER_TOOL = "after_tool"
+    TOOL_FAILED = "tool_failed"  # may have had no BEFORE_TOOL
+    DIALOG = "dialog"
+    COMPACTING = "compacting"  # a long job with no hooks inside it has begun
+    TURN_END = "turn_end"  # the model answered, and the reply can make the turn go on
+    TURN_FAILED = "turn_failed"  # by an API error
+    INTERRUPTED = "interrupted"
+    OTHER = "other"
+
+
+class Call(Struct, frozen=True):
+    """A tool call. `key` is equal in its hooks and its transcript record; equal keys are matched by count."""
+
+    key: str
+    name: str
+    input: Any = None
+
+
+class Access(Struct, frozen=True):
+    """The paths that a tool call names, as it wrote them."""
+
+    reads: tuple[str, ...] = ()
+    writes: tuple[str, ...] = ()
+    searches: tuple[str, ...] = ()  # folders or glob patterns whose whole contents may be read
+
+
+class Hook(Struct, frozen=True, kw_only=True):
+    event: Event
+    name: str  # the engine's own name for the event
+    conversation: str | None = None
+    turn: str | None = None  # matches `Responded.turn`
+    cwd: str | None = None
+    prompt: str = ""
+    call: Call | None = None
+    result: Any = None  # what the model gets from the tool, without times or ids that differ on every call
+    subagent: bool = False
+    new_process: bool = False  # a START that says the engine has just been launched
+
+
+# Witnesses
+
+
+class Look(Struct, frozen=True):
+    """What the terminal shows. None means that it does not tell."""
+
+    state: Literal["idle", "working", "blocked"] | None = None
+    box: str | None = None  # the text in the input box: "" when empty or a placeholder, None when there is no box
+    dialog: str | None = None  # when blocked, for the owner: "a trust dialog", "a permission prompt"
+    owner_command: bool = False  # the owner's own `!` command is running
+
+
+class Transcripts(Struct, frozen=True):
+    conversation: str
+    main: Path  # it may not exist yet
+    subagents: tuple[Path, ...] = ()
+
+
+class Record(Struct, frozen=True):
+    at: float  # the record's own time, in seconds since the epoch
+
+
+class Prompted(Record, frozen=True):
+    """A prompt went to the model. It need not have a hook, but one that matches proves the witness."""
+
+    turn: str | None
+
+
+class Responded(Record, frozen=True):
+    """The main conversation's model responded. Some hook must carry this `turn`; None needs no hook."""
+
+    turn: str | None
+
+
+class ToolRan(Record, frozen=True):
+    """A tool finished, here or in a subagent. It must have had a BEFORE_TOOL hook. Yield it once per call."""
+
+    call: Call
+
+
+class TurnEnded(Record, frozen=True):
+    outcome: Literal["done", "interrupted", "failed"]
+
+
+class OwnerCommand(Record, frozen=True):
+    running: bool
+
+
+class ApiError(Record, frozen=True):
+    """One failed model request, retried or not."""
+
+    message: str
+    usage_limit: bool = False
+    resets_at: float | None = None
+
+
+class Spent(Record, frozen=True):
+    """One response's tokens; the four counts do not overlap. A later record with the same id replaces this one."""
+
+    id: str
+    model: str
+    input: int
+    output: int
+    cache_read: int = 0
+    cache_write: int = 0
+
+
+# Running against the mock model
+
+
+class Rehearsal(Struct, frozen=True):
+    env: dict[str, str]
+    args: tuple[str, ...] = ()
