@@ -1,0 +1,4 @@
+command: [claude]
+engine: claude
+bridge: hooks
+checks_in: start
