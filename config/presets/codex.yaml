@@ -1,0 +1,4 @@
+command: [codex]
+engine: codex
+bridge: hooks
+checks_in: first_prompt

@@ -1,0 +1,63 @@
+"""OpenAI's Responses API, as Codex speaks it.
+
+A call named `space.tool` is a tool in a namespace. One whose input is a string is a free-form tool.
+"""
+
+import json
+import uuid
+from typing import Any
+
+from .script import Answer, Request, Response, Tokens, event_stream
+
+
+def request(path: str, body: dict[str, Any]) -> Request | None:
+    if not path.endswith("/responses"):
+        return None
+    said = "\n".join(text for item in body["input"] for text in _texts(item))
+    is_title = "format" in (body.get("text") or {})
+    return Request(path, body, said, side=is_title)
+
+
+def response(request: Request, answer: Answer, tokens: Tokens) -> Response:
+    if answer.status != 200:
+        error: dict[str, Any] = {"type": "api_error", "message": answer.text}
+        if answer.resets_at:
+            error |= {"type": "usage_limit_reached", "resets_at": int(answer.resets_at)}
+        return Response(json.dumps({"error": error}).encode(), answer.status)
+    items = [_call(name, arguments) for name, arguments in answer.calls]
+    if answer.text:
+        content = [{"type": "output_text", "text": answer.text}]
+        items.insert(0, {"type": "message", "role": "assistant", "id": _new_id("msg"), "content": content})
+    usage = {
+        "input_tokens": tokens.total - tokens.output,
+        "input_tokens_details": {"cached_tokens": tokens.cache_read, "cache_write_tokens": tokens.cache_write},
+        "output_tokens": tokens.output,
+        "total_tokens": tokens.total,
+    }
+    identity = {"id": _new_id("resp")}
+    return event_stream(
+        [
+            {"type": "response.created", "response": identity},
+            *({"type": "response.output_item.done", "item": item} for item in items),
+            {"type": "response.completed", "response": identity | {"usage": usage}},
+        ]
+    )
+
+
+def _texts(item: dict[str, Any]) -> list[str]:
+    if item.get("role") == "assistant":
+        return []
+    content = item.get("content") or item.get("output") or []
+    return [content] if isinstance(content, str) else [part.get("text", "") for part in content]
+
+
+def _call(name: str, arguments: Any) -> dict[str, Any]:
+    namespace, _, tool = name.rpartition(".")
+    call = {"call_id": _new_id("call"), "name": tool} | ({"namespace": namespace} if namespace else {})
+    if isinstance(arguments, str):
+        return call | {"type": "custom_tool_call", "input": arguments}
+    return call | {"type": "function_call", "arguments": json.dumps(arguments)}
+
+
+def _new_id(kind: str) -> str:
+    return f"{kind}_{uuid.uuid4().hex[:12]}"
