@@ -1,0 +1,4 @@
+command: [gemini]
+engine: gemini
+bridge: hooks
+checks_in: start

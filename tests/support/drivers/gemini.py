@@ -1,0 +1,66 @@
+import json
+
+from inview.workers.mock.script import Answer, use
+
+from . import Driver
+
+
+def change_settings(folder, **changes):
+    file = folder / ".gemini" / "settings.json"
+    file.parent.mkdir(exist_ok=True)
+    file.write_text(json.dumps((json.loads(file.read_text()) if file.exists() else {}) | changes))
+    return file
+
+
+class Gemini(Driver):
+    preset = "gemini"
+    compact = "/compress"
+    slash_command = "/about"
+
+    def owner_command(self, command):
+        return ["!", command]
+
+    def auto_approve(self, place):
+        place.config["args"] += ["--approval-mode", "yolo"]
+
+    def untrusted(self, place):
+        (place.home / ".gemini" / "trustedFolders.json").unlink()
+
+    def hooks_off(self, place):
+        return str(change_settings(place.folder, hooksConfig={"enabled": False}))
+
+    def owner_hooks(self, place, on_prompt, on_stop):
+        commands = {"BeforeAgent": on_prompt, "AfterAgent": on_stop}
+        hooks = {event: [{"hooks": [{"type": "command", "command": command}]}] for event, command in commands.items()}
+        change_settings(place.home, hooks=hooks)
+
+    def hide_transcripts(self, place):
+        elsewhere = 'cp -R "$GEMINI_CLI_HOME" "$HOME/moved" && rm -r "$HOME/moved/.gemini/tmp"'
+        place.config["command"] = ["sh", "-c", f'{elsewhere}; GEMINI_CLI_HOME="$HOME/moved" exec gemini "$@"', "sh"]
+
+    def shell(self, command):
+        return "run_shell_command", {"command": command}
+
+    def read(self, path):
+        return "read_file", {"file_path": str(path)}
+
+    def team_tool(self, name, arguments):
+        return [use(f"mcp_inview_{name}", arguments)]
+
+    def subagent(self, model, command):
+        cue = "Run the subagent's errand."
+        model.on(cue, use(*self.shell(command)), use("complete_task", {"result": {"response": "Errand done."}}))
+        return [use("invoke_agent", {"agent_name": "generalist", "prompt": cue})]
+
+    def oddities(self):
+        queued = [("run_shell_command", {"command": f"sleep {s}", "wait_for_previous": True}) for s in (4, 0)]
+        return [
+            use("no_such_tool", {}),
+            use("read_file", {"wrong": 1}),
+            use("read_file", {"file_path": "missing.txt"}),
+            use("search_file_content", {"pattern": "an older name"}),
+            Answer(calls=(*queued, ("list_directory", {"dir_path": "."}), ("list_directory", {"dir_path": "."}))),
+        ]
+
+
+DRIVER = Gemini()
