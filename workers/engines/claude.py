@@ -1,43 +1,475 @@
-"""Claude Code."""
+"""Claude Code: hooks through `--settings`, OSC 7501 status, and JSONL transcripts. See docs/engines/claude.md."""
 
+import base64
+import contextlib
+import glob
 import json
+import re
+import shlex
+import subprocess
+import sys
+import time
 import uuid
+from collections.abc import Iterator, Sequence
+from datetime import datetime
 from pathlib import Path
+from typing import Any
 
-from .base import Engine, Json
-from .facts import Launch, Rehearsal
+import psutil
+from msgspec.structs import replace
+
+from ..terminal import Terminal
+from .base import Engine, Json, reported_state
+from .facts import (
+    Access,
+    ApiError,
+    Call,
+    Cause,
+    Event,
+    Hook,
+    Launch,
+    Look,
+    Prompted,
+    Record,
+    Rehearsal,
+    Responded,
+    Setup,
+    Spent,
+    ToolRan,
+    Transcripts,
+    TurnEnded,
+)
+
+MANAGED = Path("/Library/Application Support/ClaudeCode" if sys.platform == "darwin" else "/etc/claude-code")
 
 _HOOK_TIMEOUT = 30
+_CONTEXT_LIMIT = 10_000  # in UTF-16 units
+_INTERRUPT_SINCE = (2, 1, 358)  # the oldest version seen to have this event; an unknown one opens a dialog
 _MOCK_KEY = "sk-ant-made-up-for-the-mock-model"
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_CONVERSATION_OPTIONS = ("--resume", "-r", "--session-id", "--from-pr")
+_CONVERSATION_FLAGS = ("--continue", "-c", "--fork-session")
+_SWITCHES = {"--bare": "CLAUDE_CODE_SIMPLE", "--safe-mode": "CLAUDE_CODE_SAFE_MODE"}
+_OTHER_PROVIDERS = ("BEDROCK", "VERTEX", "FOUNDRY", "ANTHROPIC_AWS", "MANTLE")
+
+_OTHER_FILE_TOOLS = {
+    "Artifact": ("file_path",),
+    "LSP": ("filePath",),
+    "Projects": ("local_path",),
+    "Workflow": ("scriptPath",),
+}
+_LOCAL = ("<command-name>", "<local-command-", "<bash-input>")  # recorded as prompts, but they start no turn
+_PROMPT = "❯\xa0"
+_RULE = "──"
+_ONLY_BACKGROUND = re.compile(r"\d+ .* still running")
+_DIALOGS = {
+    "trust this folder": "a trust dialog",
+    "Select login method": "a sign-in dialog",
+    "use this API key": "an API key dialog",
+    "Choose the text style": "the first-run setup",
+    "running in Bypass Permissions mode": "a warning about bypassing permissions",
+    "found in this project": "a review of the project's MCP servers",
+    "Settings Error": "a settings error",
+    "Settings Warning": "a settings warning",
+}
+_BLOCKED_BY = {"permission": "a permission prompt", "question": "a question", "auth": "a sign-in dialog"}
 
 
 class Claude(Engine):
     product = "Claude Code"
     version_args = ("--version",)
+    reads_screen = True
+    has_transcript = True
+    session_variables = (
+        "AI_AGENT",
+        "CLAUDECODE",
+        "CLAUDE_CODE_CHILD_*",
+        "CLAUDE_CODE_ENTRYPOINT",
+        "CLAUDE_CODE_EXECPATH",
+        "CLAUDE_CODE_MESSAGING_*",
+        "CLAUDE_CODE_PERSONS_*",
+        "CLAUDE_CODE_SESSION_*",
+        "CLAUDE_CODE_STARTER_*",
+        "CLAUDE_EFFORT",
+        "CLAUDE_ENV_FILE",
+        "CLAUDE_PID",
+        "CLAUDE_PROJECT_DIR",
+    )
+
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        self._folder = Path(setup.agent.cwd).resolve()
+        home = Path(setup.env.get("HOME") or Path.home())
+        self._config = self._folder / (setup.env.get("CLAUDE_CONFIG_DIR") or home / ".claude")
+        self._conversation: str | None = None
+        self._heard_turn: str | None = None
+        self._turn: str | None = None  # in the transcript, when a hook must have carried it
+        self._calls: dict[str, Call] = {}  # those with no result yet
+        self._finished: set[str] = set()
+        self._side_models: dict[str, str] = {}
+        self._began = time.time()
+
+    # Starting
 
     def launch(self) -> Launch:
-        setup = self.setup
-        handler: Json = {"type": "command", "command": setup.hook[0], "args": setup.hook[1:], "timeout": _HOOK_TIMEOUT}
-        settings = {"disableAllHooks": False, "hooks": {name: [{"hooks": [handler]}] for name in self.events}}
-        file = setup.private / "settings.json"
+        agent, env = self.setup.agent, self.setup.env
+        command, _ = _without(agent.command, ("--settings",))
+        args, _ = _without(agent.args, ("--settings",))
+        args, choice, resumed = self._choose_conversation(args)
+        try:
+            settings = _merged(self._given_settings()[1], self._own_settings())
+        except (OSError, ValueError) as error:
+            problem = f"The agent's `--settings` could not be read, so inview's hooks could not be added: {error}"
+            return Launch(argv=[*agent.command, *agent.args], env=env, bridge_error=problem)
+        file = self.setup.private / "settings.json"
+        file.touch(0o600)  # The owner's settings may hold keys.
         file.write_text(json.dumps(settings))
-        conversation = str(uuid.uuid4())
-        argv = [*setup.agent.command, "--settings", str(file), "--session-id", conversation, *setup.agent.args]
-        return Launch(argv=argv, env=setup.env, conversation=conversation)
+        if tools := self.setup.tools:
+            server = {"command": tools[0], "args": tools[1:], "alwaysLoad": True}
+            command += ["--mcp-config", json.dumps({"mcpServers": {"inview": server}})]
+        # `--mcp-config` takes every word up to the next option, so it must not come last.
+        argv = [*command, "--settings", str(file), *choice, *args]
+        return Launch(argv=argv, env=env, conversation=self._conversation, resumed=resumed)
+
+    def _choose_conversation(self, args: list[str]) -> tuple[list[str], list[str], bool]:
+        """The agent's remaining arguments, those that choose the conversation, and whether it is an earlier one."""
+        wanted = self.setup.conversation
+        rest, _ = _without(args, _CONVERSATION_OPTIONS, _CONVERSATION_FLAGS)
+        if wanted is None and rest != args:
+            return args, [], _without(args, ("--session-id",))[0] != rest
+        if wanted and not _UUID.fullmatch(wanted):  # a conversation's name
+            return rest, [f"--resume={wanted}"], True
+        file = self._transcript(wanted) if wanted else None
+        if wanted and file and _has_messages(file):
+            self._conversation = wanted
+            return rest, ["--resume", wanted], True
+        # An id whose file holds no message can be neither resumed nor used again.
+        self._conversation = wanted if wanted and file and not file.exists() else str(uuid.uuid4())
+        return rest, ["--session-id", self._conversation], False
+
+    def _own_settings(self) -> Json:
+        # Python exits 2 when the shim is missing, and exit 2 would block every prompt and tool.
+        handler = {"type": "command", "command": f"{shlex.join(self.setup.hook)} 2>/dev/null || true"}
+        handler |= {"timeout": _HOOK_TIMEOUT}
+        hooks = {name: [{"hooks": [handler]}] for name in self.events}
+        hooks["PreToolUse"] = [{"hooks": [handler | {"onFailure": "block"}]}]
+        if self._version() < _INTERRUPT_SINCE:
+            del hooks["Interrupt"]
+        allow = [f"Read({_rule_path(self.setup.mail_folder.resolve())}/**)"]
+        if self.setup.tools:
+            allow.append("mcp__inview")
+        return {"disableAllHooks": False, "hooks": hooks, "permissions": {"allow": allow}}
+
+    def _given_settings(self) -> tuple[str, Json]:
+        """Where the agent's own `--settings` come from, and what they say. The engine reads only the last."""
+        _, values = _without([*self.setup.agent.command, *self.setup.agent.args], ("--settings",))
+        if not values:
+            return "", {}
+        if values[-1].lstrip().startswith("{"):
+            return "the agent's `--settings`", json.loads(values[-1])
+        file = self._folder / values[-1]
+        settings = json.loads(file.read_bytes())
+        if not isinstance(settings, dict):
+            raise ValueError(f"{file} does not hold a JSON object")
+        return str(file), settings
+
+    def _version(self) -> tuple[int, ...]:
+        argv = [*self.setup.agent.command, *self.version_args]
+        try:
+            said = subprocess.run(argv, env=self.setup.env, cwd=self._folder, input=b"", capture_output=True, timeout=5)
+        except (OSError, subprocess.TimeoutExpired):
+            return ()
+        found = re.search(rb"(\d+)\.(\d+)\.(\d+)", said.stdout)
+        return tuple(map(int, found.groups())) if found else ()
+
+    def resume_command(self, conversation: str) -> str:
+        config = self.setup.agent.env.get("CLAUDE_CONFIG_DIR")
+        prefix = f"CLAUDE_CONFIG_DIR={shlex.quote(config)} " if config else ""
+        return prefix + shlex.join([*self.setup.agent.command, "--resume", conversation])
+
+    def causes(self) -> list[Cause]:
+        agent = self.setup.agent
+        found = [
+            Cause(f"The agent is started with `{flag}`, which turns hooks off.", f"Take `{flag}` out of its `args`.")
+            for flag in _SWITCHES
+            if flag in (*agent.command, *agent.args)
+        ]
+        sources = [("the agent's environment", {"env": self.setup.env})]
+        sources += [(str(file), _read_json(file)) for file in self._owner_files()]
+        try:
+            sources.append(self._given_settings())
+        except (OSError, ValueError) as error:
+            found.append(Cause(f"The agent's `--settings` cannot be read: {error}.", "Mend them or take them out."))
+        for where, settings in sources:
+            for name in _SWITCHES.values():
+                if str(settings.get("env", {}).get(name)).lower() in ("1", "true", "yes", "on"):
+                    found.append(Cause(f"{name} is set in {where}, which turns hooks off.", f"Unset {name} there."))
+        for file in _managed_files():
+            for key in ("disableAllHooks", "allowManagedHooksOnly"):
+                if _read_json(file).get(key) is True:
+                    finding = f"{file} sets `{key}`, which turns inview's hooks off."
+                    found.append(Cause(finding, "Ask whoever manages this machine to take that setting out."))
+        return found
+
+    def _owner_files(self) -> list[Path]:
+        project = self._folder / ".claude"
+        return [self._config / "settings.json", project / "settings.json", project / "settings.local.json"]
+
+    def scratch_paths(self) -> list[Path]:
+        return [self._config / "plans", self._config / "agent-memory", *self._config.glob("projects/*/memory")]
+
+    def hook_paths(self) -> list[Path]:
+        return [*self._owner_files(), MANAGED]
+
+    # Hooks
+
+    def heard(self, hook: Hook, payload: Json) -> Hook:
+        if hook.subagent:
+            return hook
+        self._conversation = hook.conversation or self._conversation
+        running, self._heard_turn = self._heard_turn, hook.turn
+        if hook.event is Event.PROMPT and hook.turn and hook.turn == running:
+            return replace(hook, event=Event.OTHER)  # Typed during a turn: it is only queued, and can be taken back.
+        return hook
+
+    def access(self, call: Call) -> Access:
+        if fields := _OTHER_FILE_TOOLS.get(call.name):
+            paths = [call.input[field] for field in fields if call.input.get(field)]
+            writes = [call.input["out_dir"]] if call.input.get("out_dir") else []
+            return Access(reads=(*paths, *call.input.get("file_paths", ())), writes=tuple(writes))
+        return super().access(call)
+
+    def tell(self, hook: Hook, text: str, shown: str | None = None) -> Json:
+        # At the end of a turn this goes on with it too, and `block` would show as an error.
+        reply: Json = {"hookSpecificOutput": {"hookEventName": hook.name, "additionalContext": text}}
+        return reply | {"systemMessage": shown} if shown else reply
+
+    def carries(self, text: str) -> bool:
+        escaped = "system-reminder" in text.lower()
+        return not escaped and len(text.encode("utf-16-le", "surrogatepass")) // 2 <= _CONTEXT_LIMIT
+
+    # Witnesses
+
+    def look(self, terminal: Terminal) -> Look:
+        state, rows = reported_state(terminal), terminal.rows()
+        box = _box(terminal, rows)
+        status = terminal.status.get("", {})
+        message = base64.b64decode(status.get("msg", "")).decode(errors="replace")
+        if state == "working" and _ONLY_BACKGROUND.fullmatch(message):
+            state = "idle"  # A dev server left running would otherwise hold mail up for good.
+        if state == "blocked":
+            return Look(state=state, dialog=_dialog(message) or _BLOCKED_BY.get(status.get("kind", ""), "a dialog"))
+        if box is None and state != "working" and (dialog := _dialog(" ".join(rows))):
+            return Look(state="blocked", dialog=dialog)
+        return Look(state=state, box=box, owner_command=state == "working" and _last_entry(rows).startswith("! "))
+
+    def transcripts(self, pid: int) -> Transcripts | None:
+        conversation = self._conversation = self._registered(pid) or self._conversation
+        if conversation is None:
+            return None
+        main = self._transcript(conversation)
+        others = main.with_suffix("") / "subagents"
+        files = [*others.rglob("agent-*.jsonl"), *others.glob("model-calls/calls.jsonl.record")]
+        return Transcripts(conversation, main, tuple(files))
+
+    def _registered(self, pid: int) -> str | None:
+        """The conversation that the engine has registered under its process id. `pid` may be a wrapper's."""
+        with contextlib.suppress(psutil.Error):
+            for process in _outermost_first(pid):
+                entry = _read_json(self._config / "sessions" / f"{process.pid}.json")
+                # A killed engine leaves its entry behind, and ids are reused.
+                if entry.get("startedAt", 0) / 1000 >= self._began:
+                    return entry.get("sessionId")
+        return None
+
+    def _transcript(self, conversation: str) -> Path:
+        projects, name = self._config / "projects", f"{conversation}.jsonl"
+        usual = projects / re.sub(r"[^A-Za-z0-9]", "-", str(self._folder)) / name
+        # Long paths and worktrees are filed under other names.
+        return usual if usual.exists() else next(projects.glob(f"*/{glob.escape(name)}"), usual)
+
+    def read(self, record: Json, main: bool) -> Iterator[Record]:
+        if "timestamp" not in record:
+            return
+        at = datetime.fromisoformat(record["timestamp"]).timestamp()
+        match record.get("type"), record.get("subtype"):
+            case "assistant", _:
+                yield from self._read_response(record, at, main)
+            case "user", _:
+                yield from self._read_results(record, at)
+                if main:
+                    yield from self._read_prompt(record, at)
+            case "attachment", _ if record["attachment"]["type"] == "model_call":
+                yield from self._read_side_call(record, at)
+            # Subagents that outlive the turn go on drawing, and their report starts another.
+            case "system", "turn_duration" if main and not record.get("pendingBackgroundAgentCount"):
+                yield TurnEnded(at, "done")
+
+    def _read_response(self, record: Json, at: float, main: bool) -> Iterator[Record]:
+        message = record["message"]
+        if record.get("isApiErrorMessage"):
+            limited = record.get("error") in ("rate_limit", "billing_error")
+            yield ApiError(at, _text(message), limited, record.get("quotaLimits", {}).get("resetsAt"))
+            if main:
+                yield TurnEnded(at, "failed")
+        if message["model"] == "<synthetic>":
+            return
+        for block in _blocks(message, "tool_use"):
+            self._calls[block["id"]] = Call(block["id"], block["name"], block["input"])
+        if main:
+            yield Responded(at, self._turn)
+        yield _spent(at, message["id"], message["model"], message["usage"])
+
+    def _read_side_call(self, record: Json, at: float) -> Iterator[Record]:
+        """Compaction and the like: one record when the request is sent, another when the answer has come."""
+        call = record["attachment"]
+        if model := call.get("sent", {}).get("model"):
+            self._side_models[call["source"]] = model
+        if usage := call.get("came", {}).get("usage"):
+            yield _spent(at, record["uuid"], self._side_models[call["source"]], usage)
+
+    def _read_results(self, record: Json, at: float) -> Iterator[Record]:
+        # A call that was invalid or refused is an error too, but only one that ran was accepted.
+        accepted = record.get("permissionDecision", {}).get("decision") == "accept"
+        for block in _blocks(record["message"], "tool_result"):
+            call = self._calls.pop(block["tool_use_id"], None)
+            # A fork's file repeats its parent's history.
+            if call and call.key not in self._finished and (accepted or not block.get("is_error")):
+                self._finished.add(call.key)
+                yield ToolRan(at, call)
+
+    def _read_prompt(self, record: Json, at: float) -> Iterator[Record]:
+        text, turn = _text(record["message"]), record.get("promptId")
+        if turn != self._turn:
+            self._turn = None
+        if text.startswith("[Request interrupted by user"):
+            yield TurnEnded(at, "interrupted")
+        elif text and not (record.get("isMeta") or record.get("isCompactSummary") or text.startswith(_LOCAL)):
+            # A queued prompt's hook carries the id of the turn before, and the answer to a `!` command has none.
+            if record.get("promptSource", "typed") == "typed" and not text.startswith("<bash-"):
+                self._turn = turn
+            yield Prompted(at, turn)
+
+    # Running against the mock model
 
     def rehearse(self, home: Path, model_url: str) -> Rehearsal:
+        config = home / ".claude"
+        config.mkdir(parents=True, exist_ok=True)
         state = {
             "hasCompletedOnboarding": True,
+            "hasSeenAutoDefaultNudge": True,
             "customApiKeyResponses": {"approved": [_MOCK_KEY[-20:]]},
-            "projects": {str(Path(self.setup.agent.cwd).resolve()): {"hasTrustDialogAccepted": True}},
+            "projects": {str(self._folder): {"hasTrustDialogAccepted": True}},
         }
-        (home / ".claude.json").write_text(json.dumps(state))
+        (config / ".claude.json").write_text(json.dumps(state))
+        settings = {"permissions": {"defaultMode": "default"}, "skipDangerousModePermissionPrompt": True}
+        (config / "settings.json").write_text(json.dumps(settings))
         env = {
+            "CLAUDE_CONFIG_DIR": str(config),
             "ANTHROPIC_BASE_URL": model_url,
             "ANTHROPIC_API_KEY": _MOCK_KEY,
+            "ANTHROPIC_AUTH_TOKEN": "",
+            "CLAUDE_CODE_OAUTH_TOKEN": "",
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+            "CLAUDE_CODE_PROVIDER_MANAGED_BY_HOST": "1",  # No `env` in a settings file can name a paid provider.
         }
-        return Rehearsal(env, ("--permission-mode", "default"))
+        return Rehearsal(env | {f"CLAUDE_CODE_USE_{provider}": "" for provider in _OTHER_PROVIDERS})
+
+
+def _without(args: Sequence[str], options: Sequence[str], flags: Sequence[str] = ()) -> tuple[list[str], list[str]]:
+    """The arguments with these options and flags taken out, and the values that the options had."""
+    rest: list[str] = []
+    values: list[str] = []
+    words = list(args)
+    while words and words[0] != "--":
+        word = words.pop(0)
+        name, equals, value = word.partition("=")
+        if name not in options:
+            rest += [] if word in flags else [word]
+        elif equals:
+            values.append(value)
+        elif words and not words[0].startswith("-"):
+            values.append(words.pop(0))
+    return rest + words, values
+
+
+def _merged(under: Any, over: Any) -> Any:
+    """Settings combined as the engine combines its own: lists are joined, and `over` wins a conflict."""
+    if isinstance(under, dict) and isinstance(over, dict):
+        return under | {key: _merged(under.get(key), value) for key, value in over.items()}
+    return under + over if isinstance(under, list) and isinstance(over, list) else over
+
+
+def _rule_path(path: Path) -> str:
+    """An absolute path in a permission rule, which is a gitignore pattern after two slashes."""
+    return "/" + re.sub(r"([\\*?\[\]()])", r"\\\1", str(path))
+
+
+def _read_json(file: Path) -> Json:
+    try:
+        content = json.loads(file.read_bytes())
+    except (OSError, ValueError):
+        return {}
+    return content if isinstance(content, dict) else {}
+
+
+def _managed_files() -> list[Path]:
+    return [MANAGED / "managed-settings.json", *sorted(MANAGED.glob("managed-settings.d/*.json"))]
+
+
+def _has_messages(transcript: Path) -> bool:
+    try:
+        with transcript.open("rb") as lines:
+            return any(re.search(rb'"type": ?"(user|assistant)"', line) for line in lines)
+    except OSError:
+        return False
+
+
+def _outermost_first(pid: int) -> Iterator[psutil.Process]:
+    yield (process := psutil.Process(pid))
+    yield from process.children(recursive=True)
+
+
+def _blocks(message: Json, kind: str) -> list[Json]:
+    content = message["content"]
+    blocks = [{"type": "text", "text": content}] if isinstance(content, str) else content
+    return [block for block in blocks if block["type"] == kind]
+
+
+def _text(message: Json) -> str:
+    return "\n".join(block["text"] for block in _blocks(message, "text"))
+
+
+def _spent(at: float, key: str, model: str, usage: Json) -> Spent:
+    cached = usage.get("cache_read_input_tokens") or 0, usage.get("cache_creation_input_tokens") or 0
+    return Spent(at, key, model, usage["input_tokens"], usage["output_tokens"], *cached)
+
+
+def _dialog(text: str) -> str | None:
+    words = " ".join(text.split())
+    return next((name for sign, name in _DIALOGS.items() if sign in words), None)
+
+
+def _last_entry(rows: list[str]) -> str:
+    """The first row of the newest entry above the input box. While the model works, that is the spinner."""
+    prompt = max((number for number, row in enumerate(rows) if row.startswith(_PROMPT)), default=1)
+    return next((row for row in reversed(rows[: prompt - 1]) if row[:1].strip()), "")
+
+
+def _box(terminal: Terminal, rows: list[str]) -> str | None:
+    """The text between the two rules around the cursor, if that is the prompt."""
+    _, cursor = terminal.cursor
+    top = next((row for row in range(cursor - 1, -1, -1) if rows[row].startswith(_RULE)), None)
+    bottom = next((row for row in range(cursor + 1, len(rows)) if rows[row].startswith(_RULE)), None)
+    if top is None or bottom is None or not rows[top + 1].startswith(_PROMPT):
+        return None
+    text = " ".join(row[len(_PROMPT) :] for row in rows[top + 1 : bottom])
+    if terminal.cursor != (len(_PROMPT), top + 1):
+        return text or " "  # a draft of blanks
+    if text.startswith("Message @"):  # What is typed here goes to a subagent.
+        return None
+    # The cursor hides the style of the first letter.
+    return "" if terminal.style(len(_PROMPT) + 1, top + 1)["faint"] else text
 
 
 ENGINE = Claude
