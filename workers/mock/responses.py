@@ -4,6 +4,7 @@ A call named `space.tool` is a tool in a namespace. One whose input is a string 
 """
 
 import json
+import math
 import uuid
 from typing import Any
 
@@ -21,9 +22,12 @@ def request(path: str, body: dict[str, Any]) -> Request | None:
 def response(request: Request, answer: Answer, tokens: Tokens) -> Response:
     if answer.status != 200:
         error: dict[str, Any] = {"type": "api_error", "message": answer.text}
+        headers = {"content-type": "application/json"}
         if answer.resets_at:
-            error |= {"type": "usage_limit_reached", "resets_at": int(answer.resets_at)}
-        return Response(json.dumps({"error": error}).encode(), answer.status)
+            resets_at = math.ceil(answer.resets_at)
+            error |= {"type": "usage_limit_reached", "resets_at": resets_at}
+            headers |= {"x-codex-primary-used-percent": "100", "x-codex-primary-reset-at": str(resets_at)}
+        return Response(json.dumps({"error": error}).encode(), answer.status, headers)
     items = [_call(name, arguments) for name, arguments in answer.calls]
     if answer.text:
         content = [{"type": "output_text", "text": answer.text}]
@@ -48,7 +52,9 @@ def _texts(item: dict[str, Any]) -> list[str]:
     if item.get("role") == "assistant":
         return []
     content = item.get("content") or item.get("output") or []
-    return [content] if isinstance(content, str) else [part.get("text", "") for part in content]
+    if isinstance(content, str):
+        return [content]
+    return [part.get("text") or part.get("encrypted_content", "") for part in content]
 
 
 def _call(name: str, arguments: Any) -> dict[str, Any]:

@@ -1,0 +1,111 @@
+import hashlib
+import json
+import re
+import shlex
+import subprocess
+
+from inview.workers.mock.script import Answer, use
+
+from . import Driver
+
+
+def script(source):
+    """A call of `exec`, the JavaScript tool through which current models reach all the others."""
+    return "exec", source
+
+
+def type_into_the_open_shell(request):
+    session = re.findall(r"session ID (\d+)", request.said)[-1]
+    return use("write_stdin", {"session_id": int(session), "chars": "echo typed; exit\n", "yield_time_ms": 2000})
+
+
+class Codex(Driver):
+    preset = "codex"
+    slash_command = "/status"
+    approve = b"y"
+
+    def auto_approve(self, place):
+        place.config["args"].append("--dangerously-bypass-approvals-and-sandbox")
+
+    def untrusted(self, place):
+        settings = place.home / ".codex/config.toml"
+        settings.write_text(re.sub(r"\[projects\..*\n.*\n", "", settings.read_text()))
+        subprocess.run(["git", "init", "--quiet", place.folder], check=True)  # Codex asks only about a repository.
+
+    def hooks_off(self, place):
+        place.config["args"] += ["--disable", "hooks"]
+        return "--disable hooks"
+
+    def owner_hooks(self, place, on_prompt, on_stop):
+        home = (place.home / ".codex").resolve()
+        commands = {"UserPromptSubmit": on_prompt, "Stop": on_stop}
+        hooks = {event: [{"hooks": [{"type": "command", "command": command}]}] for event, command in commands.items()}
+        (home / "hooks.json").write_text(json.dumps({"hooks": hooks}))
+        # What Codex saves when the owner trusts them at its review dialog.
+        with (home / "config.toml").open("a") as settings:
+            for event, command in (("user_prompt_submit", on_prompt), ("stop", on_stop)):
+                key = json.dumps(f"{home}/hooks.json:{event}:0:0")
+                settings.write(f'[hooks.state.{key}]\ntrusted_hash = "{trust_hash(event, command)}"\n')
+
+    def hide_transcripts(self, place):
+        place.config["args"] += ["-c", 'experimental_thread_store={type="in_memory",id="hidden"}']
+
+    def shell(self, command):
+        escalated = {"sandbox_permissions": "require_escalated", "justification": "May I run this?"}
+        source = f"""// @exec: {{"yield_time_ms": 600000}}
+            const call = {json.dumps({"cmd": command, "yield_time_ms": 30000})};
+            // Codex rejects a request for approval where it never asks.
+            let result = await tools.exec_command({{...call, ...{json.dumps(escalated)}}})
+                .catch(error => {{
+                    if (/approval policy/.test(error)) return tools.exec_command(call);
+                    throw error;
+                }});
+            text(result.output);
+            while (result.session_id) {{
+                result = await tools.write_stdin({{session_id: result.session_id, yield_time_ms: 30000}});
+                text(result.output);
+            }}"""
+        return script(source)
+
+    def read(self, path):
+        call = {"cmd": f"cat {shlex.quote(str(path))}", "max_output_tokens": 100000}
+        return script(
+            f'// @exec: {{"max_output_tokens": 100000}}\ntext((await tools.exec_command({json.dumps(call)})).output)'
+        )
+
+    def team_tool(self, name, arguments):
+        call = f"await tools.mcp__inview__{name}({json.dumps(arguments)})"
+        return [use(*script(f"for (const part of ({call}).content) text(part.text)"))]
+
+    def subagent(self, model, command):
+        model.on("Task name: /root/errand\nSender: /root\n", use(*self.shell(command)), Answer("The errand is run."))
+        return [
+            use("collaboration.spawn_agent", {"task_name": "errand", "message": "Run it.", "fork_turns": "none"}),
+            use("collaboration.wait_agent", {"timeout_ms": 30000}),
+        ]
+
+    def oddities(self):
+        echo = ("exec_command", {"cmd": "echo queued"})
+        return [
+            use("no_such_tool", {}),
+            use("exec_command", {"not_a_parameter": 1}),
+            use("apply_patch", "This is not a patch."),
+            use("mcp__inview.no_such_tool", {}),
+            Answer(calls=(("exec_command", {"cmd": "sleep 4"}), ("clock.sleep", {"duration_ms": 100}), echo)),
+            use(*script("text(6 * 7)")),
+            use(*script("this is not JavaScript")),
+            use(*script("await Promise.all([1, 2].map(n => tools.exec_command({cmd: `echo wrapped ${n}`})))")),
+            use("exec_command", {"cmd": "sh", "tty": True, "yield_time_ms": 250}),
+            type_into_the_open_shell,
+            use("write_stdin", {"session_id": 1, "chars": "to nobody\n"}),
+            use("exec_command", {"cmd": "sleep 1", "yield_time_ms": 250}),  # ends unpolled, with no PostToolUse
+        ]
+
+
+def trust_hash(event, command):
+    handler = {"async": False, "command": command, "timeout": 600, "type": "command"}
+    identity = json.dumps({"event_name": event, "hooks": [handler]}, separators=(",", ":"), ensure_ascii=False)
+    return f"sha256:{hashlib.sha256(identity.encode()).hexdigest()}"
+
+
+DRIVER = Codex()
