@@ -28,6 +28,7 @@ from .facts import (
     Event,
     Hook,
     Launch,
+    Limits,
     Look,
     Prompted,
     Record,
@@ -158,7 +159,12 @@ class Claude(Engine):
         allow = [f"Read({_rule_path(self.setup.mail_folder.resolve())}/**)"]
         if self.setup.tools:
             allow.append("mcp__inview")
-        return {"disableAllHooks": False, "hooks": hooks, "permissions": {"allow": allow}}
+        settings = {"disableAllHooks": False, "hooks": hooks, "permissions": {"allow": allow}}
+        # The sandbox cuts off the local network, so turning it on is left to the owner. Until then these do nothing.
+        # It never holds the file tools, which is why no launch counts as sandboxed.
+        if limits := self.setup.limits:
+            settings["sandbox"] = {"filesystem": _sandbox_paths(limits, self.setup.mail_folder.resolve())}
+        return settings
 
     def _given_settings(self) -> tuple[str, Json]:
         """Where the agent's own `--settings` come from, and what they say. The engine reads only the last."""
@@ -171,7 +177,7 @@ class Claude(Engine):
         settings = json.loads(file.read_bytes())
         if not isinstance(settings, dict):
             raise ValueError(f"{file} does not hold a JSON object")
-        return str(file), settings
+        return str(file), _anchored(settings, file.resolve().parent)
 
     def _version(self) -> tuple[int, ...]:
         argv = [*self.setup.agent.command, *self.version_args]
@@ -195,7 +201,8 @@ class Claude(Engine):
             if flag in (*agent.command, *agent.args)
         ]
         sources = [("the agent's environment", {"env": self.setup.env})]
-        sources += [(str(file), _read_json(file)) for file in self._owner_files()]
+        # The project's settings are no cause: the engine ignores these variables there.
+        sources.append((str(self._config / "settings.json"), _read_json(self._config / "settings.json")))
         try:
             sources.append(self._given_settings())
         except (OSError, ValueError) as error:
@@ -211,15 +218,15 @@ class Claude(Engine):
                     found.append(Cause(finding, "Ask whoever manages this machine to take that setting out."))
         return found
 
-    def _owner_files(self) -> list[Path]:
-        project = self._folder / ".claude"
-        return [self._config / "settings.json", project / "settings.json", project / "settings.local.json"]
-
     def scratch_paths(self) -> list[Path]:
-        return [self._config / "plans", self._config / "agent-memory", *self._config.glob("projects/*/memory")]
+        memory = _read_json(self._config / "settings.json").get("autoMemoryDirectory")
+        usual = self._config / "projects" / _slug(_repository(self._folder)) / "memory"
+        return [self._config / "plans", self._config / "agent-memory", Path(memory).expanduser() if memory else usual]
 
     def hook_paths(self) -> list[Path]:
-        return [*self._owner_files(), MANAGED]
+        _, given = _without([*self.setup.agent.command, *self.setup.agent.args], ("--settings",))
+        files = [self._folder / value for value in given if not value.lstrip().startswith("{")]
+        return [self._config / "settings.json", MANAGED, *files]
 
     # Hooks
 
@@ -284,7 +291,7 @@ class Claude(Engine):
 
     def _transcript(self, conversation: str) -> Path:
         projects, name = self._config / "projects", f"{conversation}.jsonl"
-        usual = projects / re.sub(r"[^A-Za-z0-9]", "-", str(self._folder)) / name
+        usual = projects / _slug(self._folder) / name
         # Long paths and worktrees are filed under other names.
         return usual if usual.exists() else next(projects.glob(f"*/{glob.escape(name)}"), usual)
 
@@ -400,6 +407,29 @@ def _merged(under: Any, over: Any) -> Any:
     return under + over if isinstance(under, list) and isinstance(over, list) else over
 
 
+def _anchored(settings: Json, folder: Path) -> Json:
+    """Settings that mean the same outside `folder`, which their relative paths start from."""
+    for kind in ("allow", "ask", "deny"):
+        for number, rule in enumerate(rules := settings.get("permissions", {}).get(kind, [])):
+            if relative := re.fullmatch(r"(Read|Edit|Write)\((/(?!/).*)\)", rule):
+                rules[number] = f"{relative[1]}({_rule_path(folder)}{relative[2]})"
+    for paths in settings.get("sandbox", {}).get("filesystem", {}).values():
+        if isinstance(paths, list):
+            paths[:] = [path if path.startswith(("/", "~")) else str(folder / path) for path in paths]
+    return settings
+
+
+def _sandbox_paths(limits: Limits, mail_folder: Path) -> Json:
+    """Only ever narrows the owner's sandbox. `allowRead` beats `denyRead`, but nothing beats `denyWrite`."""
+    readable = [*limits.read, *limits.write, str(mail_folder)]
+    closed = dict.fromkeys((*limits.no_read, *limits.no_write))
+    return {
+        "denyRead": list(limits.no_read),
+        "allowRead": [path for path in readable if any(Path(path).is_relative_to(top) for top in limits.no_read)],
+        "denyWrite": [top for top in closed if not any(Path(path).is_relative_to(top) for path in limits.write)],
+    }
+
+
 def _rule_path(path: Path) -> str:
     """An absolute path in a permission rule, which is a gitignore pattern after two slashes."""
     return "/" + re.sub(r"([\\*?\[\]()])", r"\\\1", str(path))
@@ -415,6 +445,21 @@ def _read_json(file: Path) -> Json:
 
 def _managed_files() -> list[Path]:
     return [MANAGED / "managed-settings.json", *sorted(MANAGED.glob("managed-settings.d/*.json"))]
+
+
+def _repository(folder: Path) -> Path:
+    """The main work tree of the repository that holds `folder`, or else `folder`."""
+    for top in (folder, *folder.parents):
+        if (top / ".git").is_file():
+            linked = (top / ".git").read_text().removeprefix("gitdir:").strip()
+            return (top / linked.split("/.git/worktrees/")[0]).resolve() if "/.git/worktrees/" in linked else top
+        if (top / ".git").exists():
+            return top
+    return folder
+
+
+def _slug(folder: Path) -> str:
+    return re.sub(r"[^A-Za-z0-9]", "-", str(folder))
 
 
 def _has_messages(transcript: Path) -> bool:
