@@ -59,12 +59,11 @@ _PATIENCE = 20  # seconds, for a helper run of Codex
 _STOP_BYTES, _PROMPT_BYTES = 9_800, 100_000
 _TOOL_EVENTS = (Event.BEFORE_TOOL, Event.AFTER_TOOL, Event.DIALOG)
 _UNHOOKED_THREADS = ("guardian_review", "memory_consolidation")
-_SANDBOX_SETTINGS = {"sandbox_mode", "sandbox_workspace_write", "default_permissions", "permissions", "projects"}
+_SANDBOX_SETTINGS = {"sandbox_mode", "sandbox_workspace_write", "default_permissions", "approval_policy", "projects"}
 _OUTRANK_PROFILES = {"--dangerously-bypass-approvals-and-sandbox", "--yolo", "--approve-for-me", "--remote", "--cloud"}
 _STARTUP_DIALOGS = {"startup/trust": "a trust dialog", "startup/hooks": "a review of new or changed hooks"}
 _MENU_HINT = re.compile(r"\benter\b.* (continue|confirm|select)\b", re.IGNORECASE)
 _PATCHED_FILE = re.compile(r"^\s*\*\*\* (?:Add File|Update File|Delete File|Move to): (.+)", re.MULTILINE)
-_PATCH_IN_SHELL = re.compile(r"\s*(?:cd\s+(.+?)\s*&&\s*)?apply_?patch\s*<<")
 
 
 class Codex(Engine):
@@ -92,7 +91,7 @@ class Codex(Engine):
         self._headers: dict[Path, Json] = {}
         self._rollouts: dict[str, Path] = {}  # by thread, all that this run has had open
         self._entered: dict[str, float] = {}  # when each conversation was opened or last prompted
-        self._prompt: Hook | None = None  # None once its turn has reached Stop
+        self._at_prompt = False  # whether the next mail goes in the reply to a prompt, not to Stop
         self._hooked_turn: str | None = None
         self._prompted_turn: str | None = None
         self._owner_turn: str | None = None
@@ -107,12 +106,12 @@ class Codex(Engine):
         # Before its first turn a conversation has no file, and Codex exits when told to resume it.
         pattern = f"sessions/*/*/*/rollout-*-{glob.escape(conversation or '')}.jsonl*"
         resume = ["resume", conversation] if conversation and any(self._home.glob(pattern)) else []
-        args, error, sandbox, settings = list(agent.args), None, [], {}
+        args, error, settings, sandbox, sandboxed = list(agent.args), None, {}, [], False
         try:
             options, other_args = _options(args)
             flags, settings = self._hook_flags(options.config)
-            if sandbox := self._sandbox_flags(options, settings):
-                args = other_args
+            if narrowed := self._sandbox_flags(options, settings):
+                args, (sandbox, sandboxed) = other_args, narrowed
         except (OSError, ValueError, LookupError, argparse.ArgumentError) as problem:
             flags, error = [], f"Codex did not accept inview's hooks: {problem}"
         if tools := self.setup.tools:
@@ -127,7 +126,7 @@ class Codex(Engine):
             env=env,
             conversation=conversation if resume else None,
             resumed=bool(resume),
-            sandboxed=bool(sandbox),
+            sandboxed=sandboxed,
             bridge_error=error,
         )
 
@@ -184,19 +183,24 @@ class Codex(Engine):
             errors.seek(0)
             raise ValueError(errors.read().decode(errors="replace").strip()[-400:] or "its app server did not answer.")
 
-    def _sandbox_flags(self, options: argparse.Namespace, settings: Json) -> list[str]:
-        """The flags that narrow the owner's sandbox to the limits, or none where that cannot be done faithfully."""
+    def _sandbox_flags(self, options: argparse.Namespace, settings: Json) -> tuple[list[str], bool] | None:
+        """The flags that narrow the owner's sandbox, and whether it then holds every limit. None: leave it alone."""
         agent, limits = self.setup.agent, self.setup.limits
         if limits is None or _OUTRANK_PROFILES & {word.partition("=")[0] for word in (*agent.command, *agent.args)}:
-            return []
+            return None
         if options.profile and _SANDBOX_SETTINGS & _settings(self._home / f"{options.profile}.config.toml").keys():
-            return []  # The app server takes no `--profile`, so `settings` is not the whole truth.
+            return None  # The app server takes no `--profile`, so `settings` is not the whole truth.
         profile = _owners_profile(settings, options.sandbox, Path(agent.cwd))
         if profile is None:
-            return []
+            return None
         granted = {agent.cwd, *((agent.folders and agent.folders.write) or ())}
         writable = {str(Path(path).resolve()) for path in granted} if profile["extends"] == ":workspace" else set()
-        profile["filesystem"] |= _narrowed(limits, writable, str(self.setup.mail_folder.resolve()))
+        entries = _narrowed(limits, writable, str(self.setup.mail_folder.resolve()))
+        # With one denied path, even a command that the owner approves stays in the sandbox, and so off the network.
+        never_asks = (options.ask_for_approval or settings.get("approval_policy")) == "never"
+        can_deny = never_asks or profile.get("network", {}).get("enabled", False)
+        for path, access in entries.items():
+            profile["filesystem"][path] = "read" if access == "deny" and not can_deny else access
         flags = _override("permissions.inview", profile) + _override("default_permissions", "inview")
         trial = [*agent.command, *(f"--config={override}" for override in options.config), *flags]
         trial += ["sandbox", "--permission-profile", "inview", "--include-managed-config", "--", "true"]
@@ -205,8 +209,8 @@ class Codex(Engine):
                 trial, cwd=agent.cwd, env=self.setup.env, input=b"", capture_output=True, timeout=_PATIENCE, check=True
             )
         except subprocess.SubprocessError:
-            return []
-        return flags
+            return None
+        return flags, can_deny or "deny" not in entries.values()
 
     def resume_command(self, conversation: str) -> str:
         home = [f"CODEX_HOME={shlex.quote(str(self._home))}"] if "CODEX_HOME" in self.setup.agent.env else []
@@ -250,12 +254,12 @@ class Codex(Engine):
 
     def heard(self, hook: Hook, payload: Json) -> Hook:
         if hook.event is Event.TURN_END:
-            self._prompt = None
+            self._at_prompt = False
         if hook.event is not Event.PROMPT:
             return hook
         if hook.turn == self._hooked_turn:  # The owner steers a running turn.
             return replace(hook, event=Event.OTHER)
-        self._prompt, self._hooked_turn = hook, hook.turn
+        self._at_prompt, self._hooked_turn = True, hook.turn
         if hook.conversation:
             self._entered[hook.conversation] = time.time()
         return hook
@@ -264,15 +268,13 @@ class Codex(Engine):
         if call.name == "view_image":
             return Access(reads=(call.input["path"],))
         if call.name == "apply_patch":
-            return Access(writes=_patched_files(call.input["command"]))
-        # Codex applies such a command as a patch, without a shell.
-        if call.name == "Bash" and (found := _PATCH_IN_SHELL.match(call.input["command"])):
-            folder = shlex.split(found[1] or ".")[0]
-            return Access(writes=tuple(str(Path(folder, path)) for path in _patched_files(call.input["command"])))
+            if paths := _PATCHED_FILE.findall(call.input["command"]):
+                return Access(writes=tuple(path.strip() for path in paths))
+            raise ValueError("the patch names no file")
         return Access()
 
     def carries(self, text: str) -> bool:
-        if self._prompt:
+        if self._at_prompt:
             return len(text.encode()) <= _PROMPT_BYTES
         return len(text.encode()) <= _STOP_BYTES and not re.search("[<>&]", text)  # Stop's reason goes into XML.
 
@@ -283,10 +285,12 @@ class Codex(Engine):
             if record.startswith("startup/") and report.get("state") == "blocked":
                 return Look("blocked", dialog=_STARTUP_DIALOGS.get(record, "a start-up dialog"))
         state, rows = reported_state(terminal), terminal.rows()
-        if state == "blocked":
-            asks_leave = terminal.status[""].get("kind") == "permission"
-            return Look(state, dialog="a permission prompt" if asks_leave else "a question")
         box = _input_box(terminal, rows)
+        if state == "blocked":
+            if box is not None and any("to interrupt)" in row for row in rows):
+                return Look("working", box)  # The prompt is held back for a second after the last key.
+            is_permission = terminal.status[""].get("kind") == "permission"
+            return Look(state, dialog="a permission prompt" if is_permission else "a question")
         if box is None and state != "working" and _MENU_HINT.search(next(filter(None, reversed(rows)), "")):
             if state:
                 return Look("blocked", dialog="a menu")
@@ -405,6 +409,7 @@ def _options(args: list[str]) -> tuple[argparse.Namespace, list[str]]:
     others = parser.parse_known_args(args)[1]
     parser.add_argument("-c", "--config", action="append", default=[])
     parser.add_argument("-p", "--profile")
+    parser.add_argument("-a", "--ask-for-approval")
     return parser.parse_known_args(args)[0], others
 
 
@@ -467,20 +472,18 @@ def _narrowed(limits: Limits, writable: set[str], mail_folder: str) -> dict[str,
         return nearest in shut and nearest not in opened
 
     readable, entries = (*limits.read, *limits.write, mail_folder), {}
-    for path in (*limits.no_read, *limits.no_write, *readable):
+    paths = [*limits.no_read, *limits.no_write, *readable]
+    for path in paths:
         if closed(path, limits.no_read, readable):
-            entries[path] = "deny"
+            # Nothing can be read below a denied folder, so deny what lies beside the way to an opened one.
+            on_the_way = any(Path(opened).is_relative_to(path) for opened in readable)
+            entries[path] = "read" if on_the_way else "deny"
+            paths += [str(child) for child in Path(path).glob("*") if on_the_way and not child.is_symlink()]
         elif path in writable and path in limits.write:
             entries[path] = "write"
         elif closed(path, limits.no_write, limits.write) or closed(path, limits.no_read, ()):
             entries[path] = "read"
     return entries
-
-
-def _patched_files(patch: str) -> tuple[str, ...]:
-    if paths := tuple(path.strip() for path in _PATCHED_FILE.findall(patch)):
-        return paths
-    raise ValueError("the patch names no file")
 
 
 def _input_box(terminal: Terminal, rows: list[str]) -> str | None:

@@ -25,7 +25,7 @@ class Codex(Driver):
     approve = b"y"
 
     def auto_approve(self, place):
-        place.config["args"].append("--dangerously-bypass-approvals-and-sandbox")
+        place.config["args"] += ["--sandbox", "danger-full-access"]
 
     def untrusted(self, place):
         settings = place.home / ".codex/config.toml"
@@ -68,10 +68,11 @@ class Codex(Driver):
         return script(source)
 
     def read(self, path):
+        """Codex cuts every output at 40 KB, so this hands the file over in runs of whole lines."""
         call = {"cmd": f"cat {shlex.quote(str(path))}", "max_output_tokens": 100000}
-        return script(
-            f'// @exec: {{"max_output_tokens": 100000}}\ntext((await tools.exec_command({json.dumps(call)})).output)'
-        )
+        return script(f"""
+            const file = (await tools.exec_command({json.dumps(call)})).output;
+            for (const [, part] of file.matchAll(/([^]{{1,12000}})(?:\\n|$)/g)) notify(part);""")
 
     def team_tool(self, name, arguments):
         call = f"await tools.mcp__inview__{name}({json.dumps(arguments)})"
