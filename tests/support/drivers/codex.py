@@ -72,7 +72,10 @@ class Codex(Driver):
         call = {"cmd": f"cat {shlex.quote(str(path))}", "max_output_tokens": 100000}
         return script(f"""
             const file = (await tools.exec_command({json.dumps(call)})).output;
-            for (const [, part] of file.matchAll(/([^]{{1,12000}})(?:\\n|$)/g)) notify(part);""")
+            for (const [, part] of file.matchAll(/([^]{{1,12000}})(?:\\n|$)/g)) {{
+                notify(part);
+                await tools.exec_command({{cmd: "true"}});  // Notices sent back to back arrive in any order.
+            }}""")
 
     def team_tool(self, name, arguments):
         call = f"await tools.mcp__inview__{name}({json.dumps(arguments)})"
