@@ -18,10 +18,11 @@ class Gemini(Driver):
     slash_command = "/about"
 
     def owner_command(self, command):
-        return ["!", command]
+        return ["!", command, "!"]  # the key turns shell mode on and off
 
     def auto_approve(self, place):
-        place.config["args"] += ["--approval-mode", "yolo"]
+        # Gemini itself refuses a path outside its workspace, before any hook.
+        place.config["args"] += ["--approval-mode", "yolo", "--include-directories", str(place.folder.parent)]
 
     def untrusted(self, place):
         (place.home / ".gemini" / "trustedFolders.json").unlink()
