@@ -13,8 +13,9 @@ import uuid
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
+import msgspec
 import psutil
 from msgspec.structs import replace
 
@@ -70,10 +71,20 @@ _DIALOGS = {
     "Choose the text style": "the first-run setup",
     "running in Bypass Permissions mode": "a warning about bypassing permissions",
     "found in this project": "a review of the project's MCP servers",
+    "Do you want to proceed?": "a permission prompt",
     "Settings Error": "a settings error",
     "Settings Warning": "a settings warning",
 }
 _BLOCKED_BY = {"permission": "a permission prompt", "question": "a question", "auth": "a sign-in dialog"}
+
+
+class _Settings(TypedDict, total=False):
+    """The parts that get merged. The engine checks the rest."""
+
+    env: Json
+    hooks: Json
+    permissions: Json
+    sandbox: Json
 
 
 class Claude(Engine):
@@ -156,14 +167,15 @@ class Claude(Engine):
         hooks["PreToolUse"] = [{"hooks": [handler | {"onFailure": "block"}]}]
         if self._version() < _INTERRUPT_SINCE:
             del hooks["Interrupt"]
-        allow = [f"Read({_rule_path(self.setup.mail_folder.resolve())}/**)"]
+        mail = self.setup.mail_folder
+        allow = [f"Read({_rule_path(path)}/**)" for path in dict.fromkeys((mail, mail.resolve()))]
         if self.setup.tools:
             allow.append("mcp__inview")
         settings = {"disableAllHooks": False, "hooks": hooks, "permissions": {"allow": allow}}
         # The sandbox cuts off the local network, so turning it on is left to the owner. Until then these do nothing.
         # It never holds the file tools, which is why no launch counts as sandboxed.
         if limits := self.setup.limits:
-            settings["sandbox"] = {"filesystem": _sandbox_paths(limits, self.setup.mail_folder.resolve())}
+            settings["sandbox"] = {"filesystem": _sandbox_paths(limits, mail.resolve())}
         return settings
 
     def _given_settings(self) -> tuple[str, Json]:
@@ -171,13 +183,16 @@ class Claude(Engine):
         _, values = _without([*self.setup.agent.command, *self.setup.agent.args], ("--settings",))
         if not values:
             return "", {}
-        if values[-1].lstrip().startswith("{"):
-            return "the agent's `--settings`", json.loads(values[-1])
+        inline = values[-1].lstrip().startswith("{")
         file = self._folder / values[-1]
-        settings = json.loads(file.read_bytes())
-        if not isinstance(settings, dict):
-            raise ValueError(f"{file} does not hold a JSON object")
-        return str(file), _anchored(settings, file.resolve().parent)
+        text = values[-1] if inline else file.read_bytes()
+        msgspec.json.decode(text, type=_Settings)
+        settings = json.loads(text)
+        return (
+            ("the agent's `--settings`", settings)
+            if inline
+            else (str(file), _anchored(settings, file.resolve().parent))
+        )
 
     def _version(self) -> tuple[int, ...]:
         argv = [*self.setup.agent.command, *self.version_args]
@@ -258,7 +273,7 @@ class Claude(Engine):
     # Witnesses
 
     def look(self, terminal: Terminal) -> Look:
-        state, rows = reported_state(terminal), terminal.rows()
+        state, rows = reported_state(terminal) or _titled_state(terminal.title), terminal.rows()
         box = _box(terminal, rows)
         status = terminal.status.get("", {})
         message = base64.b64decode(status.get("msg", "")).decode(errors="replace")
@@ -488,6 +503,11 @@ def _text(message: Json) -> str:
 def _spent(at: float, key: str, model: str, usage: Json) -> Spent:
     cached = usage.get("cache_read_input_tokens") or 0, usage.get("cache_creation_input_tokens") or 0
     return Spent(at, key, model, usage["input_tokens"], usage["output_tokens"], *cached)
+
+
+def _titled_state(title: str) -> Any:
+    """For versions that report no status: a braille spinner while working, and otherwise a star."""
+    return "idle" if title.startswith("✳") else "working" if re.match("[\u2800-\u28ff]", title) else None
 
 
 def _dialog(text: str) -> str | None:
