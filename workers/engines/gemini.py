@@ -69,6 +69,7 @@ class Gemini(Engine):
     reads_screen = True
     has_transcript = True
     enter_delay = 0.1  # an Enter that comes sooner after a paste is taken as part of it
+    line_limit = 990  # read_file cuts lines at 2,000 characters, and counts an emoji as two
     session_variables = (
         "GEMINI_CLI",
         "GEMINI_CLI_NO_RELAUNCH",
@@ -353,7 +354,7 @@ class _Turns:
         fired = [hook for hook in self._unclaimed if hook <= at]
         if not fired:
             return None
-        self.close(at)
+        del self._unclaimed[: len(fired)]
         self.current, self._answered = str(fired[-1]), False
         return self.current
 
@@ -366,7 +367,7 @@ class _Turns:
         return self.current
 
     def close(self, at: float) -> None:
-        self._unclaimed = [hook for hook in self._unclaimed if hook > at]
+        self._unclaimed = [hook for hook in self._unclaimed if hook >= at]  # the next can be in the same millisecond
         self._answered = True
 
 
