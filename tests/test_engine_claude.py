@@ -146,6 +146,12 @@ def test_a_prompt_typed_during_a_turn_starts_none(make):
     assert [hook.event for hook in hooks if hook.name == "UserPromptSubmit"] == [Event.PROMPT, Event.OTHER]
 
 
+@pytest.mark.parametrize(("kind", "excused"), [("subagent", True), ("shell", False)])
+def test_only_background_work_that_draws_excuses_silence(make, kind, excused):
+    engine, payload = make(), {"hook_event_name": "Stop", "background_tasks": [{"type": kind, "status": "running"}]}
+    assert engine.heard(engine.parse(payload, ""), payload).background == excused
+
+
 def test_history_that_is_read_again_runs_no_tool_twice(make):
     engine = make()
     assert [len(only(ToolRan, replay(engine, "subagent")[1])) for _ in range(2)] == [2, 0]

@@ -92,6 +92,7 @@ class Claude(Engine):
     version_args = ("--version",)
     reads_screen = True
     has_transcript = True
+    line_limit = 55_000
     session_variables = (
         "AI_AGENT",
         "CLAUDECODE",
@@ -252,7 +253,8 @@ class Claude(Engine):
         running, self._heard_turn = self._heard_turn, hook.turn
         if hook.event is Event.PROMPT and hook.turn and hook.turn == running:
             return replace(hook, event=Event.OTHER)  # Typed during a turn: it is only queued, and can be taken back.
-        return hook
+        # A background shell draws nothing, so it needs no excuse, and a dev server would be one for good.
+        return replace(hook, background=any(task["type"] != "shell" for task in payload.get("background_tasks", ())))
 
     def access(self, call: Call) -> Access:
         if fields := _OTHER_FILE_TOOLS.get(call.name):
