@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from inview.config.team import Agent
+from inview.config.words import Refusal
 from inview.workers.engines.facts import (
     Access,
     ApiError,
@@ -222,6 +223,16 @@ def test_screens(make, name, look, titled):
     seen = make().look(terminal)
     assert (seen.state, seen.box, seen.dialog) == (look.state, look.box, look.dialog)
     assert seen.owner_command == look.owner_command
+    assert bool(seen.limit) == (name == "usage-limit")
+
+
+def test_the_usage_limit_dialog_tells_the_reset_time(make):
+    terminal = Terminal(lambda _: None)
+    terminal.feed("\r\n".join(SCREENS["usage-limit"]["rows"]).encode())
+    limit = make().look(terminal).limit
+    assert limit.message == "Usage limit reached for all Pro models."
+    assert time.localtime(limit.resets_at)[3:5] == (9, 18)
+    assert 0 < limit.resets_at - limit.at <= 25 * 3600
 
 
 def test_it_is_not_idle_until_a_resumed_history_is_loaded(make, owners):
@@ -230,7 +241,7 @@ def test_it_is_not_idle_until_a_resumed_history_is_loaded(make, owners):
     engine, terminal = make(conversation=FIRST), Terminal(lambda _: None)
     engine.launch()
     terminal.feed("\r\n".join(SCREENS["idle"]["rows"]).encode())
-    assert engine.look(terminal).state == "working"
+    assert engine.look(terminal).state is None
     os.utime(file, (time.time() + 1,) * 2)
     assert engine.look(terminal).state == "idle"
 
@@ -299,7 +310,7 @@ def test_a_refreshed_login_does_not_outlive_the_owners(make, owners):
 
 def test_broken_settings_are_named(make, owners):
     write(owners / "settings.json").write_text("{oops")
-    with pytest.raises(ValueError, match=r"settings\.json is not valid JSON"):
+    with pytest.raises(Refusal, match=r"settings\.json is not valid JSON"):
         make().launch()
 
 

@@ -50,6 +50,9 @@ _PROMPT = re.compile(
 )  # `*` when tools are auto-approved, `!` in shell mode, or a history search
 _PLACEHOLDERS = ("  Type your message", "  Press 'Esc' for NORMAL")
 _BUSY = re.compile(r"\(esc to cancel, \d|Queued \(press|Compressing chat")
+_LIMIT = re.compile(
+    r"^│ ((?:Usage limit reached|We are currently experiencing high demand).*?) *│$(?s:.*)^│ . \d\. Stop", re.M
+)
 _RESETS = re.compile(r"Access resets at (\d+):(\d\d)\s([AP])M")
 _DIALOGS = {
     "Do you trust": "a trust dialog",
@@ -57,7 +60,6 @@ _DIALOGS = {
     "How would you like to authenticate": "a sign-in dialog",
     "Waiting for authentication": "a sign-in dialog",
     "authorization code": "a sign-in dialog",
-    "Usage limit reached": "a usage limit dialog",
     "Allow once": "a permission prompt",
     "● ": "a dialog",
 }
@@ -227,15 +229,19 @@ class Gemini(Engine):
         # A dialog takes the input box's place, under any title.
         if top < 0 or state == "blocked" or any(row.startswith("╰") for row in rows[top:]):
             frame = "\n".join(rows).rpartition("\n╭")[2]
-            if resets := _RESETS.search(frame):
-                self._resets_at = _next_time(int(resets[1]) % 12 + 12 * (resets[3] == "P"), int(resets[2]))
+            if limit := _LIMIT.search(frame):  # nothing is recorded until the owner answers
+                self._resets_at = _reset_time(frame)
+                error = ApiError(time.time(), limit[1], True, self._resets_at)
+                return Look("blocked", dialog="a usage limit dialog", limit=error)
             dialog = next((name for text, name in _DIALOGS.items() if text in frame), None)
             if dialog or state == "blocked":
                 return Look("blocked", dialog=dialog or "a dialog")
             return Look("working" if state == "working" else None)
+        if self._is_loading():
+            return Look()
         above = rows[max(0, top - 10) : top]
         # The owner may have turned the title off.
-        busy = state == "working" or any(_BUSY.search(row) for row in above) or self._is_loading()
+        busy = state == "working" or any(_BUSY.search(row) for row in above)
         state, glyph, first = "working" if busy else "idle", rows[top][1], rows[top][3:]
         if glyph == "!":
             return Look(state, owner_command=busy)
@@ -385,10 +391,12 @@ def _without(args: list[str], *flags: str) -> list[str]:
     ]
 
 
-def _next_time(hour: int, minute: int) -> float:
-    """The end of that minute, when the local clock next shows it."""
+def _reset_time(dialog: str) -> float | None:
+    """The end of the minute that the dialog names, when the local clock next shows it."""
+    if not (named := _RESETS.search(dialog)):
+        return None
     now = datetime.now()
-    then = now.replace(hour=hour, minute=minute, second=59, microsecond=0)
+    then = now.replace(hour=int(named[1]) % 12 + 12 * (named[3] == "P"), minute=int(named[2]), second=59, microsecond=0)
     return (then if then > now else then + timedelta(days=1)).timestamp()
 
 

@@ -11,6 +11,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+from ...config.words import Refusal
 from .base import Json
 from .facts import Cause, Setup
 
@@ -102,7 +103,7 @@ class Home:
     def setting(self, *keys: str) -> Iterator[tuple[Path, Any]]:
         """Each file that sets it, with the value. The last one wins."""
         for file in self.settings_files:
-            with contextlib.suppress(OSError, ValueError):
+            with contextlib.suppress(OSError, ValueError, Refusal):
                 if (value := _get(_read_settings(file), *keys)) is not None:
                     yield file, value
 
@@ -118,7 +119,7 @@ class Home:
         for file, patterns in self.setting("security", "allowedExtensions"):
             if patterns:
                 found.append((file, "sets security.allowedExtensions, which keeps out the extension with the hooks"))
-        with contextlib.suppress(OSError, ValueError):
+        with contextlib.suppress(OSError, ValueError, Refusal):
             if any(rule.startswith("!") for rule in _get(_read_settings(self.enablement), NAME, "overrides") or ()):
                 found.append((self.enablement, f"disables the {NAME} extension, which carries the hooks"))
         return [Cause(f"{file} {does}.", f"Remove that from {file}, then restart the agent.") for file, does in found]
@@ -220,7 +221,7 @@ def _read_settings(file: Path) -> Json:
     try:
         return json.loads(re.sub(r'("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?\*/', r"\1", text, flags=re.DOTALL))
     except ValueError as error:
-        raise ValueError(f"{file} is not valid JSON: {error}") from error
+        raise Refusal(f"{file} is not valid JSON: {error}") from error
 
 
 def _get(value: Any, *keys: str) -> Any:
