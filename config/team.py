@@ -1,18 +1,26 @@
 """A team with every default, preset and path resolved. This is all that running processes see of the config."""
 
-from typing import Literal
+import os
+from typing import Annotated, Literal
 
-from msgspec import Struct
+import msgspec
+from msgspec import Meta, Struct
 
 Bridge = Literal["hooks", "plugin", "proxy", "none"]
 ChecksIn = Literal["start", "first_prompt"]
 OnSilence = Literal["warn", "pause", "restart"]
 
+# `extra` tells the reader how the owner may write a value.
+Seconds = Annotated[float, Meta(gt=0, extra={"form": "time"})]
+SecondsOrNever = Annotated[float | None, Meta(extra={"form": "time", "none": "never"})]
+Count = Annotated[int, Meta(gt=0, extra={"form": "number"})]
+Dollars = Annotated[float, Meta(ge=0, extra={"form": "number"})]
+
 
 class Watch(Struct, frozen=True):
-    grace: float = 60
-    silence: float = 180
-    confirm: float = 3
+    grace: Seconds = 60
+    silence: Seconds = 180
+    confirm: Seconds = 3
     on_silence: OnSilence | None = None  # None: pause where the hook alone enforces `folders.write`, else warn
 
 
@@ -22,29 +30,29 @@ class Folders(Struct, frozen=True):
 
 
 class Caps(Struct, frozen=True):
-    tokens: int | None = None
-    cost: float | None = None
+    tokens: Count | None = None
+    cost: Dollars | None = None
 
 
 class Price(Struct, frozen=True):
     """US dollars per million tokens."""
 
-    input: float
-    output: float
-    cache_read: float | None = None
-    cache_write: float | None = None
+    input: Dollars
+    output: Dollars
+    cache_read: Dollars | None = None
+    cache_write: Dollars | None = None
 
 
 class Breaker(Struct, frozen=True):
-    repeats: int = 8
-    refuse_after: int = 3
-    gap: float = 10
+    repeats: Count = 8
+    refuse_after: Count = 2
+    gap: Seconds = 5
     pause: bool = False
 
 
 class MailRules(Struct, frozen=True):
-    forward_after: float | None = 120  # None: never
-    max_hops: int = 25
+    forward_after: SecondsOrNever = 120
+    max_hops: Count = 25
 
 
 class Agent(Struct, frozen=True, kw_only=True):
@@ -67,6 +75,11 @@ class Agent(Struct, frozen=True, kw_only=True):
     caps: Caps = Caps()
     breaker: Breaker | None = Breaker()
 
+    def runs_like(self, other: "Agent") -> bool:
+        """Whether a running engine can be left alone when its entry changes to `other`."""
+        fixed_at_launch = ("command", "cwd", "args", "env", "engine", "bridge", "checks_in", "resume", "sandbox")
+        return all(getattr(self, field) == getattr(other, field) for field in fixed_at_launch)
+
 
 class Team(Struct, frozen=True, kw_only=True):
     config: str
@@ -78,6 +91,26 @@ class Team(Struct, frozen=True, kw_only=True):
     prices: dict[str, Price] = {}
 
 
-def title(name: str) -> str:
-    """An agent's name as it is written in a sentence."""
-    return name[:1].upper() + name[1:]
+class TeamFile:
+    """The running team. The supervisor replaces the file on `reload`, so every process follows without the bus."""
+
+    def __init__(self, path: str) -> None:
+        self._path = path
+        self._stamp = self._stat()
+        self._team = self._read()
+
+    def current(self) -> Team:
+        try:
+            if (stamp := self._stat()) != self._stamp:
+                self._team, self._stamp = self._read(), stamp
+        except (OSError, msgspec.DecodeError):
+            pass  # The limits last read stay in force.
+        return self._team
+
+    def _stat(self) -> tuple[int, int]:
+        status = os.stat(self._path)
+        return status.st_ino, status.st_mtime_ns
+
+    def _read(self) -> Team:
+        with open(self._path, "rb") as file:
+            return msgspec.json.decode(file.read(), type=Team)

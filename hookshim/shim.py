@@ -10,6 +10,8 @@ import _socket
 import posix
 import sys
 
+TOOL_LABEL = "inview-tool"  # a call of the agent's own tools, which is no hook
+
 
 def give_up(*_: object) -> None:
     raise TimeoutError

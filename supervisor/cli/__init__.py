@@ -1,1 +1,58 @@
-def main() -> None: ...
+"""The `inview` command. Each module here holds a few commands, and is imported only when one of them is run."""
+
+import importlib
+from typing import Any
+
+import click
+
+from ...config.words import Refusal, inert
+from ..client import Client
+
+# In the order of the help text.
+COMMANDS = {
+    "demo": "demo",
+    "up": "team",
+    "down": "team",
+    "reload": "team",
+    "status": "status",
+    "cards": "status",
+    "why": "why",
+    "logs": "why",
+    "send": "mail",
+    "mail": "mail",
+    "task": "mail",
+    "restart": "agents",
+    "stop": "agents",
+    "start": "agents",
+    "pause": "agents",
+    "resume": "agents",
+    "wake": "agents",
+    "dismiss": "agents",
+    "kill": "agents",
+    "drill": "agents",
+}
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        module = COMMANDS.get(cmd_name)
+        return getattr(importlib.import_module(f".{module}", __name__), cmd_name) if module else None
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except Refusal as refusal:
+            raise click.ClickException(inert(str(refusal))) from None
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.option("-c", "--config", metavar="FILE", help="The team's config. Default: the nearest inview.yaml.")
+@click.version_option(package_name="inview", prog_name="inview")
+@click.pass_context
+def main(context: click.Context, config: str | None) -> None:
+    """Runs a team of coding agents, and tells you when one goes out of sight."""
+    context.obj = client = Client(config)
+    context.call_on_close(client.close)

@@ -1,0 +1,1 @@
+"""The supervisor process: starts, restarts, adopts and stops all the others."""

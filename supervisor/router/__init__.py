@@ -1,0 +1,1 @@
+"""The router: sole writer of mail and tasks."""

@@ -1,0 +1,1 @@
+"""The watchdog: sole writer of the visibility table and of cards."""

@@ -21,6 +21,7 @@ class Engine:
     reads_screen: ClassVar[bool] = False  # `look` knows the input box, so a screen it does not know is not idle
     has_transcript: ClassVar[bool] = False
     enter_delay: ClassVar[float] = 0.02  # between typing a line and pressing Enter
+    line_limit: ClassVar[int | None] = None  # its read tool cuts longer lines
     # Set inside this engine's shells. No agent inherits them. Each is an fnmatch pattern.
     session_variables: ClassVar[tuple[str, ...]] = ()
     # For the shim when the worker does not answer: the pre-tool event, its tool-name field, an MCP tool's name.
@@ -56,6 +57,10 @@ class Engine:
         """Settings, flags and variables that turn hooks off now. Reads only, and works without `launch`."""
         return []
 
+    def mail_folder(self) -> Path:
+        """Where mail that a reply cannot carry is put. The agent must be able to read it unprompted."""
+        return self.setup.mail_folder
+
     def scratch_paths(self) -> list[Path]:
         """Where the engine's file tools write for its own sake, such as plans and memory."""
         return []
@@ -86,6 +91,7 @@ class Engine:
             call=call,
             result=payload.get("tool_response", payload.get("error")),
             subagent="agent_id" in payload,
+            background=bool(payload.get("background_tasks")),
             new_process=payload.get("source") == "startup",
         )
 
@@ -112,6 +118,10 @@ class Engine:
         """The reply to BEFORE_TOOL that refuses the call."""
         decision = {"hookEventName": "PreToolUse", "permissionDecision": "deny", "permissionDecisionReason": reason}
         return {"hookSpecificOutput": decision}
+
+    def block_prompt(self, reason: str) -> Json:
+        """The reply to PROMPT that keeps it from the model."""
+        return {"decision": "block", "reason": reason}
 
     def tell(self, hook: Hook, text: str, shown: str | None = None) -> Json:
         """The reply to START, PROMPT, AFTER_TOOL or TURN_END that gives the model `text` and puts `shown` on screen."""
@@ -146,6 +156,11 @@ class Engine:
     def write_call(self, path: Path, text: str) -> tuple[str, Any]:
         """The tool name and input with which a model writes a file."""
         return "Write", {"file_path": str(path), "content": text}
+
+
+def decode_json(data: bytes) -> Json:
+    """Not msgspec, which refuses the half of a surrogate pair that JavaScript leaves when it cuts a text."""
+    return json.loads(data.decode(errors="replace"))
 
 
 def call_key(name: str, arguments: Any) -> str:

@@ -7,6 +7,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from ...config.team import Agent
+from ...supervisor.bus.messages import Cause as Cause
 
 # Starting an engine
 
@@ -25,7 +26,7 @@ class Setup(Struct, frozen=True, kw_only=True):
     agent: Agent
     env: dict[str, str]  # the owner's environment with the agent's `env` applied
     private: Path  # for the files that carry the hooks; this agent's alone, kept across runs
-    mail_folder: Path  # mail too long for a reply is put here; the agent must be able to read it unprompted
+    mail_folder: Path
     hook: tuple[str, ...]  # the shim's argv; one more argument labels events that do not name themselves
     tools: tuple[str, ...] = ()  # the argv of inview's MCP server, which needs no variables
     conversation: str | None = None  # the one to continue, which may have had no turn yet
@@ -39,13 +40,6 @@ class Launch(Struct, frozen=True, kw_only=True):
     resumed: bool = False  # an earlier conversation is being continued
     sandboxed: bool = False  # a sandbox is really in force that holds shell commands and file tools to `limits`
     bridge_error: str | None = None  # the engine can run, but this is why its hooks could not be set up
-
-
-class Cause(Struct, frozen=True):
-    """Something found that stops hooks, in whole sentences for the owner."""
-
-    finding: str
-    remedy: str | None = None  # None: a restart mends it
 
 
 # Hooks
@@ -91,6 +85,7 @@ class Hook(Struct, frozen=True, kw_only=True):
     call: Call | None = None
     result: Any = None  # what the model gets from the tool, without times or ids that differ on every call
     subagent: bool = False
+    background: bool = False  # work goes on after this with no further hook
     new_process: bool = False  # a START that says the engine has just been launched
 
 
@@ -104,6 +99,7 @@ class Look(Struct, frozen=True):
     box: str | None = None  # the text in the input box: "" when empty or a placeholder, None when there is no box
     dialog: str | None = None  # when blocked, for the owner: "a trust dialog", "a permission prompt"
     owner_command: bool = False  # the owner's own `!` command is running
+    limit: "ApiError | None" = None  # a usage limit that shows as a dialog, which only a restart gets past
 
 
 class Transcripts(Struct, frozen=True):

@@ -2,6 +2,7 @@
 
 import importlib
 import pkgutil
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,15 +24,21 @@ class Driver:
     clear = "/clear"
     compact = "/compact"
     slash_command: str  # runs at once, with no model call and no dialog
+    shortest_limit = 8  # seconds to a reset that the engine does not simply wait for
     # Keys.
     escape = b"\x1b"
     approve = b"\r"  # at a permission prompt
     trust = b"\r"  # at the trust dialog
     erase = b"\x15"  # empties the input box
 
-    def owner_command(self, command: str) -> list[str]:
-        """The lines that run the owner's own shell command."""
-        return [f"!{command}"]
+    def run_as_owner(self, actor, command: str) -> None:
+        """Type the owner's own shell command."""
+        actor.press(b"!")
+        time.sleep(0.3)  # or the engine takes the mode key for part of a paste
+        actor.type(command)
+
+    def after_owner_command(self, actor) -> None:
+        """Get back to the ordinary input box."""
 
     def auto_approve(self, place: Place) -> None:
         """Approve every tool, with the engine's sandbox off. Without this, the engine's default mode applies."""
@@ -40,6 +47,9 @@ class Driver:
     def untrusted(self, place: Place) -> None:
         """Make the engine open at its trust dialog."""
         raise NotImplementedError
+
+    def trust_repository(self, place: Place, root: Path) -> None:
+        """The owner has trusted the whole repository that the agent's folder is in."""
 
     def hooks_off(self, place: Place) -> str:
         """Use a real switch that silently turns hooks off. Returns text that the card's cause must contain."""
@@ -72,6 +82,10 @@ class Driver:
     def oddities(self) -> list[Step]:
         """Healthy calls that get no hook, or a late one: invalid, unknown, queued and wrapped."""
         raise NotImplementedError
+
+    def failed_turn(self) -> list[Step]:
+        """Enough API errors for the engine to give the turn up. The test drops those that are left."""
+        return [Answer("Bad request.", status=400)] * 30
 
     def usage_limit(self, resets_at: float) -> list[Step]:
         """The steps after which the engine gives a turn up for the account's usage limit."""

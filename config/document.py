@@ -1,0 +1,172 @@
+"""Reads a YAML file against a schema, and says where and how it is wrong.
+
+The schema, not YAML's guess, decides each value's type. So `no`, `1.10` and `0755` stay the text that was typed.
+"""
+
+import difflib
+import re
+import shlex
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, NoReturn
+
+import yaml
+from msgspec import inspect
+
+from .words import Refusal
+
+MAX_BYTES = 1 << 20
+Key = tuple[str, ...]
+
+_TIME = re.compile(r"(\d+(?:\.\d+)?|\.\d+) *(ms|s|m|h|)")
+_SECONDS = {"ms": 0.001, "": 1, "s": 1, "m": 60, "h": 3600}
+_NUMBER = re.compile(r"\$?((?:\d{1,3}(?:,\d{3})+|[\d_]+)(?:\.\d+)?) *([kKM]?)")
+_FACTORS = {"": 1, "k": 1e3, "K": 1e3, "M": 1e6}
+_NULL, _MERGE = "tag:yaml.org,2002:null", "tag:yaml.org,2002:merge"
+
+
+def seconds(text: str) -> float:
+    if not (match := _TIME.fullmatch(text.strip())):
+        raise ValueError(f"{text!r} is not a time. Write it as 90, 90s, 3m or 1h.")
+    return float(match[1]) * _SECONDS[match[2]]
+
+
+def _number(text: str) -> float:
+    if not (match := _NUMBER.fullmatch(text.strip())):
+        raise ValueError(f"{text!r} is not a number. Write it as 25, 0.5, 200k or 3M.")
+    return float(match[1].replace(",", "")) * _FACTORS[match[2]]
+
+
+def nearest(word: str, known: Iterable[str], noun: str) -> str:
+    known = list(known)
+    close = difflib.get_close_matches(word.lower(), known, 1, 0.5)
+    return (f"Did you mean {close[0]!r}? " if close else "") + f"Valid {noun}: {', '.join(known)}."
+
+
+class Document:
+    """`values` holds only the keys that the file gives, as plain dicts, tuples and scalars."""
+
+    def __init__(self, path: Path, schema: type) -> None:
+        self.path = path
+        self._lines: dict[Key, int] = {}
+        self.values: dict[str, Any] = self._read(self._compose(), inspect.type_info(schema), ())
+
+    def refuse(self, key: Key, problem: str) -> NoReturn:
+        line = next((self._lines[key[:end]] for end in range(len(key), 0, -1) if key[:end] in self._lines), 1)
+        raise Refusal(f"{self.path}:{line}: {'.'.join(key) + ': ' if key else ''}{problem}")
+
+    def _compose(self) -> yaml.Node:
+        try:
+            with self.path.open("rb") as file:
+                text = file.read(MAX_BYTES + 1)
+            if len(text) > MAX_BYTES:
+                raise Refusal(f"{self.path}: the file is larger than the limit of 1 MB.")
+            root = yaml.compose(text, yaml.SafeLoader)
+        except OSError as error:
+            raise Refusal(f"{self.path}: {error.strerror}.") from None
+        except yaml.MarkedYAMLError as error:
+            line = error.problem_mark.line + 1 if error.problem_mark else 1
+            hint = " Indent with spaces, not tabs." if "'\\t'" in str(error.problem) else ""
+            raise Refusal(f"{self.path}:{line}: this is not valid YAML: {error.problem}.{hint}") from None
+        except yaml.YAMLError as error:
+            raise Refusal(f"{self.path}: {str(error).splitlines()[0]}. Save the file as UTF-8.") from None
+        except RecursionError:
+            raise Refusal(f"{self.path}: the file is nested too deeply.") from None
+        return root or yaml.MappingNode("", [])
+
+    def _read(self, node: yaml.Node, kind: inspect.Type, key: Key) -> Any:  # noqa: RET503 (`refuse` raises)
+        hints: dict[str, str] = {}
+        while isinstance(kind, inspect.Metadata | inspect.UnionType):
+            if isinstance(kind, inspect.UnionType):
+                kind = kind.types[0]  # Every union in the schema is `X | None`.
+            else:
+                hints, kind = hints | (kind.extra or {}), kind.type
+        text = node.value if isinstance(node, yaml.ScalarNode) else None
+        if text is not None and "none" in hints:
+            if text.lower() in (hints["none"], "false"):
+                return None
+            if isinstance(kind, inspect.StructType):
+                if text.lower() in ("on", "true"):
+                    return {}
+                self.refuse(key, f"expected {hints['none']!r} or `key: value` pairs, not {text!r}.")
+        try:
+            match kind:
+                case inspect.StructType():
+                    return self._struct(node, kind, key)
+                case inspect.DictType():
+                    pairs = self._pairs(node, key)
+                    return {name: self._read(item, kind.value_type, (*key, name)) for name, item in pairs.items()}
+                case inspect.VarTupleType() if isinstance(node, yaml.SequenceNode):
+                    return tuple(self._read(item, kind.item_type, key) for item in node.value)
+                case inspect.VarTupleType() if text is not None:
+                    return tuple(shlex.split(text)) if hints.get("form") == "words" else (text,)
+                case _ if text is not None:
+                    return _scalar(text, kind, hints)
+        except ValueError as error:
+            self.refuse(key, str(error))
+        found = "a list" if isinstance(node, yaml.SequenceNode) else "`key: value` pairs (put text in quotes)"
+        self.refuse(
+            key, f"expected {'a list' if isinstance(kind, inspect.VarTupleType) else 'one value'}, not {found}."
+        )
+
+    def _struct(self, node: yaml.Node, kind: inspect.StructType, key: Key) -> dict[str, Any]:
+        fields = {field.name: field for field in kind.fields}
+        values = {}
+        for name, item in self._pairs(node, key).items():
+            if name not in fields:
+                self.refuse((*key, name), f"unknown key. {nearest(name, fields, 'keys')}")
+            if item.tag != _NULL or item.value == "~":  # A bare ~ is the home folder.
+                values[name] = self._read(item, fields[name].type, (*key, name))
+        for field in kind.fields:
+            if field.required and field.name not in values:
+                self.refuse((*key, field.name), "this key is required.")
+        return values
+
+    def _pairs(self, node: yaml.Node, key: Key) -> dict[str, yaml.Node]:
+        if node.tag == _NULL:
+            return {}
+        if not isinstance(node, yaml.MappingNode):
+            self.refuse(key, "expected `key: value` pairs, with a space after each colon.")
+        inherited: dict[str, yaml.Node] = {}
+        own: dict[str, yaml.Node] = {}
+        for name, item in node.value:
+            if name.tag == _MERGE:
+                for source in item.value if isinstance(item, yaml.SequenceNode) else [item]:
+                    if (
+                        source.end_mark.index >= node.end_mark.index
+                        and source.start_mark.index <= node.start_mark.index
+                    ):
+                        self.refuse(key, "this merges itself.")
+                    inherited = self._pairs(source, key) | inherited
+                continue
+            if not isinstance(name, yaml.ScalarNode):
+                self.refuse(key, "a key must be plain text.")
+            first = self._lines.get((*key, name.value))
+            self._lines[(*key, name.value)] = name.start_mark.line + 1
+            if name.value in own:
+                self.refuse((*key, name.value), f"this key is repeated; it is also on line {first}.")
+            own[name.value] = item
+        return inherited | own
+
+
+def _scalar(text: str, kind: inspect.Type, hints: dict[str, str]) -> Any:
+    match kind:
+        case inspect.LiteralType():
+            if text not in kind.values:
+                raise ValueError(f"{text!r} is not known. {nearest(text, map(str, kind.values), 'values')}")
+        case inspect.BoolType():
+            if text.lower() not in yaml.SafeLoader.bool_values:
+                raise ValueError(f"expected true or false, not {text!r}.")
+            return yaml.SafeLoader.bool_values[text.lower()]
+        case inspect.IntType() | inspect.FloatType():
+            number = seconds(text) if hints["form"] == "time" else _number(text)
+            if kind.gt is not None and number <= kind.gt:
+                raise ValueError("this must be more than zero.")
+            if isinstance(kind, inspect.FloatType):
+                return number
+            if abs(number - round(number)) > 1e-6:
+                raise ValueError(f"expected a whole number, not {text!r}.")
+            return round(number)
+    if "\0" in text:
+        raise ValueError("this text contains a NUL character.")
+    return text

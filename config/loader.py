@@ -1,0 +1,150 @@
+"""Turns inview.yaml and the built-in presets into a `Team`, or refuses."""
+
+import os
+import re
+import shutil
+import sys
+import unicodedata
+from collections.abc import Collection
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from .document import Document, Key, nearest
+from .places import default_state_dir
+from .schema import ConfigFile, Preset
+from .team import Agent, Team
+from .words import INVIEW, OWNER, SERVICES, fold
+
+PRESETS = Path(__file__).with_name("presets")
+_NAME = re.compile(r"\w[\w.-]{0,39}")
+
+Values = dict[str, Any]
+
+
+@cache
+def built_in_presets() -> dict[str, Values]:
+    return {path.stem: Document(path, Preset).values for path in sorted(PRESETS.glob("*.yaml"))}
+
+
+def state_dir_of(config: str) -> str:
+    """Where a config keeps its state, whether or not its agents could start."""
+    return _state_dir(Document(Path(config), ConfigFile))
+
+
+def names_in(config: str) -> list[str]:
+    return [unicodedata.normalize("NFC", name) for name in Document(Path(config), ConfigFile).values["agents"]]
+
+
+def load(config: str, engines: Collection[str]) -> Team:
+    """`engines` are the names that the `engine` key may take."""
+    document = Document(Path(config), ConfigFile)
+    values = document.values
+    presets = _merge(built_in_presets(), values.get("presets", {}))
+    agents: dict[str, Agent] = {}
+    folded: dict[str, str] = {}
+    for written in values["agents"]:
+        name = _name(document, written, folded)
+        folded[fold(name)] = name
+        agents[name] = _agent(document, name, ("agents", written), presets, engines)
+    if not agents:
+        document.refuse(("agents",), "name at least one agent.")
+    lead = values.get("lead")
+    if lead is not None and fold(lead) not in folded:
+        document.refuse(("lead",), f"there is no agent named {lead!r}. {nearest(lead, agents, 'agents')}")
+    state_dir = _state_dir(document)
+    for inside in (config, *(agent.cwd for agent in agents.values())):
+        if Path(inside).is_relative_to(state_dir):
+            document.refuse(("state_dir",), f"this must be a folder of inview's own, but it holds {inside}.")
+    rest = {key: value for key, value in values.items() if key in Team.__struct_fields__}
+    resolved = {"config": config, "state_dir": state_dir, "agents": agents, "lead": lead and folded[fold(lead)]}
+    return msgspec.convert(rest | resolved, Team)
+
+
+def _name(document: Document, written: str, taken: dict[str, str]) -> str:
+    key, name = ("agents", written), unicodedata.normalize("NFC", written)
+    # Vowel signs and other marks are part of a word in many scripts, though not to `\w`.
+    if not _NAME.fullmatch("".join("a" if unicodedata.category(letter)[0] == "M" else letter for letter in name)):
+        document.refuse(key, "a name is up to 40 letters, digits, dots, dashes and underscores, with no spaces.")
+    if fold(name) in (*SERVICES, OWNER, INVIEW):
+        document.refuse(key, "inview uses this name itself. Choose another.")
+    if fold(name) in taken:
+        document.refuse(key, f"this name is repeated: it differs from {taken[fold(name)]!r} only in case.")
+    return name
+
+
+def _agent(document: Document, name: str, key: Key, presets: Values, engines: Collection[str]) -> Agent:
+    entry = document.values["agents"][key[1]]
+    preset = entry.get("preset")
+    if preset is not None and preset not in presets:
+        document.refuse((*key, "preset"), f"there is no preset {preset!r}. {nearest(preset, presets, 'presets')}")
+    inherited = presets.get(preset or "", {})
+    team_wide = {
+        field: document.values[field] for field in ("watchdog", "folders", "breaker") if field in document.values
+    }
+    values = _merge(_merge(team_wide, inherited), entry)
+
+    def source(field: str) -> Key:
+        return ("presets", str(preset), field) if field not in entry and field in own_preset else (*key, field)
+
+    own_preset = document.values.get("presets", {}).get(preset, {})
+    if (engine := values.get("engine", "generic")) not in engines:
+        document.refuse(source("engine"), f"there is no engine {engine!r}. {nearest(engine, engines, 'engines')}")
+    folder = _path(document, values["folder"]) if "folder" in values else None
+    if folder and not os.path.isdir(folder):
+        document.refuse((*key, "folder"), f"there is no folder {folder}. Create it, or correct the path.")
+    cwd = folder or str(document.path.parent)
+    if values.get("folders"):
+        values["folders"] = {
+            access: [_path(document, path) for path in paths] for access, paths in values["folders"].items()
+        }
+    values.setdefault("can_receive_inbox", values.get("bridge", "none") != "none")
+    if "prompt" in values and not values["can_receive_inbox"]:
+        document.refuse((*key, "prompt"), "this agent takes no mail, so it cannot be given a prompt.")
+    resolved = {
+        "name": name,
+        "command": _command(document, source("command"), values, cwd),
+        "args": (*inherited.get("args", ()), *entry.get("args", ())),
+        "folder": folder,
+        "cwd": cwd,
+        "watch": values.get("watchdog", {}),
+    }
+    return msgspec.convert(values | resolved, Agent)
+
+
+def _command(document: Document, key: Key, values: Values, cwd: str) -> list[str]:
+    if not values.get("command"):
+        document.refuse(key, "give this agent a `preset` or a `command`.")
+    program, *rest = (sys.executable if word == "{python}" else word for word in values["command"])
+    if "/" in program:  # Not resolved: a link into a virtual environment must stay a link.
+        program = os.path.normpath(document.path.parent / os.path.expanduser(program))
+    if not shutil.which(program, path=values.get("env", {}).get("PATH")):
+        problem = "is not executable" if os.path.isfile(program) else "was not found. Install it, or give its path"
+        document.refuse(key, f"the command {program!r} {problem}.")
+
+    def script(word: str) -> str:
+        beside_config = document.path.parent / os.path.expanduser(word)
+        looks_like_path = "." in word or "/" in word
+        moved = looks_like_path and os.path.isfile(beside_config) and not os.path.exists(Path(cwd, word))
+        return os.path.normpath(beside_config) if moved else word
+
+    return [program, *map(script, rest)]
+
+
+def _state_dir(document: Document) -> str:
+    given = document.values.get("state_dir")
+    return _path(document, given) if given else default_state_dir(str(document.path))
+
+
+def _path(document: Document, written: str) -> str:
+    return os.path.realpath(document.path.parent / os.path.expanduser(written))
+
+
+def _merge(under: Values, over: Values) -> Values:
+    merged = dict(under)
+    for key, value in over.items():
+        both_nested = isinstance(value, dict) and isinstance(under.get(key), dict)
+        merged[key] = _merge(under[key], value) if both_nested else value
+    return merged

@@ -1,0 +1,44 @@
+"""The keys of inview.yaml. A key that is left out takes its default from `team.py`."""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from .team import Breaker, Bridge, Caps, ChecksIn, Folders, MailRules, Price, Watch
+
+Words = Annotated[tuple[str, ...], Meta(extra={"form": "words"})]  # a list, or one string split as a shell would
+
+
+class Preset(Struct, kw_only=True):
+    command: Words = ()
+    args: Words = ()
+    env: dict[str, str] = {}
+    engine: str = "generic"
+    bridge: Bridge = "none"
+    checks_in: ChecksIn = "start"
+    can_receive_inbox: bool | None = None
+    sandbox: bool = True
+    watchdog: Watch = Watch()
+    folders: Annotated[Folders | None, Meta(extra={"none": "off"})] = Folders()
+    caps: Caps = Caps()
+    breaker: Annotated[Breaker | None, Meta(extra={"none": "off"})] = Breaker()
+
+
+class AgentEntry(Preset, kw_only=True):
+    preset: str | None = None
+    folder: str | None = None
+    prompt: str | None = None
+    resume: str | None = None
+
+
+class ConfigFile(Struct, kw_only=True):
+    agents: dict[str, AgentEntry]
+    lead: str | None = None
+    state_dir: str | None = None
+    presets: dict[str, Preset] = {}
+    watchdog: Watch = Watch()
+    mail: MailRules = MailRules()
+    folders: Annotated[Folders | None, Meta(extra={"none": "off"})] = Folders()
+    breaker: Annotated[Breaker | None, Meta(extra={"none": "off"})] = Breaker()
+    caps: Caps = Caps()
+    prices: dict[str, Price] = {}

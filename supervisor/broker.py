@@ -1,0 +1,35 @@
+"""The broker passes messages on and stamps each with its sender. It holds no state and no policy."""
+
+import contextlib
+
+import zmq
+
+from .bus.link import EVERYONE, open_socket
+from .service import Service
+
+
+def main() -> None:
+    service = Service("broker")
+    peers, news = open_socket(zmq.ROUTER), open_socket(zmq.PUB)
+    peers.sndhwm = peers.rcvhwm = 10_000
+    peers.bind(f"ipc://{service.places.socket('bus')}")
+    news.bind(f"ipc://{service.places.socket('news')}")
+    everyone = EVERYONE.encode()
+
+    def pass_on() -> None:
+        # A message for a full or absent peer is dropped. Snapshots are repeated and requests are asked again.
+        with contextlib.suppress(zmq.Again):
+            for _ in range(1000):
+                match peers.recv_multipart(zmq.NOBLOCK):
+                    case [sender, to, packet] if to == everyone:
+                        news.send_multipart([sender, packet], zmq.NOBLOCK)
+                    case [sender, to, packet] if to:
+                        peers.send_multipart([to, sender, packet], zmq.NOBLOCK)
+
+    service.loop.watch(peers, pass_on)
+    for _ in service.turns(1):
+        pass
+
+
+if __name__ == "__main__":
+    main()

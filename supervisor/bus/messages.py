@@ -1,0 +1,285 @@
+"""Every message on the bus. docs/messages.md says who sends each.
+
+What is repeated is a snapshot, never a change, so a lost or late message misleads nobody.
+Fields are added with defaults, so that old workers and new services understand each other.
+"""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from ...config.team import Team
+
+VERSION = 1
+MAX_MAIL_BYTES = 1 << 20
+
+Sight = Literal["starting", "in_sight", "out_of_sight", "unwatched", "down", "stopped"]
+Reason = Literal["never_checked_in", "went_silent", "tools_unchecked", "bridge_failed"]
+Activity = Literal["idle", "working", "blocked", "limited", "paused", "unknown"]
+SeatState = Literal["running", "stopped", "down"]
+MailState = Literal["queued", "held", "delivered", "forwarded"]
+
+
+def beat_interval(agents: int) -> float:
+    """How often an idle worker reports. A large team reports less often, to keep the cost of idling flat."""
+    return min(max(agents / 40, 1.0), 5.0)
+
+
+class Message(Struct, tag=True, frozen=True):
+    pass
+
+
+class Done(Message, frozen=True):
+    text: str = ""
+
+
+class Refused(Message, frozen=True):
+    text: str
+
+
+class Ping(Message, frozen=True):
+    pass
+
+
+# Sight
+
+
+class Concern(Struct, frozen=True):
+    """Something that needs the owner. It has a card for as long as its sender repeats it."""
+
+    kind: str
+    agent: str | None
+    text: str
+
+
+class Cause(Struct, frozen=True):
+    """Something found that stops hooks, in whole sentences for the owner."""
+
+    finding: str
+    remedy: str | None = None  # None: a restart mends it
+
+
+class Evidence(Struct, frozen=True, kw_only=True):
+    """Totals and ages for one run, in seconds during which the worker was listening."""
+
+    hooks: int = 0
+    tool_hooks: int = 0
+    last_hook_at: float | None = None  # since the epoch, for people; no rule reads it
+    waited: float = 0  # for the first hook, since it became due
+    unheard: float = 0  # seconds with output and no excuse since the last hook
+    missed: float | None = None  # age of the oldest work whose hook has not come
+    missed_again: float | None = None  # age of the first such work that came `confirm` or more after that
+    others_arrive: bool = False  # what is missed is pre-tool hooks alone
+    bridge_error: str | None = None
+
+
+class Usage(Struct, frozen=True):
+    tokens: int = 0
+    cost: float = 0
+    unpriced: tuple[str, ...] = ()  # models whose tokens are missing from `cost`
+
+
+class Heartbeat(Message, frozen=True):
+    run: str
+    pid: int | None = None
+    evidence: Evidence = Evidence()
+    activity: Activity = "unknown"
+    detail: str | None = None  # the dialog, the limit or the reason for the pause
+    mail_wait: str | None = None  # why mail that could be delivered is not
+    causes: tuple[Cause, ...] = ()
+    concerns: tuple[Concern, ...] = ()
+    usage: Usage = Usage()
+    others: Usage = Usage()  # the last `TeamSpend` that it heard
+    sandboxed: bool = False
+    resumed_at: float = 0  # when the owner last lifted a pause
+    ended: Literal["stopped", "down"] | None = None
+
+
+class Seat(Struct, frozen=True, kw_only=True):
+    state: SeatState
+    run: str = ""
+    worker_pid: int | None = None
+    detail: str | None = None
+    outdated: bool = False  # the worker is from an older build
+    usage: Usage = Usage()  # as stored, for an agent that is not running
+
+
+class Roster(Message, frozen=True):
+    seats: dict[str, Seat]
+    concerns: tuple[Concern, ...] = ()
+
+
+class Mailbox(Struct, frozen=True):
+    queued: int = 0
+    held: int = 0
+
+
+class MailReport(Message, frozen=True):
+    mailboxes: dict[str, Mailbox]
+    concerns: tuple[Concern, ...] = ()
+
+
+class Row(Struct, frozen=True, kw_only=True):
+    name: str
+    sight: Sight
+    reason: Reason | None = None
+    activity: Activity = "unknown"
+    pid: int | None = None
+    worker_pid: int | None = None
+    last_hook_at: float | None = None
+    run: str = ""
+    away: bool = False  # out of sight, or down for longer than `confirm`
+    detail: str | None = None
+    mail: Mailbox = Mailbox()
+    mail_wait: str | None = None
+    usage: Usage = Usage()
+    sandboxed: bool = False
+    outdated: bool = False
+
+
+class Card(Struct, kw_only=True):
+    id: int
+    agent: str | None
+    kind: str
+    text: str
+    opened_at: float
+    closed_at: float | None = None
+    subject: str = ""  # with `kind`, what the card is about: an agent, or an engine
+    source: str = ""  # the process whose word keeps it open
+    reason: str | None = None
+    dismissed: bool = False
+    restarted: bool = False  # `on_silence: restart` has had its one try
+
+
+class Table(Message, frozen=True):
+    agents: list[Row]
+    cards: list[Card] = []
+
+
+class Note(Message, frozen=True):
+    """For the stored history."""
+
+    agent: str | None
+    kind: str
+    text: str
+
+
+class Dismiss(Message, frozen=True):
+    card: int
+
+
+# Mail and tasks
+
+
+class Letter(Struct, frozen=True):
+    id: int
+    sender: str
+    text: str
+    forwarded: str | None = None  # whom it was for, and why it came here
+
+
+class Send(Message, frozen=True):
+    key: str  # a repeat with the same key is the same message
+    to: str
+    text: str
+    reply_to: int | None = None
+    kind: Literal["mail", "prompt", "carry_on"] = "mail"  # the last two are for this agent alone, and go first
+
+
+class Accepted(Message, frozen=True):
+    id: int
+    to: str
+    state: MailState
+    why: str
+
+
+class Waiting(Message, frozen=True):
+    ids: tuple[int, ...]
+
+
+class Claim(Message, frozen=True):
+    run: str
+    skip: tuple[int, ...] = ()  # already in the agent's hands
+
+
+class Letters(Message, frozen=True):
+    letters: tuple[Letter, ...]
+
+
+class Delivered(Message, frozen=True):
+    ids: tuple[int, ...]
+
+
+class Release(Message, frozen=True):
+    id: int
+
+
+class TaskOrder(Message, frozen=True):
+    key: str
+    action: Literal["add", "assign", "done", "list"]
+    id: int | None = None
+    text: str = ""
+    to: str | None = None
+
+
+class ListTeam(Message, frozen=True):
+    pass
+
+
+# Orders for a worker
+
+
+class Pause(Message, frozen=True):
+    why: str
+
+
+class Resume(Message, frozen=True):
+    pass
+
+
+class Wake(Message, frozen=True):
+    pass
+
+
+class Drill(Message, frozen=True):
+    seconds: float | None = None  # None: for the rest of the run
+
+
+class TeamSpend(Message, frozen=True):
+    """What the rest of the team has spent, while there is a team cap."""
+
+    others: Usage
+
+
+class Inspect(Message, frozen=True):
+    scrollback: bool = False
+
+
+class Deed(Struct, frozen=True):
+    at: float
+    what: str
+
+
+class Insight(Message, frozen=True):
+    evidence: Evidence
+    witness: str
+    screen: str
+    conversation: str | None = None
+    causes: tuple[Cause, ...] = ()
+    output_at: tuple[int, ...] = ()  # recent seconds since the epoch with output
+    hooks_at: tuple[int, ...] = ()  # and with a hook
+
+
+# Orders for the supervisor
+
+
+class Order(Message, frozen=True):
+    action: Literal["start", "stop", "restart", "kill"]
+    name: str
+    fresh: bool = False
+    seconds: float = 0  # how long `kill` keeps it down
+    only_run: str | None = None  # leave any other run alone
+
+
+class Reload(Message, frozen=True):
+    team: Team

@@ -1,0 +1,106 @@
+"""`why` and `logs`: what lies behind one agent's row."""
+
+import contextlib
+from pathlib import Path
+
+import click
+import msgspec
+
+from ...config.team import TeamFile, Watch
+from ...config.words import SERVICES, count, span, title
+from ...workers.memory import MemoryFile
+from .. import actions
+from ..bus.messages import Evidence
+from ..client import Client
+from .common import agent_name, ago, as_json, clock, say, say_json, say_wrapped
+from .status import STALE
+
+_VERDICTS = {
+    "starting": "is starting, and has not checked in yet",
+    "in_sight": "is in sight",
+    "out_of_sight": "is out of sight",
+    "unwatched": "is unwatched: it has no bridge, so it is never flagged",
+    "down": "is down",
+    "stopped": "is stopped",
+    "unknown": "was in sight when the watchdog last reported",
+}
+
+
+@click.command()
+@agent_name
+@as_json
+@click.pass_obj
+def why(client: Client, name: str, as_json: bool) -> None:
+    """Show an agent's verdict, the evidence for it, and what the agent did unseen."""
+    name = client.agent(name)
+    report, row, insight = client.status(), client.row(name), actions.inspect(client, name)
+    cards = [card for card in report["cards"] if card["agent"] == name]
+    unseen = MemoryFile(client.places, name).load().unseen
+    if as_json:
+        known = {field: getattr(insight, field, None) for field in ("evidence", "witness", "conversation", "causes")}
+        say_json(row | msgspec.to_builtins(known | {"unseen": unseen}) | {"cards": cards, "stale": report["stale"]})
+        return
+    reason = f" ({row['reason']})" if row["reason"] else ""
+    say(f"{title(name)} {_VERDICTS[row['sight']]}{reason}. Activity: {row['activity']}.", bold=True)
+    if report["running"] and report["stale"]:
+        say(STALE, "yellow")
+    for text in filter(None, (row["detail"], row["mail_wait"] and f"Mail waits, because {row['mail_wait']}.")):
+        say_wrapped(title(text))
+    for card in cards:
+        say_wrapped(card["text"])
+    if insight and row["sight"] != "unwatched":
+        say("\nEvidence", bold=True)
+        for line in _explain(insight.evidence, TeamFile(client.places.team).current().agents[name].watch):
+            say_wrapped(line)
+        say_wrapped(f"Witness: {insight.witness}.")
+    if unseen:
+        say("\nTools that ran unseen, to review", bold=True)
+        for deed in unseen:
+            say_wrapped(f"{clock(deed.at, with_day=True)}  {deed.what}")
+
+
+def _explain(evidence: Evidence, watch: Watch) -> list[str]:
+    if evidence.hooks:
+        lines = [f"{count(evidence.hooks, 'hook')} in this run, the last {ago(evidence.last_hook_at)}."]
+    elif evidence.waited:
+        lines = [f"No hook in this run, after waiting {span(evidence.waited)} (grace: {span(watch.grace)})."]
+    else:
+        lines = ["No hook in this run, and none is due yet."]
+    if evidence.bridge_error:
+        lines.append(evidence.bridge_error)
+    if evidence.unheard:
+        lines.append(f"{span(evidence.unheard)} of output with no hook and no excuse (silence: {span(watch.silence)}).")
+    if evidence.missed is not None:
+        what = (
+            "A tool ran with no pre-tool hook" if evidence.others_arrive else "The transcript shows work with no hook"
+        )
+        lines.append(f"{what}, first {span(evidence.missed)} ago (confirm: {span(watch.confirm)}).")
+    return lines
+
+
+@click.command()
+@agent_name
+@as_json
+@click.option("-n", "--lines", type=click.IntRange(1), default=200, show_default=True, help="How many of each.")
+@click.pass_obj
+def logs(client: Client, name: str, as_json: bool, lines: int) -> None:
+    """Show an agent's terminal text and its worker's log, or a service's log."""
+    name = client.agent_or_service(name)
+    parts = {}
+    if name not in SERVICES:
+        insight = actions.inspect(client, name, scrollback=True)
+        parts["terminal"] = insight.screen if insight else _read(client.places.agent(name, "screen.txt"))
+    parts["log"] = _read(f"{client.places.log(name)}.1") + _read(client.places.log(name))
+    tails = {part: text.rstrip().splitlines()[-lines:] for part, text in parts.items()}
+    if as_json:
+        say_json(tails)
+        return
+    for part, tail in tails.items():
+        say(f"--- {name}: {part} ---", bold=True)
+        say("\n".join(tail))
+
+
+def _read(path: str) -> str:
+    with contextlib.suppress(FileNotFoundError):
+        return Path(path).read_text("utf-8", "replace")
+    return ""

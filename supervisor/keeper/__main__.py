@@ -1,0 +1,74 @@
+"""The supervisor process: a loop around `Keeper`. `up` starts it with the lock taken, and the team on stdin."""
+
+import contextlib
+import sys
+
+import msgspec
+
+from ...config.team import Team, TeamFile
+from ...config.words import Refusal
+from ..bus import messages as m
+from ..bus.link import Incoming, Link
+from ..service import Service
+from . import home
+from .keeper import Keeper
+
+PATROL = 0.5
+FRESHEN = 3600.0
+
+
+class Supervisor:
+    def __init__(self, service: Service, team: Team) -> None:
+        self._places, self._loop = service.places, service.loop
+        self.keeper = Keeper(self._places, self._loop)
+        home.make_socket_folder(self._places)
+        self.keeper.adopt()
+        before = None
+        if any(child.pid for child in self.keeper.children.values()):
+            with contextlib.suppress(OSError, msgspec.DecodeError):
+                before = TeamFile(self._places.team).current()
+        self.keeper.set_team(team, before)
+        self._control = Link.listen(self._places.socket("control"))
+        self._bus = Link.connect(self._places.socket("bus"), "supervisor")
+        for link in (self._control, self._bus):
+            self._loop.watch(link.socket, lambda link=link: link.serve(self._handle))
+        self._told: m.Roster | None = None
+        self._freshened_at = 0.0
+
+    def _handle(self, incoming: Incoming) -> m.Message:
+        match incoming.message:
+            case m.Order() as order:
+                self.keeper.obey(order)
+            case m.Reload(team):
+                if team.state_dir != self._places.state:
+                    raise Refusal("`state_dir` cannot change while the team runs. Use `inview down`, then `inview up`.")
+                try:
+                    return m.Done(self.keeper.set_team(team, self.keeper.team))
+                except OSError as error:
+                    raise Refusal(f"The new config could not be stored: {error}.") from None
+            case m.Ping():  # from a watchdog that has just started
+                self._told = None
+        return m.Done()
+
+    def step(self, is_due: bool) -> None:
+        self._loop.wake_within(self.keeper.step())
+        if is_due:
+            self.keeper.patrol()
+            if self._loop.now - self._freshened_at >= FRESHEN:
+                self._freshened_at = self._loop.now
+                home.keep_sockets_fresh(self._places)
+        roster = self.keeper.roster()
+        if (is_due or roster != self._told) and self._bus.send("watchdog", roster):
+            self._told = roster
+
+
+def main() -> None:
+    service = Service("supervisor")
+    supervisor = Supervisor(service, msgspec.json.decode(sys.stdin.buffer.read(), type=Team))
+    for is_due in service.turns(PATROL):
+        supervisor.step(is_due)
+    supervisor.keeper.shut_down()
+
+
+if __name__ == "__main__":
+    main()

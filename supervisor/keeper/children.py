@@ -1,0 +1,121 @@
+"""Starting processes, and learning of their death whether or not they are our children."""
+
+import contextlib
+import os
+import queue
+import select
+import subprocess
+import sys
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import msgspec
+import psutil
+
+from ... import workers
+from ...config.places import Places
+from ...workers.memory import Assignment
+from ..bus import locks
+from ..bus.messages import Usage
+from .backoff import Backoff
+
+_FORK_PATIENCE = 20.0
+_SUPERVISOR = __name__.rsplit(".", 2)[0]
+
+
+@dataclass
+class Child:
+    """A service or an agent's worker, across all its restarts."""
+
+    name: str
+    wanted: bool = True
+    pid: int | None = None  # while its lock is held
+    process: psutil.Process | None = None
+    run: str = ""
+    build: str = ""
+    started_at: float = 0
+    start_at: float = 0
+    dismissed_at: float | None = None  # when it was asked to exit
+    fresh: bool = False
+    by_owner: bool = False  # The next start is on the owner's word, which lifts a pause.
+    pulse: tuple[int, float] = (0, 0)  # its lock's last modification time, and when that was first seen
+    backoff: Backoff = field(default_factory=Backoff)
+    detail: str | None = None
+    usage: Usage = field(default_factory=Usage)
+
+    def signal(self, number: int) -> None:
+        if self.process:
+            with contextlib.suppress(psutil.Error):
+                self.process.send_signal(number)
+
+
+class Deaths:
+    """One thread waits on each process's lock."""
+
+    def __init__(self, places: Places, nudge: Callable[[], None]) -> None:
+        self._places, self._nudge = places, nudge
+        self._queue: queue.SimpleQueue[str] = queue.SimpleQueue()
+
+    def await_(self, name: str) -> None:
+        def wait() -> None:
+            locks.wait_for_release(self._places.lock(name))
+            self._queue.put(name)
+            self._nudge()
+
+        threading.Thread(target=wait, daemon=True).start()
+
+    def take(self) -> list[str]:
+        return [self._queue.get() for _ in range(self._queue.qsize())]
+
+
+def python(module: str, *arguments: str) -> list[str]:
+    return [sys.executable, "-P", "-m", module, *arguments]
+
+
+def start_service(places: Places, name: str, build: str) -> subprocess.Popen[bytes]:
+    lock = locks.take(places.lock(name))
+    try:
+        with open(places.log(name), "ab") as log:
+            process = subprocess.Popen(
+                python(f"{_SUPERVISOR}.{name}", places.state, str(lock)),
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                pass_fds=[lock],
+                start_new_session=True,
+            )
+        locks.sign(lock, locks.Holder(process.pid, build=build))
+        return process
+    finally:
+        os.close(lock)
+
+
+class ForkServer:
+    def __init__(self) -> None:
+        self._process: subprocess.Popen[bytes] | None = None
+
+    def warm(self) -> subprocess.Popen[bytes]:
+        if not self._process or self._process.poll() is not None:
+            self.close()
+            self._process = subprocess.Popen(python(workers.__name__), stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        return self._process
+
+    def start(self, assignment: Assignment) -> int:
+        process = self.warm()
+        assert process.stdin and process.stdout
+        try:
+            process.stdin.write(msgspec.json.encode(assignment) + b"\n")
+            process.stdin.flush()
+            if not select.select([process.stdout], [], [], _FORK_PATIENCE)[0]:
+                raise TimeoutError
+            return int(process.stdout.readline())
+        except (OSError, ValueError):
+            self.close()
+            raise OSError("inview's fork server failed; see `inview logs supervisor`") from None
+
+    def close(self) -> None:
+        if self._process:
+            with contextlib.suppress(OSError), self._process:
+                self._process.kill()
+        self._process = None

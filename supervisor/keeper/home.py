@@ -1,0 +1,90 @@
+"""Sets up a team's state folder and socket folder, and takes them down."""
+
+import contextlib
+import os
+import shutil
+import stat
+import tempfile
+import zlib
+from pathlib import Path
+
+import msgspec
+
+from ... import config, hookshim, supervisor, workers
+from ...config.places import Places, replace_file, replace_link, signpost
+from ...config.team import Team
+
+_SHORT = 50  # leaves room for our own folder and socket names within 103 bytes
+
+
+def build_id() -> str:
+    """Changes when the installed code does."""
+    folders = [Path(package.__path__[0]) for package in (config, hookshim, supervisor, workers)]
+    files = sorted(file for folder in folders for file in folder.rglob("*.py"))
+    return f"{zlib.crc32(b''.join(file.read_bytes() for file in files)):08x}"
+
+
+def make_state_dir(places: Places) -> None:
+    os.makedirs(places.state, 0o700, exist_ok=True)
+    os.chmod(places.state, 0o700)
+    for folder in (places.locks, places.logs):
+        os.makedirs(folder, exist_ok=True)
+    if not os.path.exists(ignore := f"{places.state}/.gitignore"):
+        replace_file(ignore, b"*\n")
+
+
+def _own_socket_folder(places: Places) -> str | None:
+    """After a reboot, anyone may have made a folder of the old name."""
+    with contextlib.suppress(OSError):
+        status = os.lstat(folder := os.readlink(places.sockets_link))
+        if stat.S_ISDIR(status.st_mode) and status.st_uid == os.getuid() and not status.st_mode & 0o077:
+            return folder
+    return None
+
+
+def make_socket_folder(places: Places) -> None:
+    if _own_socket_folder(places):
+        return
+    with contextlib.suppress(OSError):  # Running processes keep trying the old path, so it is the best one.
+        os.mkdir(os.readlink(places.sockets_link), 0o700)
+        return
+    base = tempfile.gettempdir()
+    base = base if len(os.fsencode(base)) <= _SHORT else "/tmp"
+    replace_link(places.sockets_link, tempfile.mkdtemp(prefix="inview-", dir=base))
+
+
+def keep_sockets_fresh(places: Places) -> None:
+    """Systems clear out old files in their temporary folder."""
+    if folder := _own_socket_folder(places):
+        for path in (folder, *Path(folder).iterdir()):
+            with contextlib.suppress(OSError):
+                os.utime(path)
+
+
+def install_shim(places: Places) -> None:
+    """Engines run a copy, so that an upgrade cannot pull it from under them."""
+    source = Path(hookshim.__path__[0], "shim.py").read_bytes()
+    with contextlib.suppress(OSError):
+        if Path(places.shim).read_bytes() == source:
+            return
+    replace_file(places.shim, source)
+
+
+def publish(places: Places, team: Team) -> None:
+    for name in team.agents:
+        os.makedirs(places.agent(name, "engine"), exist_ok=True)
+        os.makedirs(places.agent(name, "mail"), exist_ok=True)
+    replace_file(places.team, msgspec.json.encode(team))
+    replace_link(places.config_link, team.config)
+    with contextlib.suppress(OSError):  # Without it, commands read the config file instead.
+        os.makedirs(os.path.dirname(signpost(team.config)), 0o700, exist_ok=True)
+        replace_link(signpost(team.config), places.state)
+
+
+def clear(places: Places) -> None:
+    if folder := _own_socket_folder(places):
+        shutil.rmtree(folder, ignore_errors=True)
+    with contextlib.suppress(OSError):
+        os.unlink(signpost(os.readlink(places.config_link)))
+    for path in (places.sockets_link, places.stopped, places.table):
+        Path(path).unlink(missing_ok=True)

@@ -1,0 +1,284 @@
+"""Keeps the services and workers that should be running, running."""
+
+import contextlib
+import json
+import logging
+import os
+import secrets
+import signal
+import subprocess
+from pathlib import Path
+
+import psutil
+
+from ...config.places import Places, replace_file
+from ...config.team import Team
+from ...config.words import SERVICES, Refusal, one_line, title
+from ...workers.memory import Assignment, MemoryFile
+from ...workers.tree import Census
+from ..bus import locks
+from ..bus import messages as m
+from ..bus.loop import Loop
+from . import home
+from .backoff import HEALTHY_AFTER, Backoff
+from .children import Child, Deaths, ForkServer, start_service
+
+KEPT_SERVICES = SERVICES[1:]
+HUNG_SERVICE, HUNG_WORKER = 8.0, 30.0
+EXIT_PATIENCE = 6.0
+STARTS_PER_TURN = 5  # so that a large team's start leaves time to answer
+
+log = logging.getLogger(__name__)
+
+
+class Keeper:
+    def __init__(self, places: Places, loop: Loop) -> None:
+        self._places, self._loop = places, loop
+        self.children: dict[str, Child] = {}
+        self.team: Team | None = None
+        self.build = home.build_id()
+        self._census = Census()
+        self._deaths = Deaths(places, loop.nudge)
+        self._forks = ForkServer()
+        self._popens: dict[str, subprocess.Popen[bytes]] = {}
+
+    def adopt(self) -> None:
+        """Take on whatever an earlier supervisor left running, and clear up after what has died since."""
+        ended = []
+        for name in sorted(set(os.listdir(self._places.locks)) - {"supervisor"}):
+            alive = locks.is_held(self._places.lock(name))
+            if not (holder := locks.last_holder(self._places.lock(name))):
+                continue
+            child = self.children[name] = Child(name, run=holder.run, build=holder.build)
+            if alive:
+                log.info("Adopted %s, pid %d", name, holder.pid)
+                self._watch(child, holder.pid)
+            elif holder.run:
+                self._census.enrol(holder.run, None)
+                ended.append(child)
+        taking_over = any(child.pid for child in self.children.values())
+        for child in ended:
+            child.wanted = self._clear_up(child) != "clean" or not taking_over
+        with contextlib.suppress(OSError, ValueError):
+            for name in json.loads(Path(self._places.stopped).read_bytes()) if taking_over else ():
+                self._dismiss(self.children.setdefault(name, Child(name)), wanted=False)
+
+    def set_team(self, team: Team, before: Team | None) -> str:
+        home.publish(self._places, team)
+        self.team = team
+        self._forks.warm()
+        old = before.agents if before else {}
+        news = []
+        for name in (*KEPT_SERVICES, *team.agents):
+            child = self.children.setdefault(name, Child(name))
+            if name in team.agents and name not in old:
+                child.wanted = True
+                news.append(f"Added {name}.")
+            elif name in old and not old[name].runs_like(team.agents[name]):
+                self._dismiss(child, wanted=child.wanted)
+                child.backoff = Backoff()
+                news.append(f"Changed {name}, with a restart.")
+            elif name in old and old[name] != team.agents[name]:
+                news.append(f"Changed {name}, with no restart.")
+        for name in [name for name in self.children if name not in (*KEPT_SERVICES, *team.agents)]:
+            self._dismiss(self.children[name], wanted=False)
+            news += [f"Removed {name}."] * (name in old)
+        return "\n".join(news) or ("Nothing has changed." if team == before else "Changed the team's settings.")
+
+    def obey(self, order: m.Order) -> None:
+        child = self.children.get(order.name)
+        if not child or not self.team or (order.name not in self.team.agents and order.name not in KEPT_SERVICES):
+            raise Refusal(f"There is no agent or service named {order.name!r}.")
+        if order.only_run is not None and (order.only_run != child.run or child.dismissed_at is not None):
+            return
+        if order.action == "stop" and order.name in KEPT_SERVICES:
+            raise Refusal(
+                f"The {order.name} cannot be stopped alone. For an outage: `inview kill {order.name} --for 30s`"
+            )
+        log.info("Order: %s %s", order.action, order.name)
+        if order.action == "kill":
+            if not child.pid:
+                raise Refusal(f"{title(order.name)} is not running.")
+            child.start_at = self._loop.now + order.seconds
+            self._census.update()
+            child.signal(signal.SIGKILL)
+            return
+        child.backoff, child.start_at, child.wanted = Backoff(), 0, order.action != "stop"
+        if order.action != "start":
+            self._dismiss(child, child.wanted)
+        if order.action == "restart" or (order.action == "start" and not child.pid):
+            child.fresh, child.by_owner = order.fresh, order.only_run is None
+        self._store_stopped()
+
+    def step(self) -> float:
+        """Deal with deaths and due starts. Returns how long nothing more is due."""
+        for name in self._deaths.take():
+            self._died(self.children[name])
+        waiting = [child for child in self.children.values() if self._should_start(child)]
+        due = [child for child in waiting if child.start_at <= self._loop.now]
+        for child in sorted(due, key=lambda child: child.name not in KEPT_SERVICES)[:STARTS_PER_TURN]:
+            self._start(child)
+        return min((child.start_at - self._loop.now for child in waiting if not child.pid), default=3600)
+
+    def patrol(self) -> None:
+        """Keep the census fresh, and replace what has hung like what has died."""
+        self._census.update()
+        now = self._loop.now
+        for child in self.children.values():
+            if not child.pid:
+                continue
+            if now - child.started_at >= HEALTHY_AFTER:
+                child.backoff = Backoff()
+            limit = HUNG_SERVICE if child.name in KEPT_SERVICES else HUNG_WORKER
+            if now - child.pulse[1] >= limit / 8:
+                with contextlib.suppress(OSError):
+                    if (pulse := os.stat(self._places.lock(child.name)).st_mtime_ns) != child.pulse[0]:
+                        child.pulse = pulse, now
+            overdue = child.dismissed_at is not None and now - child.dismissed_at >= EXIT_PATIENCE
+            if overdue or now - child.pulse[1] >= limit:
+                log.warning("%s is not answering, so it is killed", child.name)
+                child.signal(signal.SIGKILL)
+
+    def renew(self, name: str) -> None:
+        """Replace a process from an older build."""
+        self._dismiss(self.children[name], wanted=True)
+
+    def shut_down(self) -> None:
+        """The watchdog goes first, so that no card is cleared or raised by the going of the rest."""
+        self._forks.close()
+        for child in self.children.values():
+            child.wanted = False
+        for group in (["watchdog"], list(self.children)):
+            leaving = [self.children[name] for name in group if name in self.children]
+            for child in leaving:
+                self._dismiss(child, wanted=False)
+            while any(child.pid for child in leaving):
+                self._loop.turn(0.25)
+                self.step()
+                self.patrol()
+        home.clear(self._places)
+
+    def roster(self) -> m.Roster:
+        seats, concerns = {}, []
+        for name in self.team.agents if self.team else ():
+            child = self.children[name]
+            seats[name] = m.Seat(
+                state=_state(child),
+                run=child.run,
+                worker_pid=child.pid,
+                detail=None if child.pid else child.detail,
+                outdated=bool(child.pid) and child.build != self.build,
+                usage=child.usage,
+            )
+            if child.wanted and not child.pid and child.backoff.hopeless:
+                text = (
+                    f"{title(name)} keeps failing, so inview has stopped starting it. {child.detail} See `inview logs "
+                    f"{name}`, then `inview restart {name}` (add --fresh if its conversation cannot be continued)."
+                )
+                concerns.append(m.Concern("crash_loop", name, text))
+        return m.Roster(seats, (*concerns, *self.failing_services()))
+
+    def failing_services(self) -> list[m.Concern]:
+        failing = [child for name in KEPT_SERVICES if (child := self.children.get(name)) and child.backoff.hopeless]
+        text = (
+            "inview's {0} will not stay up, so mail waits and agents may go out of sight unnoticed. "
+            "{1} See `inview logs {0}`."
+        )
+        return [m.Concern("service_down", None, text.format(child.name, child.detail)) for child in failing]
+
+    def _should_start(self, child: Child) -> bool:
+        given_up = child.backoff.hopeless and child.name not in KEPT_SERVICES
+        return child.wanted and not child.pid and not given_up
+
+    def _start(self, child: Child) -> None:
+        child.started_at = self._loop.now
+        try:
+            home.make_socket_folder(self._places)
+            if child.name in KEPT_SERVICES:
+                self._popens[child.name] = start_service(self._places, child.name, self.build)
+                pid = self._popens[child.name].pid
+            else:
+                pid = self._start_worker(child)
+        except OSError as error:
+            log.warning("%s could not be started: %s", child.name, error)
+            child.detail = f"It could not be started: {error}."
+            child.start_at = self._loop.now + child.backoff.after(0, killed=False)
+            return
+        log.info("Started %s as pid %d", child.name, pid)
+        child.build = self.build
+        self._watch(child, pid)
+
+    def _start_worker(self, child: Child) -> int:
+        assert self.team
+        agent, memory = self.team.agents[child.name], MemoryFile(self._places, child.name).load()
+        if child.fresh or memory.engine != agent.engine:
+            memory.start_afresh()
+        if agent.resume and agent.resume != memory.adopted and not child.fresh:
+            memory.conversation = agent.resume
+        if child.by_owner:
+            memory.paused = None
+        memory.engine, memory.adopted, memory.outcome = agent.engine, agent.resume, None
+        with contextlib.suppress(OSError):  # If it is missing, the worker's card says so.
+            home.install_shim(self._places)
+        child.run, child.usage = secrets.token_hex(8), memory.tally.usage
+        pid = self._forks.start(Assignment(self._places.state, child.name, child.run, self.build, memory))
+        child.fresh = child.by_owner = False
+        return pid
+
+    def _watch(self, child: Child, pid: int) -> None:
+        child.pid, child.process = pid, None
+        with contextlib.suppress(psutil.Error):  # If it is dead already, the lock will say so.
+            child.process = psutil.Process(pid)
+        child.started_at, child.pulse, child.dismissed_at = self._loop.now, (0, self._loop.now), None
+        if child.run:
+            self._census.enrol(child.run, pid)
+        self._deaths.await_(child.name)
+
+    def _dismiss(self, child: Child, wanted: bool) -> None:
+        child.wanted = wanted
+        if child.pid and child.dismissed_at is None:
+            child.dismissed_at = self._loop.now
+            child.signal(signal.SIGTERM)
+            child.signal(signal.SIGCONT)
+
+    def _died(self, child: Child) -> None:
+        child.pid = child.process = None
+        if child.name in KEPT_SERVICES:
+            popen = self._popens.pop(child.name, None)
+            ending = "failed" if popen and popen.wait() > 0 else "killed"
+            child.detail = _last_line(self._places.log(child.name)) if ending == "failed" else "It was killed."
+        else:
+            ending = self._clear_up(child)
+        log.info("%s has ended. %s", child.name, child.detail)
+        if child.dismissed_at is not None:
+            child.detail = None
+        elif ending == "clean":
+            child.wanted = False
+            self._store_stopped()
+        else:
+            wait = child.backoff.after(self._loop.now - child.started_at, ending == "killed")
+            child.start_at = max(child.start_at, self._loop.now + wait)
+
+    def _clear_up(self, child: Child) -> str:
+        self._census.reap(child.run)
+        memory = MemoryFile(self._places, child.name).load()
+        outcome = memory.outcome if memory.outcome and memory.outcome.run == child.run else None
+        child.usage, child.detail = memory.tally.usage, outcome.detail if outcome else "Its worker was killed."
+        return outcome.kind if outcome else "killed"
+
+    def _store_stopped(self) -> None:
+        with contextlib.suppress(OSError):
+            stopped = [name for name, child in self.children.items() if not child.wanted]
+            replace_file(self._places.stopped, json.dumps(stopped).encode())
+
+
+def _state(child: Child) -> m.SeatState:
+    if child.pid or (child.wanted and not child.detail):  # With no detail, it is only waiting for its turn.
+        return "running"
+    return "down" if child.wanted else "stopped"
+
+
+def _last_line(path: str) -> str:
+    with contextlib.suppress(OSError, IndexError):
+        return one_line(Path(path).read_text(errors="replace").splitlines()[-1], 400)
+    return "It failed."

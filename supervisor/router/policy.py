@@ -1,0 +1,83 @@
+"""The mail table of docs/mail.md, as pure functions. A missing row means that the table's lease has lapsed."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from ...config.team import Agent, Team
+from ...config.words import span, title
+from ..bus.messages import Row
+
+_CANNOT_TAKE = {"paused": "paused", "limited": "at a limit", "blocked": "at a dialog"}
+
+
+class Route(Struct, frozen=True):
+    """What happens to one agent's undelivered mail."""
+
+    state: Literal["queued", "held"]
+    why: str
+    deliver: bool = False  # its worker may claim it
+    forward_after: float | None = None  # mail this old is due to go to the lead
+    excuse: str = ""  # why it goes, for the lead
+
+
+def route(team: Team, name: str, row: Row | None) -> Route:
+    who, agent = title(name), team.agents.get(name)
+    if agent is None:
+        return Route("held", f"{who} has left the team", forward_after=0, excuse="has left the team")
+    if not agent.can_receive_inbox:
+        return Route("held", f"{who} takes no mail", forward_after=0, excuse="takes no mail")
+    if row is None:
+        return Route("held", "inview's watchdog is not reporting, so nobody is known to be in sight")
+    if row.away:
+        excuse = "is down" if row.sight == "down" else "is out of sight"
+        wait = team.mail.forward_after
+        onward = "" if wait is None or team.lead in (None, name) else f"; it goes to the lead after {span(wait)}"
+        return Route("held", f"{who} {excuse}{onward}", forward_after=wait, excuse=excuse)
+    if row.sight == "stopped":
+        return Route("held", f"{who} is stopped")
+    if row.sight == "down":
+        return Route("held", f"{who} is down")
+    if row.activity in _CANNOT_TAKE:
+        return Route("held", f"{who} is {_CANNOT_TAKE[row.activity]}")
+    if not _listens(agent, row):
+        return Route("queued", f"{who} is starting, and gets it after checking in")
+    return Route("queued", f"{who} gets it at the next safe moment", deliver=True)
+
+
+def _listens(agent: Agent, row: Row) -> bool:
+    return row.sight in ("in_sight", "unwatched") or (row.sight == "starting" and agent.checks_in == "first_prompt")
+
+
+def lead_for(team: Team, name: str, rows: dict[str, Row]) -> str | None:
+    """The lead, if it can take this agent's mail now."""
+    if team.lead is None or team.lead == name or (row := rows.get(team.lead)) is None:
+        return None
+    lead = team.agents[team.lead]
+    able = lead.can_receive_inbox and _listens(lead, row) and row.activity not in ("paused", "limited")
+    return team.lead if able else None
+
+
+def dead_end(team: Team, name: str, rows: dict[str, Row]) -> str | None:
+    """Why mail that is due to be forwarded cannot be, or None if the lead is only a moment away."""
+    if team.lead is None:
+        return "the team has no lead to pass it to"
+    if team.lead == name:
+        return "it is the lead's own"
+    row = rows.get(team.lead)
+    if team.agents[team.lead].can_receive_inbox and (
+        row is None or (row.sight in ("starting", "down") and not row.away)
+    ):
+        return None
+    return f"the lead, {title(team.lead)}, cannot take it now"
+
+
+def task_refusal(team: Team, name: str, row: Row | None) -> str | None:
+    """Why this agent may not be given a task."""
+    if not team.agents[name].can_receive_inbox:
+        return f"{title(name)} takes no mail, so cannot be told of a task."
+    if row is None:
+        return f"inview's watchdog is not reporting, so {title(name)} is not known to be in sight."
+    if row.sight == "out_of_sight":
+        return f"{title(name)} is out of sight ({row.reason}), so gets no new work."
+    return f"{title(name)} is down, so gets no new work." if row.sight == "down" else None

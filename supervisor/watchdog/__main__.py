@@ -1,0 +1,149 @@
+"""The watchdog process: a loop around `Board`."""
+
+import logging
+import os
+import time
+
+import msgspec
+
+from ...config.places import replace_file
+from ...config.team import Caps, Team, TeamFile
+from ...config.words import Refusal
+from ..bus import locks
+from ..bus import messages as m
+from ..bus.link import EVERYONE, Incoming, Link
+from ..service import Service
+from . import sight, wording
+from .board import OUT_OF_SIGHT, Board, spent_by_others
+from .cards import Cards, Wanted
+
+TICK = 0.5
+WARM_UP = 2.0  # for running workers to answer a new watchdog, before it says anything about them
+SUPERVISOR_ALLOWANCE = 2.0
+
+log = logging.getLogger(__name__)
+
+
+class Watchdog:
+    """The table is renewed only by what arrives over the bus, so its lease lapses when the bus is dead."""
+
+    def __init__(self, service: Service) -> None:
+        self._places = service.places
+        self._team = TeamFile(self._places.team)
+        self._cards = Cards(self._places.sight_db)
+        self._board = Board()
+        self._link = Link.connect(self._places.socket("bus"), "watchdog")
+        self._bus_time = 0.0
+        self._echo_at = time.monotonic()
+        self._supervisor_seen = 0.0
+        self._due = False
+        self._written = b""
+        self._verdicts: dict[str, tuple[str, str | None]] = {}
+        self._restarting: dict[str, str] = {}
+        service.loop.watch(self._link.socket, self._receive)
+
+    def sound_the_bus(self) -> None:
+        self._link.send("watchdog", m.Ping())
+        if not self._board.roster:
+            self._link.send("supervisor", m.Ping())
+
+    def _receive(self) -> None:
+        team = self._team.current()
+        self._link.serve(lambda incoming: self._handle(incoming, team))
+        warming_up = self._bus_time < WARM_UP and self._board.unheard()
+        if self._due and self._board.roster and not warming_up:
+            self._due = False
+            self._renew(team)
+
+    def _handle(self, incoming: Incoming, team: Team) -> m.Message | None:
+        board = self._board
+        match incoming.message:
+            case m.Heartbeat() as beat if agent := team.agents.get(incoming.sender):
+                self._due |= board.hear_beat(agent, beat, self._bus_time)
+            case m.Roster() as roster:
+                self._due |= board.hear_roster(roster, self._bus_time)
+                for name in board.unheard():
+                    self._link.send(name, m.Ping())
+            case m.MailReport() as report:
+                self._due |= board.hear_mail(report)
+            case m.Ping() if incoming.sender == "watchdog":
+                now = time.monotonic()
+                self._bus_time += min(now - self._echo_at, TICK * 1.2)
+                self._echo_at, self._due = now, True
+            case m.Ping():
+                return m.Done()
+            case m.Note(agent, kind, text):
+                self._cards.note(agent, kind, text)
+            case m.Dismiss(number):
+                if not (card := next((card for card in self._cards.all_open() if card.id == number), None)):
+                    raise Refusal(f"There is no open card {number}.")
+                self._cards.change(card, dismissed=True)
+                self._due = True
+                return m.Done()
+        return None
+
+    def _renew(self, team: Team) -> None:
+        rows = self._board.rows(team, self._bus_time)
+        wanted = self._board.wanted(team, self._cards, self._bus_time)
+        if locks.is_held(self._places.lock("supervisor")):
+            self._supervisor_seen = self._bus_time
+        elif self._bus_time - self._supervisor_seen > SUPERVISOR_ALLOWANCE:
+            wanted["no_supervisor", ""] = Wanted(None, wording.NO_SUPERVISOR, "watchdog")
+        for row in rows:
+            if self._verdicts.get(row.name) != (verdict := (row.sight, row.reason)):
+                self._verdicts[row.name] = verdict
+                self._cards.note(row.name, "sight", row.sight + (f" ({row.reason})" if row.reason else ""))
+        self._cards.reconcile(wanted, self._board.has_spoken, time.time())
+        for row in rows:
+            self._respond(team, row)
+        self._cards.save()
+        table = m.Table(rows, [card for card in self._cards.all_open() if not card.dismissed])
+        self._link.send(EVERYONE, table)
+        self._write(msgspec.json.encode(table))
+        if team.caps != Caps():
+            self._tell_spend(rows)
+
+    def _respond(self, team: Team, row: m.Row) -> None:
+        watched, card = self._board.agents[row.name], self._cards.open_card((OUT_OF_SIGHT, row.name))
+        if not (card and watched.beat):
+            return
+        if self._restarting.get(row.name, row.run) != row.run:  # The order was carried out.
+            del self._restarting[row.name]
+            self._cards.change(card, restarted=True)
+        match sight.response(team.agents[row.name], watched.verdict, watched.beat, card):
+            case "pause":
+                self._link.send(row.name, m.Pause("it went out of sight"))
+            case "restart":
+                self._restarting[row.name] = row.run
+                self._link.send("supervisor", m.Order("restart", row.name, only_run=row.run))
+
+    def _tell_spend(self, rows: list[m.Row]) -> None:
+        for name, others in spent_by_others(rows).items():
+            beat = self._board.agents[name].beat
+            if beat and beat.others != others:
+                self._link.send(name, m.TeamSpend(others))
+
+    def _write(self, table: bytes) -> None:
+        """The file's modification time is the lease, so `status` needs no broker."""
+        try:
+            if table == self._written:
+                os.utime(self._places.table)
+            else:
+                replace_file(self._places.table, table)
+            self._written = table
+        except OSError as error:
+            if self._written:
+                log.warning("The table could not be stored: %s", error)
+            self._written = b""
+
+
+def main() -> None:
+    service = Service("watchdog")
+    watchdog = Watchdog(service)
+    for is_due in service.turns(TICK):
+        if is_due:
+            watchdog.sound_the_bus()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,157 @@
+"""Everything the watchdog has heard, and the table and cards that follow from it. No I/O."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from ...config.team import Agent, Team
+from ...config.words import title
+from ..bus.messages import Concern, Heartbeat, Mailbox, MailReport, Roster, Row, Seat, Usage, beat_interval
+from . import sight, wording
+from .cards import Cards, Topic, Wanted
+from .sight import Verdict
+
+DOWN_CARD_AFTER = 10.0  # A restart that works is over long before this.
+OUT_OF_SIGHT = "out_of_sight"
+
+
+@dataclass
+class Watched:
+    seat: Seat
+    heard_at: float
+    beat: Heartbeat | None = None
+    verdict: Verdict = Verdict("starting")  # noqa: RUF009 (it is frozen)
+    down_since: float | None = None
+
+
+class Board:
+    """`now` is the time for which the bus has been seen to work, so that its outages count against nobody."""
+
+    def __init__(self) -> None:
+        self.agents: dict[str, Watched] = {}
+        self.roster: Roster | None = None
+        self.mail: MailReport | None = None
+        self._early: dict[str, Heartbeat] = {}  # from a run that the roster does not name yet
+
+    def hear_roster(self, roster: Roster, now: float) -> bool:
+        """Each `hear` returns whether the table must be made again at once."""
+        changed, self.roster = roster != self.roster, roster
+        self.agents = {name: self.agents.get(name) or Watched(seat, now) for name, seat in roster.seats.items()}
+        for name, seat in roster.seats.items():
+            watched = self.agents[name]
+            if seat.run != watched.seat.run:
+                watched.beat, watched.heard_at = None, now
+            watched.seat = seat
+            if (early := self._early.pop(name, None)) and early.run == seat.run:
+                watched.beat = early
+        return changed
+
+    def hear_mail(self, report: MailReport) -> bool:
+        changed, self.mail = report != self.mail, report
+        return changed
+
+    def hear_beat(self, agent: Agent, beat: Heartbeat, now: float) -> bool:
+        watched = self.agents.get(agent.name)
+        if not watched or watched.seat.run != beat.run:
+            self._early[agent.name] = beat
+            return False
+        before, watched.beat, watched.heard_at = watched.beat, beat, now
+        return (
+            before is None
+            or (before.activity, before.concerns, before.causes) != (beat.activity, beat.concerns, beat.causes)
+            or sight.judge(agent, watched.seat, beat, 0, 1) != watched.verdict
+        )
+
+    def unheard(self) -> list[str]:
+        return [name for name, watched in self.agents.items() if watched.seat.state == "running" and not watched.beat]
+
+    def rows(self, team: Team, now: float) -> list[Row]:
+        patience = 3 * beat_interval(len(team.agents)) + 3
+        return [self._row(agent, now, patience) for agent in team.agents.values() if agent.name in self.agents]
+
+    def _row(self, agent: Agent, now: float, patience: float) -> Row:
+        watched = self.agents[agent.name]
+        seat, beat = watched.seat, watched.beat
+        watched.verdict = verdict = sight.judge(agent, seat, beat, now - watched.heard_at, patience)
+        if verdict.sight != "down":
+            watched.down_since = None
+        elif watched.down_since is None:
+            watched.down_since = now
+        live = beat if verdict.sight not in ("down", "stopped") else None
+        long_down = watched.down_since is not None and now - watched.down_since >= agent.watch.confirm
+        return Row(
+            name=agent.name,
+            sight=verdict.sight,
+            reason=verdict.reason,
+            activity=live.activity if live else "unknown",
+            pid=live.pid if live else None,
+            worker_pid=seat.worker_pid,
+            last_hook_at=beat.evidence.last_hook_at if beat else None,
+            run=seat.run,
+            away=verdict.sight == OUT_OF_SIGHT or long_down,
+            detail=live.detail if live else seat.detail,
+            mail=self.mail.mailboxes.get(agent.name, Mailbox()) if self.mail else Mailbox(),
+            mail_wait=live.mail_wait if live else None,
+            usage=beat.usage if beat else seat.usage,
+            sandboxed=bool(live and live.sandboxed),
+            outdated=seat.outdated,
+        )
+
+    def has_spoken(self, source: str) -> bool:
+        if source == "router":
+            return self.mail is not None
+        watched = self.agents.get(source)
+        return not watched or watched.seat.state == "stopped" or watched.beat is not None
+
+    def wanted(self, team: Team, cards: Cards, now: float) -> dict[Topic, Wanted]:
+        """The cards that should be open, given the verdicts that `rows` last reached."""
+        wanted: dict[Topic, Wanted] = {}
+        limited: dict[str, list[Concern]] = defaultdict(list)
+
+        def add(concern: Concern, source: str) -> None:
+            # One trouble, one card: what follows from an agent's absence joins the card about it.
+            topics = [(kind, concern.agent or "") for kind in (OUT_OF_SIGHT, "crash_loop", "down")]
+            joins = [wanted[topic] for topic in topics if topic in wanted and concern.kind == "mail_held"]
+            own = Wanted(concern.agent, concern.text, source)
+            card = joins[0] if joins else wanted.setdefault((concern.kind, concern.agent or ""), own)
+            if concern.text not in card.text:
+                card.text += f"\n{concern.text}"
+
+        for concern in self.roster.concerns if self.roster else ():
+            add(concern, "supervisor")
+        for name, watched in self.agents.items():
+            if not (agent := team.agents.get(name)):
+                continue
+            if card := _sight_card(agent, watched, cards):
+                wanted[OUT_OF_SIGHT, name] = card
+            long_down = watched.down_since is not None and now - watched.down_since >= DOWN_CARD_AFTER
+            if long_down and ("crash_loop", name) not in wanted:
+                wanted["down", name] = Wanted(name, wording.down(agent, watched.seat.detail), "watchdog")
+            for concern in watched.beat.concerns if watched.beat and watched.verdict.sight != "stopped" else ():
+                if concern.kind == "limited":
+                    limited[agent.engine].append(concern)
+                else:
+                    add(concern, name)
+        for engine, concerns in limited.items():
+            names = [concern.agent or "" for concern in concerns]
+            text = f"{', '.join(map(title, names))}: {concerns[0].text}"
+            wanted["limited", engine] = Wanted(names[0] if len(names) == 1 else None, text, names[0])
+        for concern in self.mail.concerns if self.mail else ():
+            add(concern, "router")
+        return wanted
+
+
+def _sight_card(agent: Agent, watched: Watched, cards: Cards) -> Wanted | None:
+    verdict, beat = watched.verdict, watched.beat
+    if verdict.reason and beat:
+        return Wanted(agent.name, wording.out_of_sight(agent, verdict.reason, beat), "watchdog", verdict.reason)
+    card = cards.open_card((OUT_OF_SIGHT, agent.name))
+    if not card or sight.clears(card, verdict, beat):
+        return None
+    restarted = beat and verdict.sight != "down"
+    text = wording.not_yet_back(agent, card.reason) if restarted else card.text.partition("\n")[0]
+    return Wanted(agent.name, text, "watchdog", card.reason)
+
+
+def spent_by_others(rows: list[Row]) -> dict[str, Usage]:
+    tokens, cost = sum(row.usage.tokens for row in rows), sum(row.usage.cost for row in rows)
+    return {row.name: Usage(tokens - row.usage.tokens, cost - row.usage.cost) for row in rows if row.worker_pid}

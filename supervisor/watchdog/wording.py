@@ -1,0 +1,45 @@
+"""What the watchdog's cards say: what is wrong, what that puts at risk, the likely cause and what to do."""
+
+from ...config.team import Agent
+from ...config.words import span, title
+from ..bus.messages import Heartbeat, Reason
+
+NO_SUPERVISOR = (
+    "inview's supervisor is not running. Agents carry on and are still watched, but nothing that dies will be "
+    "restarted. To take the team back without interrupting it: `inview up`"
+)
+
+
+def out_of_sight(agent: Agent, reason: Reason, beat: Heartbeat) -> str:
+    who, evidence = title(agent.name), beat.evidence
+    unseen = f"inview can't see what {who} does, so folder limits may not apply."
+    if reason == "bridge_failed":
+        wrong = f"{who} started without a way to report. {unseen} {evidence.bridge_error}"
+    elif reason == "tools_unchecked":
+        wrong = f"{who} is running tools that inview is not asked about first, so folder limits may not apply."
+    elif evidence.missed is not None:
+        wrong = f"{who} is working, but {unseen}"
+    elif reason == "never_checked_in":
+        wrong = f"{who} is running, but has not reported in {span(agent.watch.grace)}. {unseen}"
+    else:
+        wrong = f"{who}'s terminal has been busy for {span(agent.watch.silence)} with no report. {unseen}"
+    remedies = [cause.remedy for cause in beat.causes if cause.remedy]
+    restart = f"Restart & Continue: `inview restart {agent.name}`"
+    sentences = [wrong, "New mail is on hold.", *(cause.finding for cause in beat.causes)]
+    if beat.activity == "paused":
+        sentences.append(f"{who} is paused; `inview resume {agent.name}` lets {who} go on unseen.")
+    sentences += ["A restart alone will not help.", *remedies, f"Then {restart}"] if remedies else [restart]
+    return " ".join(sentences)
+
+
+def not_yet_back(agent: Agent, reason: str | None) -> str:
+    sign = "asks inview about a tool" if reason == "tools_unchecked" else "reports"
+    who = title(agent.name)
+    return f"{who} was out of sight and has been restarted. This clears as soon as {who} {sign}."
+
+
+def down(agent: Agent, detail: str | None) -> str:
+    return (
+        f"{title(agent.name)} is down and is doing no work. New mail is on hold. "
+        f"{detail or 'Its worker has stopped answering.'} To start it now: `inview restart {agent.name}`"
+    )

@@ -1,0 +1,25 @@
+import pytest
+from hypothesis import settings
+
+from support.crew import Crew
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
+settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--full-length",
+        action="store_true",
+        help="hold each healthy state of a real engine for over 4 minutes, at the default timers",
+    )
+
+
+@pytest.fixture
+def crew(tmp_path, monkeypatch):
+    """A team of real processes in a folder of its own, which is taken down afterwards."""
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "user-state"))
+    (tmp_path / "team").mkdir()
+    crew = Crew(tmp_path / "team")
+    yield crew
+    crew.close()

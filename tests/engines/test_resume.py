@@ -1,0 +1,53 @@
+"""Every real engine: the conversation outlasts restarts of every kind."""
+
+from inview.workers.mock.script import Answer
+from support.crew import alive, until
+
+
+def next_request(crew, actor):
+    crew.delivered(crew.send(actor.name, "Are you there?"))
+    actor.reaches(sight="in_sight", activity="idle")
+    return actor.model.requests[-1].said
+
+
+def test_restart_kill_and_down_all_keep_the_conversation_and_fresh_does_not(stage, crew):
+    kelly = stage.cast()
+    kelly.config["prompt"] = "The opening brief."
+    stage.up()
+    until(lambda: kelly.model.saw("The opening brief."))
+    cue = kelly.begin(kelly.shell(f"echo $$ > {kelly.folder}/tool.pid; exec sleep 600"))
+    tool = int(until(lambda: (file := kelly.folder / "tool.pid").exists() and file.read_text()))
+
+    crew.cli("kill", "kelly")
+    until(lambda: not alive(tool))
+    until(lambda: kelly.model.saw("carry on where you left off"))
+    assert cue in next_request(crew, kelly)
+
+    conversation = crew.insight("kelly").conversation
+    assert conversation in crew.cli("down")
+    stage.up()
+    assert cue in next_request(crew, kelly)
+    assert [letter["kind"] for letter in crew.client.mail()].count("prompt") == 1
+
+    crew.cli("restart", "kelly", "--fresh")
+    said = next_request(crew, kelly)
+    assert cue not in said
+    assert "The opening brief." in said
+
+    crew.cli("down")
+    kelly.config["resume"] = conversation
+    stage.up()
+    assert cue in next_request(crew, kelly)
+    assert not crew.cards()
+
+
+def test_a_restart_works_before_the_first_turn_and_when_no_hook_ever_came(stage, crew):
+    kelly = stage.cast()
+    stage.up()
+    crew.cli("restart", "kelly")
+    crew.cli("drill", "kelly")
+    cue = kelly.begin(Answer("Unseen."))
+    crew.card("out_of_sight")
+    crew.cli("restart", "kelly")
+    assert cue in next_request(crew, kelly)
+    assert [card["kind"] for card in crew.cards()] == ["out_of_sight"]

@@ -1,0 +1,126 @@
+"""Real engines of one kind, each with a scratch home and a mock model of its own."""
+
+import contextlib
+import itertools
+import threading
+import time
+from pathlib import Path
+
+from inview.config.team import Agent
+from inview.workers.engines import all_engines
+from inview.workers.engines.facts import Setup
+from inview.workers.mock.script import Answer, use
+from inview.workers.mock.server import MockModel
+
+from .crew import until
+from .drivers import Place
+
+KEY_PAUSE = 0.3  # Engines take an Enter that follows other keys at once for part of a paste.
+
+
+class Actor:
+    def __init__(self, crew, driver, name, model, folder):
+        self.crew, self.driver, self.name, self.model = crew, driver, name, model
+        self.folder, home = crew.folder / folder, crew.folder.parent / "homes" / name
+        for path in (self.folder, home):
+            path.mkdir(parents=True, exist_ok=True)
+        agent = Agent(name=name, command=(driver.preset,), cwd=str(self.folder), folder=str(self.folder))
+        setup = Setup(agent=agent, env={"HOME": str(home)}, private=home, mail_folder=home, hook=())
+        self.engine = all_engines()[driver.preset](setup)
+        rehearsal = self.engine.rehearse(home, model.url)
+        self.config = {
+            "preset": driver.preset,
+            "folder": folder,
+            "args": list(rehearsal.args),
+            "env": {"HOME": str(home), **rehearsal.env},
+        }
+        self.place = Place(home, self.folder, self.config)
+        self._cues = (f"cue-{name}-{number}." for number in itertools.count(1))
+        self._gates = []
+
+    @property
+    def row(self):
+        return self.crew.row(self.name)
+
+    @property
+    def screen(self):
+        return self.crew.insight(self.name).screen
+
+    def reaches(self, **fields):
+        __tracebackhide__ = True
+        return self.crew.reaches(self.name, **fields)
+
+    def press(self, keys):
+        self.crew.keyboard(self.name).press(keys)
+
+    def press_until(self, keys, condition):
+        """Dialogs ignore keys in their first moments."""
+        for _ in range(10):
+            time.sleep(1.2)
+            self.press(keys)
+            with contextlib.suppress(AssertionError):
+                return until(condition, patience=3)
+        raise AssertionError(f"{keys} had no effect")
+
+    def type(self, line):
+        """The owner types a line, and Enter."""
+        self.press(line.encode())
+        until(lambda: line.lstrip("!").strip()[-25:] in self.screen)
+        time.sleep(KEY_PAUSE)
+        self.press(b"\r")
+
+    def cue(self, *steps):
+        """A word that makes the model take these steps."""
+        self.model.on(cue := next(self._cues), *steps)
+        return cue
+
+    def begin(self, *steps):
+        """The owner starts a turn."""
+        self.reaches(activity="idle")
+        self.type(cue := self.cue(*steps))
+        until(lambda: self.model.saw(cue))
+        return cue
+
+    def turn(self, *steps):
+        """The owner starts a turn, and it runs to its end. Returns the last thing that the model was asked."""
+        asked = []
+        self.begin(*steps, lambda request: asked.append(request) or Answer(f"Finished {id(asked)}."))
+        until(lambda: asked)
+        until(lambda: f"Finished {id(asked)}." in self.screen)
+        self.reaches(activity="idle")
+        return asked[0]
+
+    def gate(self):
+        """For `Answer(after=...)`: a model that is slow until the test sets this."""
+        self._gates.append(threading.Event())
+        return self._gates[-1]
+
+    def shell(self, command):
+        return use(*self.driver.shell(command))
+
+    def write(self, path, text="written"):
+        return use(*self.engine.write_call(Path(path), text))
+
+    def close(self):
+        for gate in self._gates:
+            gate.set()
+
+
+class Stage(contextlib.ExitStack):
+    def __init__(self, crew, driver):
+        super().__init__()
+        self.crew, self.driver = crew, driver
+        self.actors = {}
+
+    def cast(self, name="kelly", folder=None, auto_approve=True):
+        model = self.enter_context(MockModel())
+        actor = self.actors[name] = Actor(self.crew, self.driver, name, model, folder or name)
+        self.callback(actor.close)
+        if auto_approve:
+            self.driver.auto_approve(actor.place)
+        return actor
+
+    def up(self, others=None, wait=True, **config):
+        self.crew.up({name: actor.config for name, actor in self.actors.items()} | (others or {}), **config)
+        for actor in self.actors.values() if wait else ():
+            actor.reaches(activity="idle")

@@ -1,0 +1,58 @@
+"""The fork server. It imports all that a worker needs once, so that each starts in milliseconds and shares the memory.
+
+The supervisor writes one `Assignment` a line, and reads back the worker's pid. Workers outlive both.
+"""
+
+import gc
+import logging
+import os
+import signal
+import sys
+from typing import NoReturn
+
+import msgspec
+
+from ..config.places import Places
+from ..supervisor.bus import locks
+from ..supervisor.bus.loop import open_log
+from .engines import all_engines
+from .memory import Assignment, MemoryFile, Outcome
+from .worker import Worker
+
+
+def work(assignment: Assignment, lock: int) -> NoReturn:
+    places = Places(assignment.state_dir)
+    try:
+        os.setsid()
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+        nowhere = os.open(os.devnull, os.O_RDWR)
+        for descriptor in (0, 1):
+            os.dup2(nowhere, descriptor)
+        open_log(places.log(assignment.name))
+        worker = Worker(assignment, lock)
+        worker.live()
+        worker.end()
+    except BaseException as error:
+        logging.exception("The worker failed")
+        assignment.memory.outcome = Outcome(assignment.run, "failed", f"Its worker failed: {error!r}.")
+        MemoryFile(places, assignment.name).save(assignment.memory)
+    finally:
+        os._exit(0)
+
+
+def main() -> None:
+    all_engines()
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # The supervisor learns of a death from the lock.
+    gc.freeze()  # Collection would otherwise write to, and so copy, every shared page.
+    for line in sys.stdin.buffer:
+        assignment = msgspec.json.decode(line, type=Assignment)
+        lock = locks.take(Places(assignment.state_dir).lock(assignment.name))
+        if not (pid := os.fork()):
+            locks.sign(lock, locks.Holder(os.getpid(), assignment.run, assignment.build))
+            work(assignment, lock)
+        os.close(lock)
+        os.write(1, b"%d\n" % pid)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,20 @@
+"""A fake coding agent that speaks the `$INVIEW_HOOK` contract and misbehaves on request. It needs no account.
+
+Orders are shell-like words. They come from `--do`, or from the pipe `DESK/orders` while it runs.
+
+Take effect at once:
+    hooks off [EVENT...] | hooks on     stop calling all or some hooks, or start again
+    hook EVENT                          send one event
+    set NAME NUMBER                     see `Quirks`
+    dialog | dismiss | esc              open a dialog; close it with no hook; end the turn with no hook
+    say TEXT | flood MEGABYTES          write to the terminal
+    daemon                              start a process in a session of its own, with no variables
+    nested                              run another engine, which inherits the hook
+    clear | exit CODE
+
+Take a turn, in order:
+    turn [STEP...]      where a step is `sleep:SECONDS`, `run:COMMAND`, `TOOL:JSON` or `work:COUNT` (a tool a second)
+
+`DESK/journal.jsonl` says what it really did: `start`, `prompt`, `mail` (once its model has responded to it),
+`context`, `tool`, `refused`, `dialog_key`, `daemon`, `order` and `end`.
+"""

@@ -1,0 +1,1 @@
+"""The owner's limits: folders, caps and the breaker."""

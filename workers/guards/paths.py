@@ -1,0 +1,47 @@
+"""Where a path that a tool names really leads, and which git repository it is in."""
+
+import os
+import re
+import sys
+import unicodedata
+from pathlib import Path
+
+_WILDCARD = re.compile(r"[*?\[{]|[@!+]\(")
+
+
+def within(path: str, folder: str) -> bool:
+    if sys.platform == "darwin":  # Its file systems ignore case and Unicode form.
+        path, folder = (unicodedata.normalize("NFC", text).casefold() for text in (path, folder))
+    return path == folder or path.startswith(folder.rstrip("/") + "/")
+
+
+def destinations(written: str, cwd: str, home: str) -> set[str]:
+    """`link/..` means one thing to the kernel, and another to an engine that tidies the path first."""
+    path = os.path.join(cwd, home + written[1:] if written[:2] in ("~", "~/") else os.path.expanduser(written))
+    return {os.path.realpath(path), os.path.realpath(os.path.normpath(path))}
+
+
+def search_root(pattern: str) -> str:
+    """The folder under which everything that a path or glob can match lies."""
+    if not (wildcard := _WILDCARD.search(pattern)):
+        return pattern
+    start = pattern.rfind("/", 0, wildcard.start()) + 1
+    escapes = re.search(r"\.\.(/|,|}|$)|[{,][/~]", pattern[start:])
+    return "/" if escapes else pattern[:start] or "."
+
+
+def git_folders(path: str) -> tuple[str, ...]:
+    """The repository's shared git folder, then a worktree's own. Empty outside a repository."""
+    for folder in (Path(path), *Path(path).parents):
+        marker = folder / ".git"
+        if os.path.isdir(marker):
+            return (str(marker),)
+        if os.path.isfile(marker):
+            try:
+                own = (folder / marker.read_text().removeprefix("gitdir:").strip()).resolve()
+                # An agent can write a .git file, so the repository must name this worktree too.
+                if (own / (own / "gitdir").read_text().strip()).resolve() == marker:
+                    return str((own / (own / "commondir").read_text().strip()).resolve()), str(own)
+            except (OSError, ValueError):
+                continue  # A submodule, which belongs with the repository around it.
+    return ()

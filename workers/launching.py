@@ -1,0 +1,77 @@
+"""What an engine is started with: its environment, and the ticket that ties its hooks to this run."""
+
+import fnmatch
+import json
+import os
+import secrets
+import shlex
+import sys
+from pathlib import Path
+
+import msgspec
+
+from ..config.places import Places, replace_file
+from ..config.team import Agent, Team
+from .engines import all_engines
+from .engines.base import Engine
+from .engines.facts import Setup
+from .guards.folders import Boundaries
+from .tree import MARKER
+
+# They describe the terminal or the agent in which inview was started, not the one that the engine gets.
+_NOT_INHERITED = ("INVIEW_HOOK", "INVIEW_AGENT", "TMUX", "TMUX_PANE", "STY", "TERM_PROGRAM*", "COLUMNS", "LINES")
+_NO_ANSWER = "inview cannot be reached to check this MCP tool call. Try it again in a moment."
+
+
+def environment(agent: Agent) -> dict[str, str]:
+    patterns = [*_NOT_INHERITED, *(name for engine in all_engines().values() for name in engine.session_variables)]
+    dropped = {name for pattern in patterns for name in fnmatch.filter(os.environ, pattern)}
+    inherited = {name: value for name, value in os.environ.items() if name not in dropped}
+    return inherited | {"TERM": "xterm-256color", "COLORTERM": "truecolor", "PWD": agent.cwd} | agent.env
+
+
+def make_engine(team: Team, name: str, run: str, conversation: str | None) -> Engine:
+    places, agent = Places(team.state_dir), team.agents[name]
+    env = environment(agent) | {MARKER: run, "INVIEW_AGENT": name}
+    address = places.socket("hooks", name), places.agent(name, f"ticket-{run}")
+    # Not the virtual environment's interpreter, which an upgrade removes for a moment.
+    python = os.path.realpath(getattr(sys, "_base_executable", sys.executable))
+    hook = (python, "-I", "-S", places.shim, *address)
+    if agent.bridge != "none":
+        env["INVIEW_HOOK"] = shlex.join(hook)
+    setup = Setup(
+        agent=agent,
+        env=env,
+        private=Path(places.agent(name, "engine")),
+        mail_folder=Path(places.agent(name, "mail")),
+        hook=hook,
+        tools=(sys.executable, "-I", "-m", f"{__package__}.mcp_server", *address),
+        conversation=conversation,
+    )
+    kind = all_engines()[agent.engine]
+    return kind(msgspec.structs.replace(setup, limits=boundaries(team, kind(setup)).for_sandbox()))
+
+
+def boundaries(team: Team, engine: Engine) -> Boundaries:
+    setup = engine.setup
+    return Boundaries(
+        team,
+        setup.agent.name,
+        setup.env,
+        own_files=[engine.mail_folder()],
+        scratch=engine.scratch_paths(),
+        hook_files=[os.path.dirname(setup.hook[-2]), *engine.hook_paths()],
+    )
+
+
+def new_secret() -> str:
+    return secrets.token_hex(16)
+
+
+def issue_ticket(engine: Engine, secret: str) -> None:
+    """The secret is in a file because engines strip variables, and other users can read arguments."""
+    ticket = Path(engine.setup.hook[-1])
+    for old in ticket.parent.glob("ticket-*"):
+        old.unlink()
+    rule = json.dumps([*engine.mcp_rule, engine.refusal(_NO_ANSWER)])
+    replace_file(str(ticket), f"{secret}\n{rule}".encode())

@@ -1,0 +1,141 @@
+"""Answers one hook: the guards on a tool, mail on a prompt or at the end of a turn, and otherwise nothing."""
+
+import logging
+import math
+import time
+from collections.abc import Callable, Sequence
+
+from ..config.team import Team
+from ..config.words import one_line
+from ..supervisor.bus.messages import Letter
+from . import launching, letters
+from .engines.base import Json, decode_json
+from .engines.facts import Event, Hook
+from .guards.folders import Boundaries
+from .hook_server import MAX_EVENT_BYTES, Request
+from .lineage import Lineage
+from .run import Run
+from .waker import WAKE_LINE
+
+MOST_CONTINUATIONS = 6  # Engines ignore a hook that keeps a turn going for ever; a wake line takes over.
+AT_CAP = "inview: the owner's cap on spending has been reached. Stop now, and call no more tools."
+
+log = logging.getLogger(__name__)
+
+
+class Replies:
+    def __init__(self, run: Run, catch_up: Callable[[], None], note: Callable[[str, str], None]) -> None:
+        """`catch_up` reads the transcript to its end. `note` adds to the history."""
+        self._run, self._engine, self._catch_up, self._note = run, run.engine, catch_up, note
+        self.lineage = Lineage(0)
+        self.refused_at = -math.inf
+        self._continuations = 0
+        self._boundaries = launching.boundaries(run.team, run.engine)
+
+    def boundaries(self, team: Team) -> Boundaries:
+        if team is not self._boundaries.team and self._run.agent.name in team.agents:
+            self._boundaries = launching.boundaries(team, self._engine)
+        return self._boundaries
+
+    def answer(self, request: Request) -> None:
+        try:
+            if request.oversize:
+                raise ValueError(f"it is larger than the limit of {MAX_EVENT_BYTES >> 20} MB")
+            payload = decode_json(request.body)
+            hook = self._engine.parse(payload, request.label)
+        except Exception as error:  # Whatever an engine sends, the worker must live to answer the next hook.
+            log.warning("A hook event could not be read: %r", error)
+            before_tool = self._engine.mcp_rule[0]
+            unchecked = request.label == before_tool or f'"{before_tool}"'.encode() in request.body
+            request.answer(unchecked and self._refuse(f"inview could not check this call: {error}."))
+            return
+        if not self.lineage.is_own(hook, request.pid):
+            objection = hook.event is Event.BEFORE_TOOL and self._objection(hook)
+            request.answer(objection and self._refuse(objection))
+            return
+        hook = self._engine.heard(hook, payload)
+        if hook.event is Event.BEFORE_TOOL:
+            self._before_tool(request, hook)
+            return
+        self._catch_up()  # What was written before this hook must be judged before it.
+        self._run.hear(hook)
+        if hook.subagent and hook.event is not Event.AFTER_TOOL:
+            request.answer()
+        elif hook.event is Event.PROMPT:
+            self._prompt(request, hook)
+        elif hook.event is Event.TURN_END and self._run.wants_mail and self._continuations < MOST_CONTINUATIONS:
+            self._continuations += 1
+            self._give_mail(request, hook)
+        else:
+            text = self._remark(hook)
+            request.answer(text and self._engine.tell(hook, text))
+
+    def _before_tool(self, request: Request, hook: Hook) -> None:
+        run = self._run
+        objection = self._objection(hook)
+        if not objection and hook.call and run.agent.breaker:
+            objection = run.breaker.before(hook.call, run.agent.breaker, run.now)
+        request.answer(objection and self._refuse(objection))  # first, since the engine is waiting
+        self._catch_up()
+        run.hear(hook)
+        self._continuations = 0
+        if objection and hook.call:
+            run.ledger.refused(hook.call.key)
+
+    def _objection(self, hook: Hook) -> str | None:
+        if self._run.cap:
+            return AT_CAP
+        if not hook.call:
+            return None
+        try:
+            return self.boundaries(self._run.team).objection(self._engine.access(hook.call), hook.cwd)
+        except Exception as error:  # A check that fails must not let the file through.
+            return f"inview could not tell which files this {hook.call.name} call uses ({error!r}), so it refused it."
+
+    def _refuse(self, reason: str) -> Json:
+        self.refused_at = time.monotonic()
+        self._note("refusal", one_line(reason, 600))
+        return self._engine.refusal(reason)
+
+    def _remark(self, hook: Hook) -> str | None:
+        run = self._run
+        if hook.event is Event.START:
+            return letters.introduction(run.team, run.agent)
+        if hook.event in (Event.AFTER_TOOL, Event.TOOL_FAILED) and hook.call and run.agent.breaker:
+            return run.breaker.after(hook.call, hook.result, run.agent.breaker, run.now)
+        return None
+
+    def _prompt(self, request: Request, hook: Hook) -> None:
+        run = self._run
+        woken = run.waker.stage == "entered" or WAKE_LINE in hook.prompt
+        run.waker.answered()
+        self._continuations = 0
+        if run.cap:
+            request.answer(self._engine.block_prompt(run.cap.text))
+        elif woken:
+            self._give_mail(request, hook)
+        else:
+            request.answer()
+
+    def _give_mail(self, request: Request, hook: Hook) -> None:
+        def hand_over(mail: Sequence[Letter]) -> bool:
+            if not mail or not (text := self.wording(mail)):
+                request.answer(hook.event is Event.PROMPT and self._engine.tell(hook, letters.NO_MAIL))
+                return False
+            taken = request.answer(self._engine.tell(hook, text, letters.for_screen(mail)))
+            if taken:
+                self._run.doing.open_turn(self._run.now)
+                self._run.waker.answered()
+            return taken
+
+        self._run.courier.claim(hand_over)
+
+    def wording(self, mail: Sequence[Letter]) -> str | None:
+        engine, text = self._engine, letters.for_model(mail)
+        if engine.carries(text):
+            return text
+        try:
+            return letters.pointer(mail, letters.to_file(mail, engine.mail_folder(), engine.line_limit))
+        except OSError as error:
+            log.warning("The mail could not be put in a file, so it waits: %s", error)
+            return None
