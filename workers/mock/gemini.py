@@ -14,7 +14,9 @@ def request(path: str, body: dict[str, Any]) -> Request | None:
     if not any(method in path for method in (_STREAM, ":generateContent", ":countTokens")):
         return None
     given = [content for content in body.get("contents", []) if content.get("role") != "model"]
-    return Request(path, body, "\n".join(_texts([content.get("parts") for content in given])), side=_STREAM not in path)
+    said = "\n".join(_texts([content.get("parts") for content in given]))
+    compresses = ":generateContent" in path and "<state_snapshot>" in json.dumps(body.get("systemInstruction"))
+    return Request(path, body, said, side=_STREAM not in path and not compresses)
 
 
 def response(request: Request, answer: Answer, tokens: Tokens) -> Response:
@@ -35,7 +37,7 @@ def response(request: Request, answer: Answer, tokens: Tokens) -> Response:
             "totalTokenCount": tokens.total,
         },
     }
-    return Response(json.dumps(reply).encode()) if request.side else event_stream([reply], named=False)
+    return event_stream([reply], named=False) if _STREAM in request.path else Response(json.dumps(reply).encode())
 
 
 def _error(answer: Answer) -> dict[str, Any]:

@@ -2,6 +2,7 @@ import json
 
 from inview.workers.mock.script import Answer, use
 
+from ..crew import until
 from . import Driver
 
 
@@ -17,8 +18,10 @@ class Gemini(Driver):
     compact = "/compress"
     slash_command = "/about"
 
-    def owner_command(self, command):
-        return ["!", command, "!"]  # the key turns shell mode on and off
+    def after_owner_command(self, actor):
+        actor.reaches(activity="idle")
+        actor.press(b"!")
+        until(lambda: "Type your message" in actor.screen)
 
     def auto_approve(self, place):
         # Gemini itself refuses a path outside its workspace, before any hook.
