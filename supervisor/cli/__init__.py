@@ -18,6 +18,7 @@ COMMANDS = {
     "cards": "status",
     "why": "why",
     "logs": "why",
+    "top": "top",
     "send": "mail",
     "mail": "mail",
     "task": "mail",

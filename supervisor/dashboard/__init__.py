@@ -1,0 +1,1 @@
+"""`inview top`, the dashboard."""

@@ -1,0 +1,135 @@
+"""Dialogs. Each is given its subject when it opens, so nothing that moves behind it changes what it does."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from typing import ClassVar, TypeVar
+
+from textual import work
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import HorizontalGroup, VerticalGroup, VerticalScroll
+from textual.screen import ModalScreen
+from textual.suggester import SuggestFromList
+from textual.widgets import Input, TextArea
+
+from ...config.words import Refusal
+from .widgets import Chip, Words, literal
+
+T = TypeVar("T")
+_MOST_READ = 50_000  # characters; laying out a whole megabyte would freeze the dashboard
+
+
+class Dialog(ModalScreen[T]):
+    DEFAULT_CSS = """
+    Dialog { align: center middle; background: transparent; }
+    Dialog > VerticalGroup {
+        width: 100; max-width: 96%; max-height: 100%; padding: 0 1;
+        border: round ansi_cyan; border-title-style: bold; background: $background;
+    }
+    Dialog HorizontalGroup { margin-top: 1; }
+    Dialog Chip { color: ansi_cyan; }
+    Dialog VerticalScroll { height: auto; max-height: 75vh; scrollbar-size-vertical: 1; }
+    Dialog Input, Dialog Input:focus { height: 3; padding: 0 1; border: round ansi_default; }
+    Dialog TextArea, Dialog TextArea:focus { height: 8; border: round ansi_default; }
+    Dialog #refusal { color: ansi_red; text-style: bold; max-height: 4; }
+    """
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss")]
+
+    def frame(self, heading: str) -> VerticalGroup:
+        frame = VerticalGroup()
+        frame.border_title = literal(heading)
+        return frame
+
+
+class Reader(Dialog[None]):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("q,enter,question_mark", "dismiss")]
+
+    def __init__(self, heading: str, text: str) -> None:
+        super().__init__()
+        rest = len(text) - _MOST_READ
+        self._heading = heading
+        self._text = text if rest <= 0 else f"{text[:_MOST_READ]}\n\n… and {rest:,} more characters."
+
+    def compose(self) -> ComposeResult:
+        with self.frame(self._heading):
+            yield VerticalScroll(Words(self._text))
+            yield HorizontalGroup(Chip("[Esc] Close", "screen.dismiss", "close"))
+
+
+class Confirm(Dialog[bool]):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("y", "dismiss(True)"), Binding("n,q", "dismiss(False)")]
+
+    def __init__(self, question: str, consequence: str) -> None:
+        super().__init__()
+        self._question, self._consequence = question, consequence
+
+    def compose(self) -> ComposeResult:
+        with self.frame(self._question):
+            yield Words(self._consequence)
+            yield HorizontalGroup(
+                Chip("[y] Yes", "screen.dismiss(True)", "yes"), Chip("[n] No", "screen.dismiss(False)", "no")
+            )
+
+
+class Form(Dialog[None]):
+    """Asks for an agent, a text or both. It stays open, with what was typed, until `submit` has succeeded."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter", "submit", priority=True),
+        Binding("ctrl+j,shift+enter", "new_line", priority=True),
+    ]
+
+    def __init__(
+        self,
+        heading: str,
+        submit: Callable[[str, str], Awaitable[None]],
+        names: Sequence[str] = (),
+        to: str | None = None,
+        text: str | None = None,
+        drafts: dict[str, str] | None = None,
+    ) -> None:
+        """`text` labels the text box, and `to` fills the box for a name. None leaves either out."""
+        super().__init__()
+        self._heading, self._submit, self._busy = heading, submit, False
+        self._drafts = {} if drafts is None else drafts
+        self._to = Input(to or "", suggester=SuggestFromList(names, case_sensitive=False), id="to")
+        self._text = TextArea(self._drafts.get(heading, ""), highlight_cursor_line=False, id="text")
+        self._to.border_title, self._to.display = "Agent", to is not None
+        self._text.border_title, self._text.display = text, text is not None
+        self._refusal = Words(id="refusal")
+
+    def compose(self) -> ComposeResult:
+        with self.frame(self._heading):
+            yield from (self._to, self._text, self._refusal)
+            with HorizontalGroup():
+                yield Chip("[Enter] OK", "screen.submit", "submit")
+                yield Chip("[Esc] Cancel", "screen.dismiss", "cancel")
+                if self._text.display:
+                    yield Chip("[Ctrl-J] New line", "screen.new_line", "new-line")
+                if self._text.display and self._to.display:
+                    yield Chip("[Tab] Other box", "app.focus_next", "other-box")
+
+    def on_mount(self) -> None:
+        self._text.move_cursor(self._text.document.end)
+        (self._text if self._text.display else self._to).focus()
+
+    def on_text_area_changed(self) -> None:
+        self._drafts[self._heading] = self._text.text
+
+    def action_new_line(self) -> None:
+        self._text.insert("\n")
+
+    @work
+    async def action_submit(self) -> None:
+        if self._busy:
+            return
+        self._busy = True
+        self._refusal.say("")
+        try:
+            await self._submit(self._to.value.strip(), self._text.text)
+        except Refusal as refusal:
+            self._refusal.say(str(refusal))
+            self._busy = False
+        else:
+            self._drafts.pop(self._heading, None)
+            if self.is_active:
+                self.dismiss()
