@@ -49,8 +49,8 @@ def _take_supervisor_lock(places: Places) -> int | None:
     return None
 
 
-def up(client: Client) -> Team:
-    """Returns once the services answer."""
+def up(client: Client, env: dict[str, str] | None = None) -> Team:
+    """Returns once the services answer. `env` replaces this process's environment for the whole team."""
     team, places = load_team(client.config), client.places
     if team.state_dir != places.state:
         raise Refusal(f"This team is still running with its state in {places.state}. Use `inview down` first.")
@@ -62,7 +62,7 @@ def up(client: Client) -> Team:
         try:
             for path in (places.mail_db, places.sight_db):
                 database.check(path)
-            pid = _start_supervisor(team, places, lock)
+            pid = _start_supervisor(team, places, lock, env)
         finally:
             os.close(lock)
     except OSError as error:
@@ -86,7 +86,7 @@ def up(client: Client) -> Team:
     return team
 
 
-def _start_supervisor(team: Team, places: Places, lock: int) -> int:
+def _start_supervisor(team: Team, places: Places, lock: int, env: dict[str, str] | None) -> int:
     with open(places.log("supervisor"), "ab") as log:
         process = subprocess.Popen(
             python(f"{__package__}.keeper", places.state, str(lock)),
@@ -94,6 +94,7 @@ def _start_supervisor(team: Team, places: Places, lock: int) -> int:
             stdout=log,
             stderr=log,
             cwd="/",
+            env=env,
             pass_fds=[lock],
             start_new_session=True,
         )

@@ -430,6 +430,7 @@ class Worker:
             causes=self._causes(),
             output_at=tuple(run.output_at),
             hooks_at=tuple(run.hooks_at),
+            witness_proven=run.ledger.witness_proven,
         )
 
     def _note(self, kind: str, text: str) -> None:

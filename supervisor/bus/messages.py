@@ -268,6 +268,7 @@ class Insight(Message, frozen=True):
     causes: tuple[Cause, ...] = ()
     output_at: tuple[int, ...] = ()  # recent seconds since the epoch with output
     hooks_at: tuple[int, ...] = ()  # and with a hook
+    witness_proven: bool = False  # the transcript has matched a hook in this run
 
 
 # Orders for the supervisor

@@ -11,6 +11,7 @@ from ..client import Client
 # In the order of the help text.
 COMMANDS = {
     "demo": "demo",
+    "doctor": "doctor",
     "up": "team",
     "down": "team",
     "reload": "team",

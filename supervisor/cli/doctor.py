@@ -1,0 +1,103 @@
+"""`doctor`."""
+
+import signal
+import sys
+from types import FrameType
+
+import click
+import msgspec
+
+from ...config.team import Team
+from ...config.words import Refusal, span, title
+from .. import lifecycle
+from ..client import Client
+from ..doctor import visit
+from ..doctor.report import AgentReport, EngineReport
+from .common import as_json, say, say_json, say_wrapped
+
+_INTERRUPTS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_COLOURS = {"ok": "green", "failed": "red"}
+_ENFORCERS = {
+    "hook": "the hook",
+    "sandbox": "the engine's sandbox",
+    "nothing": "nothing that inview can count on",
+    "unknown": "not known, as it was not tried",
+}
+
+
+@click.command()
+@click.argument("names", nargs=-1, metavar="[NAME]...")
+@as_json
+@click.pass_obj
+def doctor(client: Client, names: tuple[str, ...], as_json: bool) -> None:
+    """Prove that each engine's hooks work here. It makes no paid call.
+
+    NAME is an agent or a preset. With no config, it checks every installed engine that inview knows.
+    """
+    for number in _INTERRUPTS:
+        signal.signal(number, _interrupt)
+    team = _team(client)
+    chosen = visit.chosen(team, names)
+    if not as_json:
+        say("Trying each engine in a scratch home, against a mock model ...")
+    engines: list[EngineReport] = []
+    agents: list[AgentReport] = []
+    for engine, members in visit.visit(team, chosen):
+        engines.append(engine)
+        agents += members
+        if not as_json:
+            _show(engine, members)
+    failed = {name for engine in engines if engine.failed for name in engine.agents}
+    failed |= {agent.name for agent in agents if agent.causes}
+    unchecked = [name for engine in engines if engine.not_started and engine.bridge != "none" for name in engine.agents]
+    if as_json:
+        say_json(msgspec.to_builtins({"ok": not failed, "engines": engines, "agents": agents}))
+    else:
+        verdict = f"Something failed for: {', '.join(sorted(failed))}." if failed else "Nothing failed."
+        rest = f" Not tried: {', '.join(unchecked)}." if unchecked else ""
+        say(f"\n{verdict}{rest}", "red" if failed else "yellow" if unchecked else "green", bold=True)
+    sys.exit(1 if failed else 0)
+
+
+def _interrupt(number: int, frame: FrameType | None) -> None:
+    """Once only, so that a second Ctrl-C cannot cut the clearing up short."""
+    for each in _INTERRUPTS:
+        signal.signal(each, signal.SIG_IGN)
+    raise KeyboardInterrupt
+
+
+def _team(client: Client) -> Team:
+    try:
+        config = client.config
+    except Refusal:
+        return visit.installed_team()
+    return lifecycle.load_team(config)
+
+
+def _show(engine: EngineReport, agents: list[AgentReport]) -> None:
+    heading = f"\n{engine.product}{f' {engine.version}' if engine.version else ''}, for {', '.join(engine.agents)}"
+    if engine.not_started:
+        say(heading, bold=True)
+        say_wrapped(f"Not started. {engine.not_started}")
+    else:
+        say(f"{heading} ({span(engine.seconds)})", bold=True)
+        for name, check in engine.checks.items():
+            label = "check-in" if name == "check_in" else name.replace("_", " ")
+            say(f"  {label:<11}{check.result.replace('_', ' ')}", _COLOURS.get(check.result))
+            for text in filter(None, (check.reason, check.remedy)):
+                say_wrapped(text, " " * 13)
+    for agent in agents:
+        _show_agent(agent)
+
+
+def _show_agent(agent: AgentReport) -> None:
+    say(f"  {title(agent.name)}", bold=True)
+    if agent.causes:
+        say("    Its own settings: failed", "red")
+    for cause in agent.causes:
+        say_wrapped(f"{cause.finding} {cause.remedy or ''}".strip(), " " * 6)
+    if agent.left_out:
+        say_wrapped(f"Left out of the trial: {', '.join(agent.left_out)}", " " * 4)
+    say_wrapped(f"Limits: {'; '.join(agent.limits)}", " " * 4)
+    say(f"      on file tools:      {_ENFORCERS[agent.file_tools]}")
+    say(f"      on shell commands:  {_ENFORCERS[agent.shell_commands]}")

@@ -1,0 +1,142 @@
+"""A throwaway team of one real engine, which talks to the mock model."""
+
+import contextlib
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from ...config.loader import built_in_presets
+from ...config.team import Agent, TeamFile
+from ...config.words import one_line, span
+from ...workers.engines import all_engines
+from ...workers.engines.base import Engine
+from ...workers.engines.facts import Setup
+from ...workers.launching import make_engine
+from ...workers.mock.server import MockModel
+from .. import actions, lifecycle
+from ..bus.messages import Insight
+from ..client import Client, Json
+from .isolation import Scratch
+
+NAME = "trial"
+PATIENCE = 45.0  # for an engine that gives no sign of having failed
+# An engine that stays like this for so long is not about to do what is awaited.
+_STUCK_AFTER = {"idle": 10.0, "blocked": 4.0, "limited": 0.0}
+
+
+class Stuck(Exception):
+    """What was awaited will not happen. The text says how that is known."""
+
+
+def bare_engine(agent: Agent, home: Path, env: dict[str, str] | None = None) -> Engine:
+    """An engine with no team, which is enough for `rehearse`, `write_call` and its version."""
+    setup = Setup(agent=agent, env=env or {"HOME": str(home)}, private=home, mail_folder=home, hook=())
+    return all_engines()[agent.engine](setup)
+
+
+def built_in_preset(engine: str) -> dict[str, Any]:
+    """With none of the owner's changes."""
+    return next((preset for preset in built_in_presets().values() if preset.get("engine") == engine), {})
+
+
+class Trial(contextlib.ExitStack):
+    """`agent` must hold nothing of the owner's. `entry` may be changed until `start`."""
+
+    def __init__(self, agent: Agent) -> None:
+        super().__init__()
+        self._given = agent
+
+    def __enter__(self) -> "Trial":
+        with contextlib.ExitStack() as stack:
+            scratch, agent = stack.enter_context(Scratch()), self._given
+            self.model = stack.enter_context(MockModel())
+            self.home, self.folder, self._env = scratch.home, scratch.root / "work", scratch.env | agent.env
+            # Inside its own, because some engines refuse a path outside their workspace before they ask any hook.
+            self.teammates_folder = self.folder / "teammate"
+            self.teammates_folder.mkdir(parents=True)
+            self.bridge = agent.bridge
+            here = Agent(
+                name=NAME, command=agent.command, cwd=str(self.folder), engine=agent.engine, bridge=self.bridge
+            )
+            self.engine = bare_engine(here, self.home, self._env)
+            self.rehearsal = rehearsal = self.engine.rehearse(self.home, self.model.url)
+            preset = built_in_preset(agent.engine)
+            self.entry: Json = preset | {
+                "command": list(agent.command),
+                "args": [*agent.args, *(rehearsal.args if rehearsal else ())],
+                "env": preset.get("env", {}) | agent.env | (rehearsal.env if rehearsal else {}),
+                "engine": agent.engine,
+                "bridge": agent.bridge,
+                "checks_in": agent.checks_in,
+                "folder": str(self.folder),
+            }
+            self._env |= self.entry["env"]
+            self.client = Client(str(scratch.root / "inview.yaml"))
+            self._past_run: str | None = None
+            self.push(stack.pop_all())
+        return self
+
+    def start(self) -> None:
+        assert self.rehearsal, "An engine that has not been pointed at the mock model could make paid calls."
+        idler = [sys.executable, "-I", "-S", "-c", "import signal; signal.pause()"]
+        agents = {NAME: self.entry, "teammate": {"command": idler, "folder": str(self.teammates_folder)}}
+        Path(self.client.config).write_text(yaml.safe_dump({"state_dir": "state", "agents": agents}))
+        self.callback(self.client.close)
+        self.callback(lifecycle.down, self.client)
+        lifecycle.up(self.client, self._env)
+
+    def restart(self) -> None:
+        self._past_run = self.row["run"]
+        actions.restart(self.client, NAME)
+
+    def send(self, text: str) -> int:
+        return actions.send(self.client, NAME, text).id
+
+    def mail_files(self) -> list[Path]:
+        team = TeamFile(self.client.places.team).current()
+        return list(make_engine(team, NAME, "", None).mail_folder().glob("*"))
+
+    @property
+    def row(self) -> Json:
+        return self.client.row(NAME)
+
+    def shows(self, holds: Callable[[Insight], object]) -> bool:
+        insight = actions.inspect(self.client, NAME)
+        return bool(insight and holds(insight))
+
+    def wait(self, condition: Callable[[], object], patience: float = PATIENCE) -> None:
+        """Gives up at the first sign that the condition will not come true."""
+        began = changed = time.monotonic()
+        state = None
+        while True:
+            row, now = self.row, time.monotonic()  # before the condition, so that what led to this row is seen too
+            if condition():
+                return
+            if state != (state := (row["activity"], row["run"], row["last_hook_at"])):
+                changed = now
+            if row["run"] != self._past_run and (trouble := self._trouble(row, now - changed)):
+                raise Stuck(trouble)
+            if now - began > patience:
+                raise Stuck(f"Doctor waited {span(patience)}.{self._screen()}")
+            time.sleep(0.05)
+
+    def _trouble(self, row: Json, unchanged_for: float) -> str | None:
+        if row["sight"] in ("down", "stopped") and row["detail"]:
+            return row["detail"]
+        if row["sight"] == "out_of_sight" and (insight := actions.inspect(self.client, NAME)):
+            return insight.evidence.bridge_error or "The engine worked, and its hook did not come."
+        if unchanged_for < _STUCK_AFTER.get(row["activity"], PATIENCE):
+            return None
+        if row["activity"] == "idle":
+            waits = row["mail_wait"]
+            return f"Mail waits because {waits}.{self._screen()}" if waits else "The engine is idle at its prompt."
+        return f"The engine stopped at {row['detail'] or 'something unknown'}.{self._screen()}"
+
+    def _screen(self) -> str:
+        insight = actions.inspect(self.client, NAME)
+        rows = [row.strip("│ ") for row in insight.screen.splitlines() if any(map(str.isalnum, row))] if insight else []
+        return f" Its screen ends: {one_line(' | '.join(rows[-6:]), 400)}" if rows else ""
