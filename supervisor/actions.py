@@ -106,11 +106,11 @@ def dismiss(client: Client, card: int) -> str:
     return f"Card {card} is dismissed. What it was about has not changed."
 
 
-def inspect(client: Client, name: str, scrollback: bool = False) -> m.Insight | None:
+def inspect(client: Client, name: str, scrollback: bool = False, coloured: bool = False) -> m.Insight | None:
     """None if the worker is not there to ask."""
     if client.pid(name) and client.pid("broker"):
         with contextlib.suppress(Refusal):
-            return client.ask(name, m.Inspect(scrollback), patience=2)
+            return client.ask(name, m.Inspect(scrollback, coloured), patience=2)
     return None
 
 

@@ -6,10 +6,12 @@ from typing import Any
 import pyghostty
 from pyghostty.core import UnknownSequence, ffi
 
+from .picture import Picture
+from .viewing import BRACKETED_PASTE
+
 COLUMNS, ROWS = 120, 40
 SCROLLBACK_LINES = 5000
 _STATUS = b"7501;"
-_BRACKETED_PASTE = 2004
 
 
 class Terminal:
@@ -19,6 +21,7 @@ class Terminal:
         self._screen = pyghostty.Terminal(columns, rows, SCROLLBACK_LINES, fg=(229, 229, 229), bg=(0, 0, 0))
         self._screen.on_reply(answer)
         self._screen.on_unknown_sequence(self._read_status)
+        self.picture = Picture(self._screen)
         # The last OSC 7501 report for each record id; "" is the engine itself.
         self.status: dict[str, dict[str, str]] = {}
 
@@ -33,6 +36,11 @@ class Terminal:
         rows = self._screen.text().split("\n")
         return rows + [""] * (self._screen.size[1] - len(rows))
 
+    def coloured(self) -> str:
+        """The visible rows with their SGR styles, and no other sequence. Each row starts and ends unstyled."""
+        columns, rows = self.size
+        return "\n".join(self.picture.row(row, columns) for row in range(rows))
+
     def contents(self) -> str:
         """The scrollback and the screen as plain text."""
         return self._screen.contents()
@@ -40,6 +48,11 @@ class Terminal:
     def style(self, column: int, row: int) -> dict[str, Any]:
         """One cell's `faint`, `inverse`, `fg` and so on."""
         return self._screen.style(column, row)
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """Columns and rows."""
+        return self._screen.size
 
     @property
     def cursor(self) -> tuple[int, int]:
@@ -53,7 +66,7 @@ class Terminal:
 
     @property
     def bracketed_paste(self) -> bool:
-        return self._screen.mode(_BRACKETED_PASTE)
+        return self._screen.mode(BRACKETED_PASTE)
 
     def _read_status(self, sequence: UnknownSequence) -> None:
         if sequence.kind != "osc" or not sequence.content.startswith(_STATUS):

@@ -102,6 +102,8 @@ class Worker:
         self._read_transcript()
         self._memory_file.save(self._memory)
         self._save_screen()
+        if self._viewers:
+            self._viewers.draw()
         if outcome := self._memory.outcome:
             beat = msgspec.structs.replace(self._heartbeat(), ended="stopped" if outcome.kind == "clean" else "down")
             self._link.send("watchdog", beat)
@@ -114,8 +116,9 @@ class Worker:
             self._viewers = Viewers(
                 self._loop,
                 places.socket("terminal", self._name),
+                self._name,
                 self._console.terminal,
-                self._on_keys,
+                self._on_input,
                 self._on_resize,
             )
             if self._run.agent.bridge != "none":
@@ -195,12 +198,14 @@ class Worker:
         if self._loop.now >= self._echo_until:
             self._run.output()
 
-    def _on_keys(self, keys: bytes) -> None:
+    def _on_input(self, keys: bytes, typed: bool) -> None:
         if self._freezer.frozen:  # They would be acted on, unseen, at some later time.
             return
         self._console.write(keys)
         self._stir(TICK)
         self._echo_until = max(self._echo_until, self._loop.now + ECHO)
+        if not typed:
+            return
         self._run.doing.owner_keys(keys, self._run.now)
         if b"\r" in keys:
             self._run.ledger.entered(prompt=False)
@@ -208,6 +213,7 @@ class Worker:
     def _on_resize(self, columns: int, rows: int) -> None:
         self._echo_until = self._loop.now + REDRAW
         self._console.resize(columns, rows)
+        self._stir(TICK)
 
     def _on_hook(self, request: Request) -> None:
         self._stir(0.005)  # The shim gets the processor back first.
@@ -223,7 +229,7 @@ class Worker:
         run = self._run
         self._advance_clock()
         if isinstance(incoming.message, m.Inspect):
-            return self._insight(incoming.message.scrollback)
+            return self._insight(incoming.message)
         self._step_at = 0
         if incoming.ref < 0:
             self._errands.take(incoming)
@@ -274,6 +280,8 @@ class Worker:
         if self._screen_changed and now - self._screen_saved_at >= SAVE_SCREEN:
             self._save_screen()
         self._beat()
+        if self._viewers:
+            self._viewers.tick(self._freezer.frozen)
         busy = self._errands or run.waker.stage == "typed" or self._witness.behind or self._told is None
         pending = run.ledger.awaits_check_in or run.ledger.has_misses or run.courier.carrying or self._memory.paused
         if busy or now - self._lively_at < LIVELY_FOR:
@@ -420,16 +428,17 @@ class Worker:
             sent = self._link.send("watchdog", beat)
             self._told = news if sent or self._loop.now - self._lively_at > LIVELY_FOR else None
 
-    def _insight(self, scrollback: bool) -> m.Insight:
+    def _insight(self, asked: m.Inspect) -> m.Insight:
         run, terminal = self._run, self._console.terminal
         return m.Insight(
             evidence=run.ledger.evidence(run.now),
             witness=self._witness.describe(run.ledger.witness_proven),
-            screen=terminal.contents()[-_MAX_SCREEN:] if scrollback else "\n".join(terminal.rows()),
+            screen=terminal.contents()[-_MAX_SCREEN:] if asked.scrollback else "\n".join(terminal.rows()),
             conversation=self._memory.conversation,
             causes=self._causes(),
             output_at=tuple(run.output_at),
             hooks_at=tuple(run.hooks_at),
+            coloured=terminal.coloured() if asked.coloured else "",
             witness_proven=run.ledger.witness_proven,
         )
 

@@ -253,6 +253,7 @@ class TeamSpend(Message, frozen=True):
 
 class Inspect(Message, frozen=True):
     scrollback: bool = False
+    coloured: bool = False
 
 
 class Deed(Struct, frozen=True):
@@ -268,6 +269,7 @@ class Insight(Message, frozen=True):
     causes: tuple[Cause, ...] = ()
     output_at: tuple[int, ...] = ()  # recent seconds since the epoch with output
     hooks_at: tuple[int, ...] = ()  # and with a hook
+    coloured: str = ""  # the visible screen with SGR styles, if it was asked for
     witness_proven: bool = False  # the transcript has matched a hook in this run
 
 

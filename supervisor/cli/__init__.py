@@ -17,6 +17,7 @@ COMMANDS = {
     "reload": "team",
     "status": "status",
     "cards": "status",
+    "attach": "attach",
     "why": "why",
     "logs": "why",
     "top": "top",

@@ -1,0 +1,48 @@
+"""What a worker and a viewer agree on. Each sends frames of a kind byte, a four-byte size and a body."""
+
+import struct
+from collections.abc import Iterator
+
+FRAME = struct.Struct("!cI")
+SIZE = struct.Struct("!HH")  # columns, rows
+
+# From the viewer. It is shown nothing until it has sent its size.
+KEYS = b"K"
+REPORTS = b"M"  # input that types nothing: the mouse, focus, and keys being released
+RESIZE = b"R"
+# From the worker.
+OUTPUT = b"O"
+AFRESH = b"A"  # Undo what earlier output has set. A picture follows.
+
+DETACH_KEY = "Ctrl-]"
+
+ALTERNATE_SCREENS = (47, 1047, 1049)
+BRACKETED_PASTE = 2004
+# The private modes that an engine may set on the owner's terminal, and how a shell expects to find each.
+MODES = {
+    **dict.fromkeys(ALTERNATE_SCREENS, False),
+    **dict.fromkeys((1, 66), False),  # cursor keys, keypad
+    **dict.fromkeys((5, 6, 45, 69), False),  # reverse video, origin, reverse wrap, side margins
+    **dict.fromkeys((7, 25, 1007), True),  # wrap, cursor shown, wheel as arrow keys
+    **dict.fromkeys((9, 1000, 1002, 1003, 1004, 1005, 1015, 1006), False),  # mouse and focus
+    **dict.fromkeys((BRACKETED_PASTE, 2026, 2027), False),  # and synchronised output, grapheme widths
+}
+
+
+def set_mode(number: int, on: bool) -> bytes:
+    return b"\x1b[?%d%b" % (number, b"h" if on else b"l")
+
+
+def frame(kind: bytes, body: bytes = b"") -> bytes:
+    return FRAME.pack(kind, len(body)) + body
+
+
+def take_frames(received: bytearray) -> Iterator[tuple[bytes, bytes]]:
+    """The kind and body of each whole frame. A part of one stays in `received`."""
+    while len(received) >= FRAME.size:
+        kind, size = FRAME.unpack_from(received)
+        if len(received) < (end := FRAME.size + size):
+            return
+        body = bytes(received[FRAME.size : end])
+        del received[:end]
+        yield kind, body
