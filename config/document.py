@@ -7,6 +7,7 @@ import difflib
 import re
 import shlex
 from collections.abc import Iterable
+from decimal import Decimal
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -18,29 +19,54 @@ from .words import Refusal
 MAX_BYTES = 1 << 20
 Key = tuple[str, ...]
 
-_TIME = re.compile(r"(\d+(?:\.\d+)?|\.\d+) *(ms|s|m|h|)")
+# json_schema.py publishes these too, so they keep to what JavaScript reads the same way.
+DIGITS = r"(?:[0-9]{1,3}(?:,[0-9]{3}){1,5}|[0-9](?:_?[0-9]){0,17})"
+TIME = r" *([0-9]{1,12}(?:\.[0-9]+)?|\.[0-9]+) *(ms|s|m|h|) *"
+NUMBER = rf" *\$?({DIGITS}(?:\.[0-9]+)?|\.[0-9]+) *([kKM]?) *"
+TRUTH = yaml.SafeLoader.bool_values
+
 _SECONDS = {"ms": 0.001, "": 1, "s": 1, "m": 60, "h": 3600}
-_NUMBER = re.compile(r"\$?((?:\d{1,3}(?:,\d{3})+|[\d_]+)(?:\.\d+)?) *([kKM]?)")
-_FACTORS = {"": 1, "k": 1e3, "K": 1e3, "M": 1e6}
+_FACTORS = {"": 1, "k": 1000, "K": 1000, "M": 1_000_000}
 _NULL, _MERGE = "tag:yaml.org,2002:null", "tag:yaml.org,2002:merge"
+_YAML_HINTS = {
+    "'\\t'": " Indent with spaces, not tabs.",
+    "expected ',' or ": " Inside [ ] or { }, put quotes around text that has ${VARIABLE}, ? or a bracket.",
+    "mapping values are not allowed": " Check the indentation, and put quotes around text that has a colon.",
+}
 
 
 def seconds(text: str) -> float:
-    if not (match := _TIME.fullmatch(text.strip())):
+    if not (match := re.fullmatch(TIME, text)):
         raise ValueError(f"{text!r} is not a time. Write it as 90, 90s, 3m or 1h.")
     return float(match[1]) * _SECONDS[match[2]]
 
 
-def _number(text: str) -> float:
-    if not (match := _NUMBER.fullmatch(text.strip())):
+def _number(text: str) -> Decimal:
+    if not (match := re.fullmatch(NUMBER, text)):
         raise ValueError(f"{text!r} is not a number. Write it as 25, 0.5, 200k or 3M.")
-    return float(match[1].replace(",", "")) * _FACTORS[match[2]]
+    return Decimal(match[1].replace(",", "")) * _FACTORS[match[2]]
 
 
 def nearest(word: str, known: Iterable[str], noun: str) -> str:
     known = list(known)
     close = difflib.get_close_matches(word.lower(), known, 1, 0.5)
     return (f"Did you mean {close[0]!r}? " if close else "") + f"Valid {noun}: {', '.join(known)}."
+
+
+def unwrap(kind: inspect.Type) -> tuple[inspect.Type, dict[str, str]]:
+    """The bare type, and the schema's hints on how it may be written."""
+    hints: dict[str, str] = {}
+    while isinstance(kind, inspect.Metadata | inspect.UnionType):
+        if isinstance(kind, inspect.UnionType):
+            kind = kind.types[0]  # Every union in the schema is `X | None`.
+        else:
+            hints, kind = hints | (kind.extra or {}), kind.type
+    return kind, hints
+
+
+def _takes_paths(kind: inspect.Type) -> bool:
+    kind, hints = unwrap(kind)
+    return _takes_paths(kind.item_type) if isinstance(kind, inspect.VarTupleType) else hints.get("form") == "path"
 
 
 class Document:
@@ -66,7 +92,7 @@ class Document:
             raise Refusal(f"{self.path}: {error.strerror}.") from None
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
-            hint = " Indent with spaces, not tabs." if "'\\t'" in str(error.problem) else ""
+            hint = next((hint for sign, hint in _YAML_HINTS.items() if sign in str(error.problem)), "")
             raise Refusal(f"{self.path}:{line}: this is not valid YAML: {error.problem}.{hint}") from None
         except yaml.YAMLError as error:
             raise Refusal(f"{self.path}: {str(error).splitlines()[0]}. Save the file as UTF-8.") from None
@@ -75,18 +101,13 @@ class Document:
         return root or yaml.MappingNode("", [])
 
     def _read(self, node: yaml.Node, kind: inspect.Type, key: Key) -> Any:  # noqa: RET503 (`refuse` raises)
-        hints: dict[str, str] = {}
-        while isinstance(kind, inspect.Metadata | inspect.UnionType):
-            if isinstance(kind, inspect.UnionType):
-                kind = kind.types[0]  # Every union in the schema is `X | None`.
-            else:
-                hints, kind = hints | (kind.extra or {}), kind.type
+        kind, hints = unwrap(kind)
         text = node.value if isinstance(node, yaml.ScalarNode) else None
         if text is not None and "none" in hints:
-            if text.lower() in (hints["none"], "false"):
+            if text.lower() == hints["none"] or TRUTH.get(text.lower()) is False:
                 return None
             if isinstance(kind, inspect.StructType):
-                if text.lower() in ("on", "true"):
+                if TRUTH.get(text.lower()):
                     return {}
                 self.refuse(key, f"expected {hints['none']!r} or `key: value` pairs, not {text!r}.")
         try:
@@ -97,7 +118,9 @@ class Document:
                     pairs = self._pairs(node, key)
                     return {name: self._read(item, kind.value_type, (*key, name)) for name, item in pairs.items()}
                 case inspect.VarTupleType() if isinstance(node, yaml.SequenceNode):
-                    return tuple(self._read(item, kind.item_type, key) for item in node.value)
+                    items = {(*key, str(number)): item for number, item in enumerate(node.value, 1)}
+                    self._lines |= {place: item.start_mark.line + 1 for place, item in items.items()}
+                    return tuple(self._read(item, kind.item_type, place) for place, item in items.items())
                 case inspect.VarTupleType() if text is not None:
                     return tuple(shlex.split(text)) if hints.get("form") == "words" else (text,)
                 case _ if text is not None:
@@ -115,7 +138,7 @@ class Document:
         for name, item in self._pairs(node, key).items():
             if name not in fields:
                 self.refuse((*key, name), f"unknown key. {nearest(name, fields, 'keys')}")
-            if item.tag != _NULL or item.value == "~":  # A bare ~ is the home folder.
+            if item.tag != _NULL or (item.value == "~" and _takes_paths(fields[name].type)):  # the home folder
                 values[name] = self._read(item, fields[name].type, (*key, name))
         for field in kind.fields:
             if field.required and field.name not in values:
@@ -155,16 +178,16 @@ def _scalar(text: str, kind: inspect.Type, hints: dict[str, str]) -> Any:
             if text not in kind.values:
                 raise ValueError(f"{text!r} is not known. {nearest(text, map(str, kind.values), 'values')}")
         case inspect.BoolType():
-            if text.lower() not in yaml.SafeLoader.bool_values:
+            if text.lower() not in TRUTH:
                 raise ValueError(f"expected true or false, not {text!r}.")
-            return yaml.SafeLoader.bool_values[text.lower()]
+            return TRUTH[text.lower()]
         case inspect.IntType() | inspect.FloatType():
             number = seconds(text) if hints["form"] == "time" else _number(text)
             if kind.gt is not None and number <= kind.gt:
                 raise ValueError("this must be more than zero.")
             if isinstance(kind, inspect.FloatType):
-                return number
-            if abs(number - round(number)) > 1e-6:
+                return float(number)
+            if number != round(number):
                 raise ValueError(f"expected a whole number, not {text!r}.")
             return round(number)
     if "\0" in text:

@@ -5,10 +5,10 @@ import re
 import shutil
 import sys
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Callable, Mapping
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar, Protocol
 
 import msgspec
 
@@ -16,12 +16,19 @@ from .document import Document, Key, nearest
 from .places import default_state_dir
 from .schema import ConfigFile, Preset
 from .team import Agent, Team
-from .words import INVIEW, OWNER, SERVICES, fold
+from .words import INVIEW, OWNER, SERVICES, VARIABLE, fold
 
 PRESETS = Path(__file__).with_name("presets")
 _NAME = re.compile(r"\w[\w.-]{0,39}")
 
 Values = dict[str, Any]
+
+
+class EngineTraits(Protocol):
+    has_transcript: ClassVar[bool]
+
+
+Engines = Mapping[str, type[EngineTraits]]
 
 
 @cache
@@ -38,8 +45,14 @@ def names_in(config: str) -> list[str]:
     return [unicodedata.normalize("NFC", name) for name in Document(Path(config), ConfigFile).values["agents"]]
 
 
-def load(config: str, engines: Collection[str]) -> Team:
-    """`engines` are the names that the `engine` key may take."""
+def notify_in(config: str) -> tuple[tuple[str, ...], bool]:
+    """The URLs, and whether the desktop is wanted."""
+    document = Document(Path(config), ConfigFile)
+    return _urls(document, lambda _: None), document.values.get("notify_desktop", True)
+
+
+def load(config: str, engines: Engines, url_problem: Callable[[str], str | None] = lambda _: None) -> Team:
+    """`engines` are those that the `engine` key may name. `url_problem` judges a URL under `notify`."""
     document = Document(Path(config), ConfigFile)
     values = document.values
     presets = _merge(built_in_presets(), values.get("presets", {}))
@@ -60,7 +73,22 @@ def load(config: str, engines: Collection[str]) -> Team:
             document.refuse(("state_dir",), f"this must be a folder of inview's own, but it holds {inside}.")
     rest = {key: value for key, value in values.items() if key in Team.__struct_fields__}
     resolved = {"config": config, "state_dir": state_dir, "agents": agents, "lead": lead and folded[fold(lead)]}
-    return msgspec.convert(rest | resolved, Team)
+    return msgspec.convert(rest | resolved | {"notify": _urls(document, url_problem)}, Team)
+
+
+def _urls(document: Document, url_problem: Callable[[str], str | None]) -> tuple[str, ...]:
+    """No refusal quotes a URL, since it is a secret."""
+    urls = tuple(url.strip() for url in document.values.get("notify", ()))
+    for number, url in enumerate(urls, 1):
+        key = ("notify", str(number))
+        if "${" in VARIABLE.sub("", url):
+            document.refuse(key, "write a variable as ${NAME}, with only letters, digits and underscores.")
+        if "://" not in url and not VARIABLE.match(url):
+            desktop = "The desktop is used by default; `notify_desktop: false` turns it off."
+            document.refuse(key, f"expected a URL such as ntfy://TOPIC, or ${{VARIABLE}}. {desktop}")
+        if not VARIABLE.search(url) and (problem := url_problem(url)):
+            document.refuse(key, f"{problem}.")
+    return urls
 
 
 def _name(document: Document, written: str, taken: dict[str, str]) -> str:
@@ -75,7 +103,7 @@ def _name(document: Document, written: str, taken: dict[str, str]) -> str:
     return name
 
 
-def _agent(document: Document, name: str, key: Key, presets: Values, engines: Collection[str]) -> Agent:
+def _agent(document: Document, name: str, key: Key, presets: Values, engines: Engines) -> Agent:
     entry = document.values["agents"][key[1]]
     preset = entry.get("preset")
     if preset is not None and preset not in presets:
@@ -92,6 +120,9 @@ def _agent(document: Document, name: str, key: Key, presets: Values, engines: Co
     own_preset = document.values.get("presets", {}).get(preset, {})
     if (engine := values.get("engine", "generic")) not in engines:
         document.refuse(source("engine"), f"there is no engine {engine!r}. {nearest(engine, engines, 'engines')}")
+    for field in ("caps", "resume"):
+        if values.get(field) and not engines[engine].has_transcript:
+            document.refuse(source(field), "inview cannot read this engine's transcript, so this would have no effect.")
     folder = _path(document, values["folder"]) if "folder" in values else None
     if folder and not os.path.isdir(folder):
         document.refuse((*key, "folder"), f"there is no folder {folder}. Create it, or correct the path.")

@@ -19,7 +19,7 @@ def find_config(given: str | None) -> str:
             if os.path.exists(path := os.path.join(folder, name)):
                 return os.path.realpath(path)
         if folder == (folder := os.path.dirname(folder)):
-            raise Refusal("There is no inview.yaml here or in any folder above. Write one, or name it with -c FILE.")
+            raise Refusal("There is no inview.yaml here or in any folder above. Run `inview init`, or use -c FILE.")
 
 
 def _digest(text: str) -> str:
@@ -73,6 +73,9 @@ class Places:
 
     def log(self, name: str) -> str:
         return f"{self.logs}/{name}.log"
+
+    def told(self, service: str) -> str:
+        return f"{self.state}/told/{service}"
 
     def agent(self, name: str, part: str = "") -> str:
         return f"{self.state}/agents/{name}/{part}".rstrip("/")

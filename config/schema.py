@@ -4,7 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from .team import Breaker, Bridge, Caps, ChecksIn, Folders, MailRules, Price, Watch
+from .team import Breaker, Bridge, Caps, ChecksIn, Folders, MailRules, PathText, Price, Watch
 
 Words = Annotated[tuple[str, ...], Meta(extra={"form": "words"})]  # a list, or one string split as a shell would
 
@@ -26,7 +26,7 @@ class Preset(Struct, kw_only=True):
 
 class AgentEntry(Preset, kw_only=True):
     preset: str | None = None
-    folder: str | None = None
+    folder: PathText | None = None
     prompt: str | None = None
     resume: str | None = None
 
@@ -34,7 +34,7 @@ class AgentEntry(Preset, kw_only=True):
 class ConfigFile(Struct, kw_only=True):
     agents: dict[str, AgentEntry]
     lead: str | None = None
-    state_dir: str | None = None
+    state_dir: PathText | None = None
     presets: dict[str, Preset] = {}
     watchdog: Watch = Watch()
     mail: MailRules = MailRules()
@@ -42,3 +42,5 @@ class ConfigFile(Struct, kw_only=True):
     breaker: Annotated[Breaker | None, Meta(extra={"none": "off"})] = Breaker()
     caps: Caps = Caps()
     prices: dict[str, Price] = {}
+    notify: tuple[str, ...] = ()
+    notify_desktop: bool = True

@@ -15,6 +15,7 @@ Seconds = Annotated[float, Meta(gt=0, extra={"form": "time"})]
 SecondsOrNever = Annotated[float | None, Meta(extra={"form": "time", "none": "never"})]
 Count = Annotated[int, Meta(gt=0, extra={"form": "number"})]
 Dollars = Annotated[float, Meta(ge=0, extra={"form": "number"})]
+PathText = Annotated[str, Meta(extra={"form": "path"})]
 
 
 class Watch(Struct, frozen=True):
@@ -25,8 +26,8 @@ class Watch(Struct, frozen=True):
 
 
 class Folders(Struct, frozen=True):
-    read: tuple[str, ...] = ()
-    write: tuple[str, ...] | None = None  # None: anywhere that is not a teammate's
+    read: tuple[PathText, ...] = ()
+    write: tuple[PathText, ...] | None = None  # None: anywhere that is not a teammate's
 
 
 class Caps(Struct, frozen=True):
@@ -89,6 +90,8 @@ class Team(Struct, frozen=True, kw_only=True):
     mail: MailRules = MailRules()
     caps: Caps = Caps()
     prices: dict[str, Price] = {}
+    notify: tuple[str, ...] = ()  # as written: the process that sends fills in the variables
+    notify_desktop: bool = True
 
 
 class TeamFile:

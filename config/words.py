@@ -1,10 +1,12 @@
 """Names, and the words in which inview speaks to the owner."""
 
+import re
 import unicodedata
 from collections.abc import Collection
 
 SERVICES = ("supervisor", "broker", "watchdog", "router")
 OWNER, INVIEW = "owner", "inview"  # senders of mail that are not agents
+VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")  # in a URL under `notify`
 
 
 class Refusal(Exception):

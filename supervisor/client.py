@@ -117,6 +117,7 @@ class Client:
             "agents": table["agents"],
             "services": services,
             "cards": table["cards"],
+            "notify": table.get("notify", []),
             "stale": stale,
             "running": running,
         }

@@ -25,20 +25,14 @@ from .client import Client, wait_for
 from .keeper import home
 from .keeper.children import python
 from .keeper.keeper import Keeper
+from .notify.carriers import url_problem
 
 UP_PATIENCE = 60.0
 DOWN_PATIENCE = 20.0
 
 
 def load_team(config: str) -> Team:
-    team = loader.load(config, all_engines())
-    for agent in team.agents.values():
-        if not all_engines()[agent.engine].has_transcript:
-            for key, given in (("caps", agent.caps != type(agent.caps)()), ("resume", agent.resume)):
-                if given:
-                    problem = "inview cannot read this engine's transcript, so this would have no effect."
-                    raise Refusal(f"{config}: agents.{agent.name}.{key}: {problem}")
-    return team
+    return loader.load(config, all_engines(), url_problem)
 
 
 def _take_supervisor_lock(places: Places) -> int | None:

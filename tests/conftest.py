@@ -1,7 +1,11 @@
+import os
+
 import pytest
 from hypothesis import settings
 
 from support.crew import Crew
+
+os.environ["INVIEW_NO_DESKTOP"] = "1"  # No test may pop up a real notification.
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
 settings.load_profile("seeded")

@@ -149,11 +149,21 @@ class Card(Struct, kw_only=True):
     reason: str | None = None
     dismissed: bool = False
     restarted: bool = False  # `on_silence: restart` has had its one try
+    reopened_at: float | None = None  # when the latest relapse began
+
+
+class Reach(Struct, frozen=True):
+    """One way of notifying the owner."""
+
+    name: str  # never the URL
+    error: str | None = None
+    waiting: int = 0  # cards that it has yet to be told of
 
 
 class Table(Message, frozen=True):
     agents: list[Row]
     cards: list[Card] = []
+    notify: list[Reach] = []
 
 
 class Note(Message, frozen=True):

@@ -11,6 +11,7 @@ from ..client import Client
 # In the order of the help text.
 COMMANDS = {
     "demo": "demo",
+    "init": "init",
     "doctor": "doctor",
     "up": "team",
     "down": "team",
@@ -19,6 +20,7 @@ COMMANDS = {
     "cards": "status",
     "attach": "attach",
     "why": "why",
+    "events": "events",
     "logs": "why",
     "top": "top",
     "send": "mail",
@@ -33,6 +35,10 @@ COMMANDS = {
     "dismiss": "agents",
     "kill": "agents",
     "drill": "agents",
+    "notify": "notify",
+    "paths": "init",
+    "schema": "init",
+    "completion": "init",
 }
 
 

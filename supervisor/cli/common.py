@@ -12,10 +12,22 @@ from typing import Any
 
 import click
 
-from ...config.words import Refusal, inert, span
+from ...config.words import SERVICES, Refusal, fold, inert, span
+from ..client import Client
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
-agent_name = click.argument("name")
+
+
+def complete_name(context: click.Context, _: click.Parameter, typed: str) -> list[str]:
+    takes_services = context.info_name in ("kill", "logs", "restart")
+    try:
+        names = Client(context.find_root().params.get("config")).names()
+    except (Refusal, OSError):
+        return []
+    return [inert(name) for name in (*names, *SERVICES * takes_services) if fold(name).startswith(fold(typed))]
+
+
+agent_name = click.argument("name", shell_complete=complete_name)
 
 
 class Time(click.ParamType):

@@ -43,7 +43,7 @@ def _write_config(folder: Path) -> Path:
         agents[name] = {"preset": "fake", "folder": name, "args": ["--desk", "."]}
     agents["builds"] = {"command": [sys.executable, "-uc", "import time\nwhile True: print('built'); time.sleep(1)"]}
     config = {"lead": "michael", "state_dir": "state", "watchdog": {"grace": "10s", "confirm": "1s"}, "agents": agents}
-    (folder / "inview.yaml").write_text(yaml.safe_dump(config, sort_keys=False))
+    (folder / "inview.yaml").write_text(yaml.safe_dump(config | {"notify_desktop": False}, sort_keys=False))
     return folder / "inview.yaml"
 
 

@@ -4,7 +4,7 @@ import click
 
 from ...config.words import one_line, title
 from ..client import Client
-from .common import agent_name, as_json, say, say_json, say_table, text_argument
+from .common import agent_name, as_json, complete_name, say, say_json, say_table, text_argument
 
 _SHOWN = 50
 _ID = click.IntRange(1, 2**62)
@@ -28,7 +28,7 @@ def send(client: Client, name: str, text: tuple[str, ...], as_json: bool) -> Non
 
 
 @click.command()
-@click.argument("name", required=False)
+@click.argument("name", required=False, shell_complete=complete_name)
 @as_json
 @click.option("--last", type=_ID, metavar="N", help=f"Only the last N. Default: {_SHOWN}, or all with --json.")
 @click.option("--release", type=_ID, metavar="ID", help="Let through mail that is held for its hop count.")

@@ -2,6 +2,7 @@
 
 import click
 
+from ...config.words import count
 from ..client import NOT_RUNNING, Client, Json
 from .common import ago, as_json, clock, say, say_json, say_table, say_wrapped
 
@@ -20,9 +21,18 @@ def status(client: Client, as_json: bool, check: bool) -> None:
         say_json(report)
     else:
         show_status(report)
-    trouble = report["stale"] or report["cards"] or not all(service["pid"] for service in report["services"])
-    if check and (trouble or any(row["sight"] in _COLOURS for row in report["agents"])):
+    if check and _needs_the_owner(report):
         raise SystemExit(1)
+
+
+def _needs_the_owner(report: Json) -> bool:
+    return bool(
+        report["stale"]
+        or report["cards"]
+        or any(row["sight"] in _COLOURS for row in report["agents"])
+        or any(not service["pid"] for service in report["services"])
+        or any(reach["error"] for reach in report["notify"])
+    )
 
 
 def show_status(report: Json) -> None:
@@ -37,6 +47,10 @@ def show_status(report: Json) -> None:
     say_table(headings, [_cells(row) for row in rows], [_COLOURS.get(row["sight"]) for row in rows])
     say()
     say("  ".join(f"{service['name']} {service['pid'] or 'DOWN'}" for service in report["services"]))
+    for reach in report["notify"]:
+        if reach["error"]:
+            waiting = f" News of {count(reach['waiting'], 'card')} waits, and inview keeps trying."
+            say(f"Cannot notify {reach['name']}: {reach['error']}.{waiting if reach['waiting'] else ''}", "red")
 
 
 def _cells(row: Json) -> list[str]:

@@ -9,6 +9,7 @@ from ...config.words import Refusal, count
 from .. import lifecycle
 from ..client import Client
 from .common import clock, say
+from .notify import warn_if_out_of_reach
 from .status import show_status
 
 
@@ -24,6 +25,7 @@ def up(client: Client, detach: bool) -> None:
         team = lifecycle.up(client)
         say(f"The team is up, with {count(len(team.agents), 'agent')}.")
         show_status(client.status())
+        warn_if_out_of_reach(team)
         while not detach and client.pid("supervisor"):
             for event in client.events(cursor):
                 say(f"{clock(event['at'])}  {event['agent'] or 'team'}: {event['text']}")

@@ -9,6 +9,7 @@ from ...config.team import Team, TeamFile
 from ...config.words import Refusal
 from ..bus import messages as m
 from ..bus.link import Incoming, Link
+from ..notify.alarm import Alarm
 from ..service import Service
 from . import home
 from .keeper import Keeper
@@ -34,6 +35,7 @@ class Supervisor:
             self._loop.watch(link.socket, lambda link=link: link.serve(self._handle))
         self._told: m.Roster | None = None
         self._freshened_at = 0.0
+        self.alarm = Alarm(self._places)
 
     def _handle(self, incoming: Incoming) -> m.Message:
         match incoming.message:
@@ -54,6 +56,8 @@ class Supervisor:
         self._loop.wake_within(self.keeper.step())
         if is_due:
             self.keeper.patrol()
+            if self.keeper.team:
+                self.alarm.step(self.keeper.team, self.keeper.failing_services(), self._loop.now)
             if self._loop.now - self._freshened_at >= FRESHEN:
                 self._freshened_at = self._loop.now
                 home.keep_sockets_fresh(self._places)
@@ -68,6 +72,7 @@ def main() -> None:
     for is_due in service.turns(PATROL):
         supervisor.step(is_due)
     supervisor.keeper.shut_down()
+    supervisor.alarm.close()
 
 
 if __name__ == "__main__":

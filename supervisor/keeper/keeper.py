@@ -176,15 +176,15 @@ class Keeper:
                     f"{name}`, then `inview restart {name}` (add --fresh if its conversation cannot be continued)."
                 )
                 concerns.append(m.Concern("crash_loop", name, text))
-        return m.Roster(seats, (*concerns, *self.failing_services()))
+        return m.Roster(seats, (*concerns, *self.failing_services().values()))
 
-    def failing_services(self) -> list[m.Concern]:
+    def failing_services(self) -> dict[str, m.Concern]:
         failing = [child for name in KEPT_SERVICES if (child := self.children.get(name)) and child.backoff.hopeless]
         text = (
             "inview's {0} will not stay up, so mail waits and agents may go out of sight unnoticed. "
             "{1} See `inview logs {0}`."
         )
-        return [m.Concern("service_down", None, text.format(child.name, child.detail)) for child in failing]
+        return {child.name: m.Concern("service_down", None, text.format(child.name, child.detail)) for child in failing}
 
     def _should_start(self, child: Child) -> bool:
         given_up = child.backoff.hopeless and child.name not in KEPT_SERVICES

@@ -12,6 +12,8 @@ from ...config.words import Refusal
 from ..bus import locks
 from ..bus import messages as m
 from ..bus.link import EVERYONE, Incoming, Link
+from ..notify import alarm
+from ..notify.notifier import Notifier
 from ..service import Service
 from . import sight, wording
 from .board import OUT_OF_SIGHT, Board, spent_by_others
@@ -31,6 +33,7 @@ class Watchdog:
         self._places = service.places
         self._team = TeamFile(self._places.team)
         self._cards = Cards(self._places.sight_db)
+        self.notifier = Notifier(self._places.told("watchdog"), lambda kind, text: self._cards.note(None, kind, text))
         self._board = Board()
         self._link = Link.connect(self._places.socket("bus"), "watchdog")
         self._bus_time = 0.0
@@ -46,6 +49,10 @@ class Watchdog:
         self._link.send("watchdog", m.Ping())
         if not self._board.roster:
             self._link.send("supervisor", m.Ping())
+
+    def tell_the_owner(self, now: float) -> None:
+        cards = [card for card in self._cards.latest() if card.kind != alarm.KIND]  # The supervisor tells of those.
+        self.notifier.step(self._team.current(), cards, now)
 
     def _receive(self) -> None:
         team = self._team.current()
@@ -97,7 +104,7 @@ class Watchdog:
         for row in rows:
             self._respond(team, row)
         self._cards.save()
-        table = m.Table(rows, [card for card in self._cards.all_open() if not card.dismissed])
+        table = m.Table(rows, [card for card in self._cards.all_open() if not card.dismissed], self.notifier.reaches())
         self._link.send(EVERYONE, table)
         self._write(msgspec.json.encode(table))
         if team.caps != Caps():
@@ -142,7 +149,9 @@ def main() -> None:
     watchdog = Watchdog(service)
     for is_due in service.turns(TICK):
         if is_due:
+            watchdog.tell_the_owner(service.loop.now)
             watchdog.sound_the_bus()
+    watchdog.notifier.close()
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ MIGRATIONS = [
     + """CREATE TABLE cards (
         id INTEGER PRIMARY KEY, agent TEXT, kind TEXT NOT NULL, text TEXT NOT NULL,
         opened_at REAL NOT NULL, closed_at REAL, subject TEXT NOT NULL, source TEXT NOT NULL, reason TEXT,
-        dismissed INTEGER NOT NULL, restarted INTEGER NOT NULL);"""
+        dismissed INTEGER NOT NULL, restarted INTEGER NOT NULL, reopened_at REAL);"""
 ]
 _SAVE = (
     f"REPLACE INTO cards ({', '.join(Card.__struct_fields__)}) VALUES ({', '.join('?' * len(Card.__struct_fields__))})"
@@ -53,6 +53,10 @@ class Cards:
         card = self._latest.get(topic)
         return card if card and card.closed_at is None else None
 
+    def latest(self) -> list[Card]:
+        """The last card on each topic, open or not."""
+        return list(self._latest.values())
+
     def all_open(self) -> list[Card]:
         return sorted((card for card in self._latest.values() if card.closed_at is None), key=lambda card: card.id)
 
@@ -67,7 +71,7 @@ class Cards:
                 self.note(want.agent, "card_opened", want.text)
             elif card.closed_at is not None:
                 self.note(want.agent, "card_reopened", want.text)
-                self.change(card, closed_at=None, dismissed=False)
+                self.change(card, closed_at=None, dismissed=False, reopened_at=now)
             self.change(card, **msgspec.structs.asdict(want))
         for card in self.all_open():
             if (card.kind, card.subject) not in wanted and has_spoken(card.source):

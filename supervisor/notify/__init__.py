@@ -1,0 +1,1 @@
+"""Tells the owner about cards, on the desktop and at Apprise URLs."""

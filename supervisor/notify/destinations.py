@@ -1,0 +1,55 @@
+"""Where the owner can be reached. A URL is a secret, so everything that is shown or logged uses `name`."""
+
+import hashlib
+import os
+import re
+import shutil
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from ...config.words import VARIABLE
+
+DESKTOP = "desktop"
+NO_DESKTOP = "INVIEW_NO_DESKTOP"
+NO_WAY = (
+    "inview has no way to reach you, so cards will show only in `inview status` and `inview top`. "
+    "Add a URL under `notify:` in the config, then try it with `inview notify test`."
+)
+_SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+]*)://")
+
+
+@dataclass(frozen=True)
+class Destination:
+    name: str
+    written: str = field(repr=False)
+
+    @property
+    def key(self) -> str:
+        """Stays the same when the list is reordered, or a variable's value changes."""
+        return hashlib.sha256(self.written.encode("utf-8", "replace")).hexdigest()[:16]
+
+    @property
+    def unset(self) -> str | None:
+        missing = [name for name in VARIABLE.findall(self.written) if not os.environ.get(name)]
+        return f"the variable {missing[0]} is not set" if missing else None
+
+    @property
+    def url(self) -> str:
+        return VARIABLE.sub(lambda match: os.environ.get(match[1], ""), self.written).strip()
+
+
+def has_desktop() -> bool:
+    if os.environ.get(NO_DESKTOP):
+        return False
+    if sys.platform == "darwin":
+        return bool(shutil.which("osascript"))
+    return bool((os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")) and shutil.which("notify-send"))
+
+
+def destinations(urls: Sequence[str], desktop: bool) -> list[Destination]:
+    found = {DESKTOP: Destination(DESKTOP, DESKTOP)} if desktop and has_desktop() else {}
+    for number, url in enumerate(urls, 1):
+        hint = _SCHEME.match(url) or VARIABLE.match(url)
+        found.setdefault(url, Destination(f"URL {number} ({hint[1]})" if hint else f"URL {number}", url))
+    return list(found.values())
