@@ -141,7 +141,7 @@ class Ledger:
 
     def entered(self, prompt: bool) -> None:
         """Enter was pressed. `prompt`: it is known to have sent one to the model."""
-        self._entered = True
+        self._entered |= prompt or self._look.state != "blocked"  # At a dialog it only answers the dialog.
         self._check_in_due |= prompt
 
     def see(self, look: Look, now: float, passed: float) -> None:
