@@ -1,0 +1,26 @@
+"""The running account that `up` gives in the foreground."""
+
+from ...config.words import one_line
+from ..client import Json
+from .common import clock, paint, say_wrapped
+
+import click
+
+_NEEDS_OWNER = ("card_opened", "card_reopened")
+_COLOURS = {"card_closed": "green", "refusal": "yellow", "paused": "yellow"}
+_SIGHTS = {"in_sight": "In sight.", "unwatched": "Running, unwatched.", "down": "Down.", "stopped": "Stopped."}
+
+
+def tell(event: Json, width: int) -> None:
+    """Print an event, unless another one tells the same story. `width` is the longest name's."""
+    kind, text = event["kind"], event["text"]
+    if kind == "sight":
+        text = _SIGHTS.get(text)  # A start ends in one of these, and going out of sight opens a card.
+    if not text or kind == "mail_delivered":
+        return
+    lead = paint(f"{clock(event['at'])}  {event['agent'] or 'team':{width}}  ")
+    if kind in _NEEDS_OWNER:
+        click.echo(lead + paint("Needs you:", "red", bold=True))
+        say_wrapped(text, indent=" " * 10)
+    else:
+        click.echo(lead + paint(one_line(text), _COLOURS.get(kind)))
