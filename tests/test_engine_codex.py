@@ -178,6 +178,7 @@ def test_access_names_every_file_in_a_patch(make):
         "working": Look("working", ""),
         "draft_cursor_at_start": Look("idle", "half a line"),
         "draft_blank_first_line": Look("idle", " second"),
+        "draft_between_rules": Look("idle", "half a line"),
         "shell_mode": Look("idle", "!"),
         "history_search": Look("idle"),
         "subagent_view": Look("idle"),

@@ -71,6 +71,7 @@ class Codex(Engine):
     version_args = ("--version",)
     reads_screen = True
     has_transcript = True
+    line_limit = 8_000  # It cuts output at 40 KB, so a longer file is read a range of lines at a time.
     session_variables = (
         "CODEX_APPLY_PATCH_*",
         "CODEX_CI",
@@ -118,7 +119,7 @@ class Codex(Engine):
             server = {"command": tools[0], "args": tools[1:], "default_tools_approval_mode": "approve"}
             flags += _override("mcp_servers.inview", server)
             if settings.get("mcp_optional_startup_grace_ms") is None:  # or a first turn may start without the tools
-                flags += _override("mcp_optional_startup_grace_ms", 10_000)
+                flags += _override("mcp_optional_startup_grace_ms", 30_000)
         # The shared daemon would run this agent's tools outside its process tree, with another agent's variables.
         alone = [] if "--no-daemon" in args else ["--no-daemon"]
         return Launch(
@@ -495,7 +496,7 @@ def _input_box(terminal: Terminal, rows: list[str]) -> str | None:
         top -= 1
     if not rows[top].startswith(("›", "»", "!")):
         return None
-    lines = [rows[top].lstrip("›»"), *takewhile(bool, rows[top + 1 :])]
+    lines = [rows[top].lstrip("›»"), *takewhile(lambda row: row.startswith("  "), rows[top + 1 :])]
     return " ".join(line.strip() for line in lines) or " "
 
 

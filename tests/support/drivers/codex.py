@@ -21,7 +21,7 @@ def type_into_the_open_shell(request):
 
 class Codex(Driver):
     preset = "codex"
-    slash_command = "/status"
+    slash_command = "/pwd"
     approve = b"y"
 
     def auto_approve(self, place):
