@@ -16,8 +16,9 @@ def find_config(given: str | None) -> str:
     folder = os.getcwd()
     while True:
         for name in CONFIG_NAMES:
-            if os.path.exists(path := os.path.join(folder, name)):
-                return os.path.realpath(path)
+            path = os.path.realpath(os.path.join(folder, name))
+            if os.path.exists(path) or os.path.islink(signpost(path)):  # A running team outlives its file.
+                return path
         if folder == (folder := os.path.dirname(folder)):
             raise Refusal("There is no inview.yaml here or in any folder above. Run `inview init`, or use -c FILE.")
 

@@ -116,7 +116,7 @@ class Viewers:
         if self._loop.now < viewer.greeted_until:
             return f" Attached to {title(self._name)}. {DETACH_KEY} detaches."
         if viewer.size != self._terminal.size:
-            return f" Sized for another terminal until you type here. {DETACH_KEY} detaches."
+            return f" Sized for another viewer until you type. {DETACH_KEY} detaches."
         return ""
 
     def _draw(self, viewer: Viewer) -> None:

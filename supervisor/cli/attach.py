@@ -162,7 +162,7 @@ class Attachment:
             self._worker.close()
         self._worker, self._received, self._unsent = None, bytearray(), bytearray()
         if self._drawn:
-            below = b"" if self._outward.alternate else b"\x1b[9999H\n"
+            below = b"\r\x1b[J" if self._outward.alternate else b"\x1b[9999H\n"
             _write(b"\x18" + self._outward.undo() + below)  # CAN ends a sequence that a signal has cut short.
             self._drawn = self._said_waiting = False
 

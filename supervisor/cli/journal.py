@@ -1,10 +1,10 @@
 """The running account that `up` gives in the foreground."""
 
+import click
+
 from ...config.words import one_line
 from ..client import Json
 from .common import clock, paint, say_wrapped
-
-import click
 
 _NEEDS_OWNER = ("card_opened", "card_reopened")
 _COLOURS = {"card_closed": "green", "refusal": "yellow", "paused": "yellow"}

@@ -1,16 +1,33 @@
 """`up`, `down` and `reload`."""
 
+import contextlib
+import json
+import os
 import signal
+import sys
 import time
+from pathlib import Path
 
 import click
 
-from ...config.words import Refusal, count
+from ...config.places import Places, signpost
+from ...config.words import Refusal, count, title
 from .. import lifecycle
 from ..client import Client
-from .common import clock, say
+from .common import say
+from .journal import tell
 from .notify import warn_if_out_of_reach
 from .status import show_status
+
+_NAMED = 5
+
+
+class Terminated(BaseException):
+    """SIGTERM: stop, and ask nothing."""
+
+
+def _terminate(*_: object) -> None:
+    raise Terminated
 
 
 @click.command()
@@ -18,38 +35,97 @@ from .status import show_status
 @click.pass_obj
 def up(client: Client, detach: bool) -> None:
     """Start the team, or take back one whose supervisor was killed."""
-    cursor: dict[str, int] = {}
-    client.events(cursor, last=1)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    was_up = client.pid("supervisor")
+    signal.signal(signal.SIGTERM, _terminate)
     try:
         team = lifecycle.up(client)
+        cursor: dict[str, int] = {}
+        client.events(cursor, last=1)  # The table covers what has happened so far.
         say(f"The team is up, with {count(len(team.agents), 'agent')}.")
         show_status(client.status())
         warn_if_out_of_reach(team)
-        while not detach and client.pid("supervisor"):
-            for event in client.events(cursor):
-                say(f"{clock(event['at'])}  {event['agent'] or 'team'}: {event['text']}")
-            time.sleep(0.2)
-    except KeyboardInterrupt:
+        if not detach:
+            _follow(client, cursor, width=max(map(len, ["team", *team.agents])))
+    except (KeyboardInterrupt, Terminated):
+        if was_up and was_up == client.pid("supervisor"):  # A second `up` has no team of its own to stop.
+            raise click.Abort from None
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, signal.SIG_IGN)
+        if _owner_is_here():
+            say("\nStopping the team...")
         _stop(client)
-        return
-    if not detach and client.running:
+
+
+def _follow(client: Client, cursor: dict[str, int], width: int) -> None:
+    """Returns when the team is down, or the owner leaves it running."""
+    if _owner_is_here():
+        say("\nCtrl-C stops the team; closing this terminal does not. In another one, try `inview top`.\n")
+    while client.pid("supervisor"):
+        try:
+            for event in client.events(cursor):
+                tell(event, width)
+            time.sleep(0.2)
+        except KeyboardInterrupt:
+            answer = _ask_before_stopping(client)
+            if answer in ("y", "yes"):
+                raise
+            if answer in ("d", "detach"):
+                say("The team keeps running. To stop it: `inview down`")
+                return
+            say("The team keeps running.")
+    if client.running:
         raise Refusal("The supervisor has died. The agents keep running, and `inview up` takes them back.")
+    say("The team is down.")
+
+
+def _owner_is_here() -> bool:
+    try:
+        return sys.stdout.isatty() and os.tcgetpgrp(0) == os.getpgrp()
+    except OSError:
+        return False
+
+
+def _ask_before_stopping(client: Client) -> str:
+    """A second Ctrl-C insists, and so is not caught."""
+    working = [title(row["name"]) for row in client.status()["agents"] if row["activity"] in ("working", "blocked")]
+    if not (working and _owner_is_here()):
+        return "yes"
+    who = ", ".join(working) if len(working) <= _NAMED else count(len(working), "agent")
+    say(f"\n{who} {'is' if len(working) == 1 else 'are'} still working. The next `up` continues each conversation.")
+    click.echo("Stop the team? [y]es, [N]o, or [d]etach and leave it running: ", nl=False)
+    try:
+        return sys.stdin.buffer.readline().decode(errors="replace").strip().lower()
+    except OSError:  # a hang-up
+        return "no"
 
 
 @click.command()
 @click.pass_obj
 def down(client: Client) -> None:
     """Stop the team. Conversations and mail are kept for the next `up`."""
+    with contextlib.suppress(OSError):  # Even if only engines are left of it, no config file is needed.
+        places = Places(os.readlink(signpost(client.config)))
+        if os.readlink(places.config_link) == client.config:
+            client.places = places
     _stop(client)
 
 
 def _stop(client: Client) -> None:
-    was_running, names = client.running, client.names()
+    was_running = client.running
     lifecycle.down(client)
     say("The team is down." if was_running else "The team is not running.")
-    for name, command in lifecycle.resume_commands(client.places, names).items():
-        say(f"  {name}: {command}")
+    if commands := lifecycle.resume_commands(client.places, _last_names(client.places)):
+        say("\nTo continue a conversation without inview:", bold=True)
+        for name, command in commands.items():
+            say(f"  {name + ':':{max(map(len, commands)) + 1}} {command}")
+
+
+def _last_names(places: Places) -> list[str]:
+    """The team as it last ran, whatever its config says now."""
+    try:
+        return list(json.loads(Path(places.team).read_bytes())["agents"])
+    except (OSError, ValueError):
+        return []
 
 
 @click.command()
