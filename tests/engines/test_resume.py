@@ -24,7 +24,7 @@ def test_restart_kill_and_down_all_keep_the_conversation_and_fresh_does_not(stag
     assert cue in next_request(crew, kelly)
 
     conversation = crew.insight("kelly").conversation
-    assert conversation in crew.cli("down")
+    assert conversation[: stage.driver.id_shown] in crew.cli("down")
     stage.up()
     assert cue in next_request(crew, kelly)
     assert [letter["kind"] for letter in crew.client.mail()].count("prompt") == 1

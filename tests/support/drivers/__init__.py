@@ -25,6 +25,7 @@ class Driver:
     compact = "/compact"
     slash_command: str  # runs at once, with no model call and no dialog
     shortest_limit = 8  # seconds to a reset that the engine does not simply wait for
+    id_shown = None  # how much of a conversation id is in the command that resumes it; None is all
     # Keys.
     escape = b"\x1b"
     approve = b"\r"  # at a permission prompt
