@@ -232,7 +232,7 @@ def test_the_usage_limit_dialog_tells_the_reset_time(make):
     limit = make().look(terminal).limit
     assert limit.message == "Usage limit reached for all Pro models."
     assert time.localtime(limit.resets_at)[3:5] == (9, 18)
-    assert 0 < limit.resets_at - limit.at <= 25 * 3600
+    assert -300 <= limit.resets_at - limit.at <= 25 * 3600
 
 
 def test_it_is_not_idle_until_a_resumed_history_is_loaded(make, owners):

@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import parse_qs
@@ -155,3 +156,13 @@ def test_a_long_line_that_a_reply_would_escape_is_read_whole(stage, crew):
     kelly.model.on("inview mail", read_it)
     crew.send("kelly", body := "".join(f"<{number}>🙂🙂🙂" for number in range(3000)))
     until(lambda: body in kelly.model.requests[-1].said.replace("\\\n", "") if kelly.model.requests else False)
+
+
+def test_the_usage_limit_dialog_is_left_open_and_the_card_has_its_reset_time(stage, crew):
+    kelly = stage.cast()
+    stage.up()
+    resets_at = (time.time() // 60 + 90) * 60 + 30
+    kelly.begin(Answer("Out of quota.", status=429, resets_at=resets_at))
+    crew.card("limited", saying=time.strftime("at %H:%M", time.localtime(resets_at + 60)))
+    assert crew.state_of(crew.send("kelly", "After the limit.")) == "held"
+    assert "Keep trying" in kelly.screen

@@ -96,6 +96,7 @@ class Gemini(Engine):
         super().__init__(setup)
         self._home = Home(setup)
         self._loading: Path | None = None  # the transcript being resumed, until Gemini has loaded it
+        self._load_by: float | None = None
         self._included: tuple[str, ...] = ()  # further folders of the workspace
         self._named_files: dict[str, Path] = {}
         self._turns = _Turns()
@@ -256,11 +257,11 @@ class Gemini(Engine):
 
     def _is_loading(self) -> bool:
         """The input box shows before a resumed history is loaded, and a prompt sent then goes without it."""
-        began = self._home.began
-        if self._loading and (
-            time.time() > began + _RESUME_WAIT or max(modified([self._loading]).values(), default=began) >= began
-        ):
-            self._loading = None
+        if self._loading:
+            self._load_by = self._load_by or time.monotonic() + _RESUME_WAIT
+            loaded = modified([self._loading]).get(self._loading, 0) >= self._home.began  # it writes to the file then
+            if loaded or time.monotonic() > self._load_by:
+                self._loading = None
         return bool(self._loading)
 
     def transcripts(self, pid: int) -> Transcripts | None:
@@ -397,7 +398,8 @@ def _reset_time(dialog: str) -> float | None:
         return None
     now = datetime.now()
     then = now.replace(hour=int(named[1]) % 12 + 12 * (named[3] == "P"), minute=int(named[2]), second=59, microsecond=0)
-    return (then if then > now else then + timedelta(days=1)).timestamp()
+    has_passed = then < now - timedelta(minutes=5)  # one that passed just now is not tomorrow's
+    return (then + timedelta(days=has_passed)).timestamp()
 
 
 def _spellings(path: str) -> tuple[str, ...]:

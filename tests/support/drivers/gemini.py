@@ -17,6 +17,7 @@ class Gemini(Driver):
     preset = "gemini"
     compact = "/compress"
     slash_command = "/about"
+    id_shown = 8
 
     def after_owner_command(self, actor):
         actor.reaches(activity="idle")
@@ -65,6 +66,10 @@ class Gemini(Driver):
             use("search_file_content", {"pattern": "an older name"}),
             Answer(calls=(*queued, ("list_directory", {"dir_path": "."}), ("list_directory", {"dir_path": "."}))),
         ]
+
+    def usage_limit(self, resets_at):
+        # Gemini waits out a near reset by itself, and names a later one only to the minute. This one has none.
+        return [Answer("Quota exceeded, limit: 0", status=429)]
 
 
 DRIVER = Gemini()
