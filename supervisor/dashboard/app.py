@@ -1,11 +1,12 @@
 """The dashboard's screen and keys."""
 
+import contextlib
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import ClassVar
 
-from textual import events, work
+from textual import work
 from textual.app import App, ComposeResult, SuspendNotSupported
 from textual.binding import Binding, BindingType
 from textual.containers import HorizontalGroup, Vertical
@@ -14,6 +15,7 @@ from textual.widgets import Footer, Input
 
 from ...config.words import Refusal, fold, one_line, title
 from .. import actions
+from ..cli.attach import attach_terminal
 from ..client import Client, Json
 from . import health, orders, tables, timeline
 from .cards import CardPanel
@@ -142,7 +144,7 @@ class Dashboard(App[None]):
         self.agents, self.listing, self.cards = Picker("agents"), Picker("listing"), CardPanel()
         self._config = config
         self._rows: dict[str, Json] = {}
-        self._records: dict[object, Json] = {}
+        self._records: dict[Hashable, Json] = {}
         self._preview = Preview()
         self._find = Input(placeholder="Find by name, sight or activity", id="find", compact=True)
         self._words = {id: Words(id=id) for id in ("headcount", "as-of", "stale", "warnings", "caption", "said")}
@@ -272,9 +274,6 @@ class Dashboard(App[None]):
         elif event.twice:
             self.action_read()
 
-    def on_app_focus(self, event: events.AppFocus) -> None:
-        self.feed.hurry()
-
     @property
     def _picker(self) -> Picker:
         return self.agents if self.page == "terminal" else self.listing
@@ -374,26 +373,21 @@ class Dashboard(App[None]):
 
     def _act(self, verb: str, name: str) -> None:
         if verb == "attach":
-            self._attach(name)
+            self._hand_over_terminal(name)
         else:
             self._order(f"{title(verb)} {title(name)}", lambda client: _VERBS[verb](client, name))
 
-    def _attach(self, name: str) -> None:
-        from ..cli.attach import attach_terminal
-
+    def _hand_over_terminal(self, name: str) -> None:
         self.feed.want(Interest())
-        client, failure = Client(self._config), None
         try:
-            with self.suspend():
+            with contextlib.closing(Client(self._config)) as client, self.suspend():
                 try:  # An error that left this block would leave the dashboard suspended.
-                    attach_terminal(client, name)
+                    ending = attach_terminal(client, name), False
                 except (Refusal, OSError) as error:
-                    failure = explain(error)
+                    ending = explain(error), True
         except SuspendNotSupported:
-            failure = f"This display cannot attach. In a terminal: `inview attach {name}`"
-        client.close()
-        if failure:
-            self._say(failure, refused=True)
+            ending = f"This display cannot attach. In a terminal: `inview attach {name}`", True
+        self._say(*ending)
         self._draw()
 
     @work

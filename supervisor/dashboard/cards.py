@@ -34,14 +34,14 @@ class CardPanel(VerticalGroup):
         self._changed_at = 0.0
         self._text = Words(id="card-text")
         self._others = Chip("", "app.next_card(1)", "others")
-        self._restart = Chip("[1] Restart & Continue", "app.card('restart')", "restart")
-        self._attach = Chip("[2] Attach", "app.card('attach')", "attach")
-        self._pause = Chip("", "app.card('pause')", "pause")
+        self._restart_chip = Chip("[1] Restart & Continue", "app.card('restart')", "restart")
+        self._attach_chip = Chip("[2] Attach", "app.card('attach')", "attach")
+        self._pause_chip = Chip("", "app.card('pause')", "pause")
 
     def compose(self) -> ComposeResult:
         yield self._text
         yield HorizontalGroup(
-            self._restart, self._attach, self._pause, Chip("[4] Dismiss", "app.card('dismiss')", "dismiss")
+            self._restart_chip, self._attach_chip, self._pause_chip, Chip("[4] Dismiss", "app.card('dismiss')", "dismiss")
         )
         yield self._others
 
@@ -63,8 +63,8 @@ class CardPanel(VerticalGroup):
         if heading.plain != self.border_title:
             self.border_title = heading
         self._text.say(self._fitted(card["text"]))
-        self._restart.display = self._attach.display = bool(row)
-        self._pause.say(("[3] Resume" if self.paused else "[3] Pause ") if row and row["pid"] else "")
+        self._restart_chip.display = self._attach_chip.display = bool(row)
+        self._pause_chip.say(("[3] Resume" if self.paused else "[3] Pause ") if row and row["pid"] else "")
         index = cards.index(card)
         others = "; ".join(map(_about, (cards[index + 1 :] + cards[:index])[:20]))
         self._others.say(others and one_line(f"[n] Next: {others}", 400))

@@ -51,7 +51,7 @@ class Feed:
         self.latest = Snapshot(time.time())
         self._config, self._changed = config, changed
         self._client, self._probe = Client(config), Probe()
-        self._interest = Interest()
+        self.interest = Interest()
         self._down: tuple[int, Json] | None = None
         self._wake, self._stopping = threading.Event(), False
         self._thread = threading.Thread(target=self._run, name="feed", daemon=True)
@@ -62,20 +62,21 @@ class Feed:
     def stop(self) -> None:
         self._stopping = True
         self.hurry()
-        self._thread.join(1)
+        if self._thread.is_alive():
+            self._thread.join(1)
 
     def hurry(self) -> None:
         self._wake.set()
 
     def want(self, interest: Interest) -> None:
-        if interest != self._interest:
-            self._interest = interest
+        if interest != self.interest:
+            self.interest = interest
             self.hurry()
 
     def _run(self) -> None:
         while not self._stopping:
             self._wake.clear()
-            interest, before = self._interest, self.latest
+            interest, before = self.interest, self.latest
             try:
                 self.latest = self._read(interest)
             except Exception as error:  # It is shown, and the next round may well work.
