@@ -34,8 +34,8 @@ class Scratch(contextlib.ExitStack):
         # Bound but not listening: a proxy that refuses everything, should a wrapper script supply a real key.
         dead_end = self.enter_context(socket.socket())
         dead_end.bind(("127.0.0.1", 0))
-        proxies = dict.fromkeys(("HTTPS_PROXY", "HTTP_PROXY"), f"http://127.0.0.1:{dead_end.getsockname()[1]}")
-        proxies["NO_PROXY"] = "127.0.0.1"
+        self.dead_end = url = f"http://127.0.0.1:{dead_end.getsockname()[1]}"
+        proxies = {"HTTPS_PROXY": url, "HTTP_PROXY": url, "NO_PROXY": "127.0.0.1"}
         self.env = (
             inherited(os.environ)
             | proxies

@@ -44,7 +44,7 @@ def _launch_from_a_copy(engine: Engine, scratch: Scratch) -> Launch | None:
     A rehearsal shows which files hold an engine's settings, and which variables move them.
     """
     real = engine.setup.env
-    if not (rehearsal := engine.rehearse(scratch.home, scratch.env["HTTP_PROXY"])):
+    if not (rehearsal := engine.rehearse(scratch.home, scratch.dead_end)):
         return None
     counterparts = {Path(value): real[name] for name, value in rehearsal.env.items() if real.get(name)}
     counterparts.setdefault(scratch.home, real.get("HOME") or str(Path.home()))

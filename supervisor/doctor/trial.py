@@ -17,15 +17,17 @@ from ...workers.engines.base import Engine
 from ...workers.engines.facts import Setup
 from ...workers.launching import make_engine
 from ...workers.mock.server import MockModel
+from ...workers.waker import ECHO_PATIENCE, FIRST_RETRY
 from .. import actions, lifecycle
 from ..bus.messages import Insight
 from ..client import Client, Json
 from .isolation import Scratch
 
 NAME = "trial"
-PATIENCE = 45.0  # for an engine that gives no sign of having failed
+PATIENCE = 60.0  # for an engine that gives no sign of having failed
 # An engine that stays like this for so long is not about to do what is awaited.
 _STUCK_AFTER = {"idle": 10.0, "blocked": 4.0, "limited": 0.0}
+_WAKE_RETRIED_WITHIN = 2 * ECHO_PATIENCE + FIRST_RETRY  # A busy machine can lose the first wake line.
 
 
 class Stuck(Exception):
@@ -131,9 +133,11 @@ class Trial(contextlib.ExitStack):
             return insight.evidence.bridge_error or "The engine worked, and its hook did not come."
         if unchanged_for < _STUCK_AFTER.get(row["activity"], PATIENCE):
             return None
+        if row["activity"] == "idle" and row["mail_wait"]:
+            retried = unchanged_for >= _WAKE_RETRIED_WITHIN
+            return f"Mail waits because {row['mail_wait']}.{self._screen()}" if retried else None
         if row["activity"] == "idle":
-            waits = row["mail_wait"]
-            return f"Mail waits because {waits}.{self._screen()}" if waits else "The engine is idle at its prompt."
+            return "The engine is idle at its prompt."
         return f"The engine stopped at {row['detail'] or 'something unknown'}.{self._screen()}"
 
     def _screen(self) -> str:
