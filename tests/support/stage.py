@@ -7,8 +7,7 @@ import time
 from pathlib import Path
 
 from inview.config.team import Agent
-from inview.workers.engines import all_engines
-from inview.workers.engines.facts import Setup
+from inview.supervisor.doctor.trial import bare_engine
 from inview.workers.mock.script import Answer, use
 from inview.workers.mock.server import MockModel
 
@@ -24,9 +23,8 @@ class Actor:
         self.folder, home = crew.folder / folder, crew.folder.parent / "homes" / name
         for path in (self.folder, home):
             path.mkdir(parents=True, exist_ok=True)
-        agent = Agent(name=name, command=(driver.preset,), cwd=str(self.folder), folder=str(self.folder))
-        setup = Setup(agent=agent, env={"HOME": str(home)}, private=home, mail_folder=home, hook=())
-        self.engine = all_engines()[driver.preset](setup)
+        agent = Agent(name=name, command=(driver.preset,), cwd=str(self.folder), engine=driver.preset)
+        self.engine = bare_engine(agent, home)
         rehearsal = self.engine.rehearse(home, model.url)
         self.config = {
             "preset": driver.preset,
