@@ -1,7 +1,8 @@
 """Pauses an engine and all its tools, with no help from any hook.
 
 An engine that is frozen while it waits for a hook times the hook out on waking, and some then run a tool that
-the hook refused. So a freeze that catches a hook in flight is undone, and tried again.
+the hook refused. So a hook that is caught in flight is let finish, and if its reply says anything at all, the
+freeze is undone and tried again.
 """
 
 import contextlib
@@ -12,29 +13,36 @@ import psutil
 
 from . import tree
 
-AFTER_REFUSAL = 0.3  # for the engine to read a refusal from a shim that has already exited
-RETRY = 0.05
+AFTER_REPLY = 0.3  # for the engine to read a reply from a shim that has already exited
+HOOK_PATIENCE = 0.5  # A shim that is still waiting for the frozen engine's event will never finish.
 
 
 class Freezer:
     def __init__(self, census: tree.Census, run: str, shim: str) -> None:
         self._census, self._run, self._shim = census, run, shim
         self.frozen = False
-        self._next_try = 0.0
+        self._finishing_since: float | None = None  # all is frozen but the hooks in flight
 
-    def try_to_freeze(self, refused_at: float) -> None:
-        now = time.monotonic()
-        if self.frozen or now < max(self._next_try, refused_at + AFTER_REFUSAL):
+    def try_to_freeze(self, spoke_at: float) -> None:
+        """Call this until `frozen`. `spoke_at` is when a hook last had a reply that was not empty."""
+        now, since = time.monotonic(), self._finishing_since
+        if self.frozen:
             return
-        processes = self._census.freeze(self._run)
-        self.frozen = True
-        if any(self._is_hook(process) for process in processes):
-            self.thaw()
-            self._next_try = time.monotonic() + RETRY
+        if now < spoke_at + AFTER_REPLY or (since is not None and now > since + HOOK_PATIENCE):
+            if since is not None:
+                self.thaw()
+            return
+        processes = self._census.freeze(self._run) if since is None else self._census.members(self._run)
+        if hooks := [process for process in processes if self._is_hook(process)]:
+            tree.send(hooks, signal.SIGCONT)
+            self._finishing_since = since or now
+        else:
+            self._census.freeze(self._run)
+            self.frozen, self._finishing_since = True, None
 
     def thaw(self) -> None:
         tree.send(reversed(self._census.members(self._run)), signal.SIGCONT)
-        self.frozen = False
+        self.frozen, self._finishing_since = False, None
 
     def _is_hook(self, process: psutil.Process) -> bool:
         """The shim, or the shell that is about to become it. Some engines have its path among their arguments too."""

@@ -28,7 +28,7 @@ class Replies:
         """`catch_up` reads the transcript to its end. `note` adds to the history."""
         self._run, self._engine, self._catch_up, self._note = run, run.engine, catch_up, note
         self.lineage = Lineage(0)
-        self.refused_at = -math.inf
+        self.spoke_at = -math.inf  # when it last gave a reply that must not be lost
         self._continuations = 0
         self._boundaries = launching.boundaries(run.team, run.engine)
 
@@ -43,6 +43,7 @@ class Replies:
                 raise ValueError(f"it is larger than the limit of {MAX_EVENT_BYTES >> 20} MB")
             payload = decode_json(request.body)
             hook = self._engine.parse(payload, request.label)
+            _check_types(hook)
         except Exception as error:  # Whatever an engine sends, the worker must live to answer the next hook.
             log.warning("A hook event could not be read: %r", error)
             before_tool = self._engine.mcp_rule[0]
@@ -93,7 +94,7 @@ class Replies:
             return f"inview could not tell which files this {hook.call.name} call uses ({error!r}), so it refused it."
 
     def _refuse(self, reason: str) -> Json:
-        self.refused_at = time.monotonic()
+        self.spoke_at = time.monotonic()
         self._note("refusal", one_line(reason, 600))
         return self._engine.refusal(reason)
 
@@ -124,6 +125,7 @@ class Replies:
                 return False
             taken = request.answer(self._engine.tell(hook, text, letters.for_screen(mail)))
             if taken:
+                self.spoke_at = time.monotonic()
                 self._run.doing.open_turn(self._run.now)
                 self._run.waker.answered()
             return taken
@@ -139,3 +141,9 @@ class Replies:
         except OSError as error:
             log.warning("The mail could not be put in a file, so it waits: %s", error)
             return None
+
+
+def _check_types(hook: Hook) -> None:
+    call = (hook.call.key, hook.call.name) if hook.call else ()
+    if not all(isinstance(text, str | None) for text in (hook.conversation, hook.turn, hook.cwd, hook.prompt, *call)):
+        raise TypeError("an id, a name, a path or a prompt in it is not text")

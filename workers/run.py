@@ -160,7 +160,7 @@ class Run:
 
     @property
     def wants_mail(self) -> bool:
-        if not self.courier.has_mail or self.setbacks.limited or self.cap:
+        if not self.courier.has_mail or self.setbacks.limited or self.cap or self.memory.paused:
             return False
         return self.agent.bridge == "none" or not self.in_doubt
 

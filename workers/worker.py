@@ -218,6 +218,8 @@ class Worker:
     def _on_hook(self, request: Request) -> None:
         self._stir(0.005)  # The shim gets the processor back first.
         self._follow_team()
+        if self._memory.paused and self._launch:  # The engine is waiting for this hook, so it starts no other.
+            self._freezer.try_to_freeze(self._replies.spoke_at)
         if request.label == TOOL_LABEL:
             self._tools.call(request)
         elif self._loop.now < self._drill_until:
@@ -333,7 +335,7 @@ class Worker:
         elif run.breaker.tripped(run.now) and run.agent.breaker and run.agent.breaker.pause:
             self._pause(IN_A_LOOP)
         if self._memory.paused:
-            self._freezer.try_to_freeze(self._replies.refused_at)
+            self._freezer.try_to_freeze(self._replies.spoke_at)
             if not self._freezer.frozen:
                 self._stir(TICK)
 

@@ -164,6 +164,7 @@ class Table(Message, frozen=True):
     agents: list[Row]
     cards: list[Card] = []
     notify: list[Reach] = []
+    changed_at: float = 0  # on the monotonic clock
 
 
 class Note(Message, frozen=True):

@@ -9,10 +9,10 @@ from typing import TypeVar
 from ...config.team import TeamFile
 from ...config.words import OWNER, Refusal
 from .. import database
-from ..bus import LEASE
 from ..bus import messages as m
 from ..bus.link import Incoming, Link
 from ..service import Service
+from .lease import Lease
 from .office import Office, check_text
 from .store import MIGRATIONS
 
@@ -29,13 +29,12 @@ class Router:
         self._team = TeamFile(places.team)
         self._database = database.open_database(self._path, MIGRATIONS, durable=True)
         self._office = Office(self._database, self._team.current())
-        self._news = Link.subscribe(places.socket("news"))
+        self._lease = Lease(places)
         self._link = Link.connect(places.socket("bus"), "router")
-        self._lease_ends = 0.0
         self._reported: m.MailReport | None = None
         self._failure: str | None = None
-        self._news.socket.poll(int(FIRST_TABLE_WAIT * 1000))
-        self._loop.watch(self._news.socket, self._receive)
+        self._lease.news.socket.poll(int(FIRST_TABLE_WAIT * 1000))
+        self._loop.watch(self._lease.news.socket, self._receive)
         self._loop.watch(self._link.socket, self._receive)
 
     def tick(self) -> None:
@@ -52,12 +51,7 @@ class Router:
     def _follow_table(self, review: bool = False) -> None:
         office, before = self._office, self._office.rows
         office.team = self._team.current()
-        for incoming in self._news.receive():
-            if isinstance(incoming.message, m.Table) and incoming.sender == "watchdog":
-                office.rows = {row.name: row for row in incoming.message.agents}
-                self._lease_ends = incoming.sent + LEASE
-        if time.monotonic() > self._lease_ends:
-            office.rows = {}
+        office.rows = self._lease.rows()
         if review or office.rows != before:
             try:
                 self._commit(lambda: office.review(time.time()))

@@ -40,7 +40,8 @@ class Watchdog:
         self._echo_at = time.monotonic()
         self._supervisor_seen = 0.0
         self._due = False
-        self._written = b""
+        self._contents = self._written = b""
+        self._changed_at = 0.0
         self._verdicts: dict[str, tuple[str, str | None]] = {}
         self._restarting: dict[str, str] = {}
         service.loop.watch(self._link.socket, self._receive)
@@ -105,6 +106,9 @@ class Watchdog:
             self._respond(team, row)
         self._cards.save()
         table = m.Table(rows, [card for card in self._cards.all_open() if not card.dismissed], self.notifier.reaches())
+        if (contents := msgspec.msgpack.encode(table)) != self._contents:
+            self._contents, self._changed_at = contents, time.monotonic()
+        table = msgspec.structs.replace(table, changed_at=self._changed_at)
         self._link.send(EVERYONE, table)
         self._write(msgspec.json.encode(table))
         if team.caps != Caps():

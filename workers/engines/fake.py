@@ -25,6 +25,7 @@ _GLYPH = "fake>"
 
 class Fake(Engine):
     product = "The fake engine"
+    version_args = ("--version",)
     reads_screen = True
     has_transcript = True
 

@@ -17,6 +17,7 @@ def main() -> None:
     parser.add_argument("--once", action="store_true", help="take one turn and exit")
     parser.add_argument("--home", type=Path, help="where to keep transcripts")
     parser.add_argument("--session", help="the conversation's id")
+    parser.add_argument("--version", action="version", version="1.0")
     options = parser.parse_args()
     engine = FakeEngine(options.home, options.session, options.desk, options.plain)
     engine.checks_in_at_prompt = options.first_prompt
