@@ -8,7 +8,7 @@ from typing import ClassVar
 
 from textual import work
 from textual.app import App, ComposeResult, SuspendNotSupported
-from textual.binding import Binding, BindingType
+from textual.binding import BindingType
 from textual.containers import HorizontalGroup, Vertical
 from textual.message import Message
 from textual.widgets import Footer, Input
@@ -17,7 +17,7 @@ from ...config.words import Refusal, fold, one_line, title
 from .. import actions
 from ..cli.attach import attach_terminal
 from ..client import Client, Json
-from . import health, orders, tables, timeline
+from . import health, keys, orders, tables, timeline
 from .cards import CardPanel
 from .dialogs import Confirm, Form, Reader
 from .feed import Feed, Interest, explain
@@ -28,13 +28,6 @@ from .widgets import Chip, Words
 
 PAGES = ("terminal", *tables.LISTINGS)
 _SAID_FOR = 8.0
-_ONLY_ON = {
-    "agent": ("terminal",),
-    "find": ("terminal",),
-    "read": tuple(tables.LISTINGS),
-    "assign_task": ("tasks",),
-    "finish_task": ("tasks",),
-}
 _VERBS: dict[str, Callable[[Client, str], str]] = {
     "restart": actions.restart,
     "pause": actions.pause,
@@ -47,20 +40,6 @@ _ASK_FIRST = {
     "stop": "Whatever it is doing is interrupted, and its mail is held until you restart it.",
     "wake": "The wake line and Enter are typed now, whatever its screen shows.",
 }
-HELP = f"""\
-Card      1 Restart & Continue   2 Attach   3 Pause or Resume   4 Dismiss
-          n, N next and previous card   c read all of it
-Agent     a Attach   r Restart & Continue   p Pause   u Resume
-          x Stop   w Wake   / find by name, sight or activity
-Work      s send mail   t add a task
-          In Mail, Tasks and History: Enter reads all
-          In Tasks: g gives it to an agent   d marks it done
-Move      ↑ ↓ j k PgUp PgDn Home End, or the mouse
-          Tab, ← → change page   f fills the screen with the page
-Timeline  {timeline.HOOK} a hook came   {timeline.OUTPUT} output with no hook   {timeline.QUIET} nothing
-          {timeline.UNSEEN} output while out of sight   z zooms
-
-q quits. The team keeps running."""
 
 
 class Dashboard(App[None]):
@@ -86,58 +65,19 @@ class Dashboard(App[None]):
     #caption { text-wrap: nowrap; text-overflow: ellipsis; }
     Preview, #listing { height: 1fr; }
     #find { display: none; }
+    #find Words { width: auto; color: ansi_cyan; text-style: bold; }
+    #find Input { width: 1fr; }
     #said { text-style: bold; max-height: 3; }
     #said.refused { color: ansi_red; }
     """
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("a", "agent('attach')", "Attach"),
-        Binding("r", "agent('restart')", "Restart"),
-        Binding("p", "agent('pause')", "Pause"),
-        Binding("u", "agent('resume')", "Resume"),
-        Binding("enter", "read", "Read", key_display="Enter"),
-        Binding("g", "assign_task", "Give"),
-        Binding("d", "finish_task", "Done"),
-        Binding("s", "send", "Send"),
-        Binding("t", "add_task", "Task"),
-        Binding("slash", "find", "Find"),
-        Binding("tab", "turn_page(1)", "Page", key_display="Tab", priority=True),
-        Binding("question_mark", "help", "Help"),
-        Binding("q", "quit", "Quit"),
-        *(
-            Binding(keys, action, show=False)
-            for keys, action in {
-                "1": "card('restart')",
-                "2": "card('attach')",
-                "3": "card('pause')",
-                "4": "card('dismiss')",
-                "n": "next_card(1)",
-                "N": "next_card(-1)",
-                "c": "read_card",
-                "x": "agent('stop')",
-                "w": "agent('wake')",
-                "up,k": "step(-1)",
-                "down,j": "step(1)",
-                "pageup": "leap(-1)",
-                "pagedown": "leap(1)",
-                "home": "step(-1000000)",
-                "end": "step(1000000)",
-                "right": "turn_page(1)",
-                "left": "turn_page(-1)",
-                "f": "fill",
-                "z": "zoom",
-                "escape": "reset",
-                "ctrl+c": "quit",
-            }.items()
-        ),
-        Binding("shift+tab", "turn_page(-1)", show=False, priority=True),
-    ]
+    BINDINGS: ClassVar[list[BindingType]] = keys.BINDINGS
 
     class Fed(Message):
         pass
 
     def __init__(self, config: str) -> None:
-        super().__init__()
-        self.theme = "ansi-dark"  # the terminal's own colours
+        super().__init__(ansi_color=True)  # the terminal's own colours, or with NO_COLOR none, where greys would come
+        self.theme = "ansi-dark"
         self.animation_level = "none"
         self.feed = Feed(config, self._announce)
         self.page = "terminal"
@@ -146,7 +86,8 @@ class Dashboard(App[None]):
         self._rows: dict[str, Json] = {}
         self._records: dict[Hashable, Json] = {}
         self._preview = Preview()
-        self._find = Input(placeholder="Find by name, sight or activity", id="find", compact=True)
+        self._find = Input(placeholder="name, sight or activity", compact=True)
+        self._find_bar = HorizontalGroup(Words("Find: "), self._find, id="find")
         self._words = {id: Words(id=id) for id in ("headcount", "as-of", "stale", "warnings", "caption", "said")}
         self._tabs = {page: Chip(title(page), f"app.show_page('{page}')", f"tab-{page}") for page in PAGES}
         self._scale = timeline.SCALES[0]
@@ -158,7 +99,7 @@ class Dashboard(App[None]):
     def compose(self) -> ComposeResult:
         words, team = self._words, os.path.basename(os.path.dirname(self._config))
         yield HorizontalGroup(Words(f"inview {team}", "team"), words["headcount"], words["as-of"], id="top")
-        yield from (words["stale"], words["warnings"], self.cards, self._find, self.agents)
+        yield from (words["stale"], words["warnings"], self.cards, self._find_bar, self.agents)
         tabs = HorizontalGroup(*self._tabs.values(), words["caption"], id="tabs")
         yield Vertical(tabs, self._preview, self.listing, id="page")
         yield words["said"]
@@ -206,7 +147,7 @@ class Dashboard(App[None]):
         self._rows = {row["name"]: row for row in rows}
         words["headcount"].say(health.headcount(rows))
         words["as-of"].say(f" {tables.clock(snapshot.at)}")
-        words["warnings"].say("\n".join(health.warnings(status)))
+        words["warnings"].say("\n".join(map(one_line, health.warnings(status))))
         self.cards.show(status["cards"], self._rows, now, bool(stale))
         self._draw_agents(now)
         if self.page == "terminal":
@@ -261,9 +202,9 @@ class Dashboard(App[None]):
     # Moving about
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        if action == "turn_page" and len(self.screen_stack) > 1:
-            return False  # Tab belongs to the dialog.
-        return self.page in _ONLY_ON.get(action, PAGES)
+        if len(self.screen_stack) > 1:  # The keys belong to the dialog.
+            return action.startswith("focus_")
+        return self.page in keys.ONLY_ON.get(action, PAGES)
 
     def on_picker_moved(self) -> None:
         self._draw()
@@ -314,7 +255,7 @@ class Dashboard(App[None]):
         self._draw()
 
     def action_find(self) -> None:
-        self._find.display = True
+        self._find_bar.display = True
         self.screen.remove_class("full").set_focus(self._find)
 
     def on_input_changed(self, event: Input.Changed) -> None:
@@ -329,13 +270,13 @@ class Dashboard(App[None]):
         self.screen.set_focus(None)
 
     def action_reset(self) -> None:
-        self._find.value, self._find.display = "", False
+        self._find.value, self._find_bar.display = "", False
         self._words["said"].say("")
         self.screen.remove_class("full")
         self.action_show_page("terminal")
 
     def action_help(self) -> None:
-        self.push_screen(Reader("Keys", HELP))
+        self.push_screen(Reader("Keys", keys.HELP))
 
     def action_read_card(self) -> None:
         if card := self.cards.card:
@@ -407,30 +348,34 @@ class Dashboard(App[None]):
         self._say(await orders.carry_out(self._config, order))
         self.feed.hurry()
 
-    def _ask(self, heading: str, order: Callable[[Client, str, str], str], to: str | None, text: str | None) -> None:
+    async def _ask(
+        self, heading: str, order: Callable[[Client, str, str], str], to: str | None, text: str | None
+    ) -> None:
         async def submit(to: str, text: str) -> None:
             await self._carry_out(lambda client: order(client, to, text))
 
-        self.push_screen(Form(heading, submit, list(self._rows), to, text, self._drafts))
+        await self.push_screen(Form(heading, submit, list(self._rows), to, text, self._drafts))
 
-    def action_send(self) -> None:
-        self._ask("Send mail", orders.send, self.agents.selected or "", "Text")
+    async def action_send(self) -> None:
+        await self._ask("Send mail", orders.send, self.agents.selected or "", "Text")
 
-    def action_add_task(self) -> None:
-        self._ask("Add a task, for an agent or for nobody yet", orders.add_task, "", "Text")
+    async def action_add_task(self) -> None:
+        await self._ask("Add a task, for an agent or for nobody yet", orders.add_task, "", "Text")
 
-    def action_assign_task(self) -> None:
+    async def action_assign_task(self) -> None:
         if task := self._records.get(self.listing.selected):
 
             def assign(client: Client, to: str, _: str) -> str:
                 return actions.task(client, "assign", id=task["id"], to=client.agent(to))
 
-            self._ask(f"Give task {task['id']}: {one_line(task['text'], 50)}", assign, self.agents.selected or "", None)
+            await self._ask(
+                f"Give task {task['id']}: {one_line(task['text'], 50)}", assign, self.agents.selected or "", None
+            )
 
-    def action_finish_task(self) -> None:
+    async def action_finish_task(self) -> None:
         if task := self._records.get(self.listing.selected):
 
             def finish(client: Client, _: str, result: str) -> str:
                 return actions.task(client, "done", id=task["id"], text=result)
 
-            self._ask(f"Finish task {task['id']}: {one_line(task['text'], 50)}", finish, None, "Result, if any")
+            await self._ask(f"Finish task {task['id']}: {one_line(task['text'], 50)}", finish, None, "Result, if any")

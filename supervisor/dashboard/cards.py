@@ -41,7 +41,10 @@ class CardPanel(VerticalGroup):
     def compose(self) -> ComposeResult:
         yield self._text
         yield HorizontalGroup(
-            self._restart_chip, self._attach_chip, self._pause_chip, Chip("[4] Dismiss", "app.card('dismiss')", "dismiss")
+            self._restart_chip,
+            self._attach_chip,
+            self._pause_chip,
+            Chip("[4] Dismiss", "app.card('dismiss')", "dismiss"),
         )
         yield self._others
 

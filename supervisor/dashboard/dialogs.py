@@ -110,16 +110,20 @@ class Form(Dialog[None]):
 
     def on_mount(self) -> None:
         self._text.move_cursor(self._text.document.end)
-        (self._text if self._text.display else self._to).focus()
+        self.set_focus(self._text if self._text.display else self._to)
 
     def on_text_area_changed(self) -> None:
         self._drafts[self._heading] = self._text.text
+        self._refusal.say("")
 
     def action_new_line(self) -> None:
-        self._text.insert("\n")
+        self._text.call_later(self._text.insert, "\n")
+
+    def action_submit(self) -> None:
+        (self.focused or self).call_later(self._hand_in)  # after the keys that the box has yet to take
 
     @work
-    async def action_submit(self) -> None:
+    async def _hand_in(self) -> None:
         if self._busy:
             return
         self._busy = True

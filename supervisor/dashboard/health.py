@@ -29,7 +29,10 @@ def warnings(status: Json) -> list[str]:
     if not status["running"]:
         return []
     dead = [service["name"] for service in status["services"] if not service["pid"]]
-    return [f"The {name} is DOWN: {_WITHOUT[name]}." for name in dead if name in _WITHOUT]
+    return [
+        *(f"The {name} is DOWN: {_WITHOUT[name]}." for name in dead if name in _WITHOUT),
+        *(f"Cannot notify {reach['name']}: {reach['error']}." for reach in status["notify"] if reach["error"]),
+    ]
 
 
 def believable(rows: list[Json], stale: bool) -> list[Json]:

@@ -82,7 +82,8 @@ class Picker(ScrollView, can_focus=False):
                 self.refresh(Region(0, y, self.size.width, 1))
 
     def _compose_line(self, y: int) -> Line:
-        width, index = self.scrollable_content_region.width - _MARGIN, self.scroll_offset.y + y - 1
+        width = self.size.width - _MARGIN - 2 * self.show_vertical_scrollbar  # Its thumb looks like a timeline's marks.
+        index = self.scroll_offset.y + y - 1
         if y == 0:
             return list(Segment.apply_style([Segment("  "), *self._heading(width)], Style(dim=True)))
         if index >= len(self.keys):

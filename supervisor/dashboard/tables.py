@@ -87,11 +87,13 @@ class AgentTable:
 
     def heading(self, width: int) -> Line:
         name, usage, cells, rest = self._widths(width)
-        legend = f"{timeline.HOOK} hook {timeline.OUTPUT} output"
-        window = span(cells * self._scale)
-        legend = f"LAST {window}: {legend} {timeline.UNSEEN} unseen" if cells > 36 else f"{window}: {legend}"
-        if len(legend) > cells:
-            legend = f"LAST {window}"
+        window, hook, output = span(cells * self._scale), timeline.HOOK, timeline.OUTPUT
+        legends = (
+            f"LAST {window}: {hook} hook {output} output {timeline.UNSEEN} unseen",
+            f"{window}: {hook} hook {output} output",
+            f"{window} {hook}hook {output}out",
+        )
+        legend = next((legend for legend in legends if len(legend) <= cells), window)
         headings = ("AGENT", "SIGHT", "ACTIVITY", "HOOK", "MAIL", "USAGE", legend, "NOTE" * (rest > 4))
         return list(map(cell, headings, (name, 14, 8, 7, 7, usage, cells, rest)))
 
