@@ -165,7 +165,7 @@ class Ledger:
 
     def _excused(self, now: float) -> bool:
         state = self._look.state
-        if state == "blocked" or (not self._hooks and self.agent.checks_in == "start"):
+        if state == "blocked" or self.awaits_check_in:
             return True  # The dialog rule or the check-in rule applies instead.
         if self._misses:
             return False
