@@ -366,8 +366,8 @@ class Codex(Engine):
                     case {"turn_trigger": None, "parent_turn_id": None}:
                         self._owner_turn = turn
                         yield OwnerCommand(at, running=True)
-                    case {"turn_trigger": "user"}:
-                        pass  # Its prompt follows, unless a hook vetoes it.
+                    case {"turn_trigger": "user"}:  # Its hooks wait until the MCP servers have started.
+                        yield Prompted(at, turn)
                     case _:
                         yield Prompted(at, None)
             case "task_complete" | "turn_aborted" if main and turn == self._owner_turn:
