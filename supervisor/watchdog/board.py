@@ -123,7 +123,8 @@ class Board:
                 continue
             if card := _sight_card(agent, watched, cards):
                 wanted[OUT_OF_SIGHT, name] = card
-            long_down = watched.down_since is not None and now - watched.down_since >= DOWN_CARD_AFTER
+            patience = 0 if cards.open_card(("down", name)) else DOWN_CARD_AFTER  # A new watchdog keeps the card.
+            long_down = watched.down_since is not None and now - watched.down_since >= patience
             if long_down and ("crash_loop", name) not in wanted:
                 wanted["down", name] = Wanted(name, wording.down(agent, watched.seat.detail), "watchdog")
             for concern in watched.beat.concerns if watched.beat and watched.verdict.sight != "stopped" else ():
