@@ -19,12 +19,21 @@ _CONTROLS = re.compile(r"\x1b(?!\[[\d;:]*m)|[\x00-\x1a\x1c-\x1f\x7f-\x9f]")
 _MAX_UNFINISHED = 1 << 16
 
 
+def _handle(screen: Any) -> Any:
+    """For the parts of libghostty that pyghostty does not wrap."""
+    return screen._t[0]
+
+
+def set_limit(screen: pyghostty.Terminal, name: str, limit: int) -> None:
+    option = getattr(lib, f"GHOSTTY_TERMINAL_OPT_{name}")
+    check(lib.ghostty_terminal_set(_handle(screen), option, ffi.new("size_t*", limit)), name)
+
+
 class Picture:
     def __init__(self, screen: pyghostty.Terminal) -> None:
         self._screen = screen
-        self._handle = screen._t[0]  # pyright: ignore[reportOptionalSubscript]  # pyghostty wraps none of this.
-        limit = ffi.new("size_t*", _MAX_UNFINISHED)
-        check(lib.ghostty_terminal_set(self._handle, lib.GHOSTTY_TERMINAL_OPT_CONTINUATION_MAX_BYTES, limit), "set")
+        self._handle = _handle(screen)
+        set_limit(screen, "CONTINUATION_MAX_BYTES", _MAX_UNFINISHED)
 
     @property
     def alternate(self) -> bool:
@@ -79,10 +88,10 @@ class Picture:
         colour: Any = ffi.new("uint8_t[3]")
         if tag[0] == lib.GHOSTTY_CELL_CONTENT_BG_COLOR_PALETTE:
             lib.ghostty_cell_get(cell[0], lib.GHOSTTY_CELL_DATA_COLOR_PALETTE, colour)
-            return f"\x1b[48;5;{colour[0]}m{' ' * width}\x1b[0m"
+            return f"\x1b[0m\x1b[48;5;{colour[0]}m{' ' * width}\x1b[0m"
         if tag[0] == lib.GHOSTTY_CELL_CONTENT_BG_COLOR_RGB:
             lib.ghostty_cell_get(cell[0], lib.GHOSTTY_CELL_DATA_COLOR_RGB, colour)
-            return f"\x1b[48;2;{';'.join(map(str, colour))}m{' ' * width}\x1b[0m"
+            return f"\x1b[0m\x1b[48;2;{';'.join(map(str, colour))}m{' ' * width}\x1b[0m"
         return ""
 
     def _state(self, *extras: str) -> bytes:

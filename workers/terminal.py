@@ -6,11 +6,12 @@ from typing import Any
 import pyghostty
 from pyghostty.core import UnknownSequence, ffi
 
-from .picture import Picture
+from .picture import Picture, set_limit
 from .viewing import BRACKETED_PASTE
 
 COLUMNS, ROWS = 120, 40
-SCROLLBACK_LINES = 5000
+# About 2,000 lines. The limit in lines is kept out of reach, because pruning by it is nine times slower.
+_SCROLLBACK_BYTES, _SCROLLBACK_LINES = 5 << 19, 1 << 20
 _STATUS = b"7501;"
 
 
@@ -18,7 +19,8 @@ class Terminal:
     def __init__(self, answer: Callable[[bytes], None], columns: int = COLUMNS, rows: int = ROWS) -> None:
         """`answer` takes the terminal's replies to the engine's queries."""
         self._answer = answer
-        self._screen = pyghostty.Terminal(columns, rows, SCROLLBACK_LINES, fg=(229, 229, 229), bg=(0, 0, 0))
+        self._screen = pyghostty.Terminal(columns, rows, _SCROLLBACK_LINES, fg=(229, 229, 229), bg=(0, 0, 0))
+        set_limit(self._screen, "SCROLLBACK_MAX_BYTES", _SCROLLBACK_BYTES)
         self._screen.on_reply(answer)
         self._screen.on_unknown_sequence(self._read_status)
         self.picture = Picture(self._screen)

@@ -149,9 +149,8 @@ class Attachment:
                 return ending
             if not self._said_waiting:
                 self._said_waiting = True
-                _write(
-                    f"Waiting for {title(self._name)} to start. Keys are dropped. {DETACH_KEY} detaches.\r\n".encode()
-                )
+                notice = f"{title(self._name)} is not running. Waiting; keys are dropped. {DETACH_KEY} detaches."
+                _write(f"{notice}\r\n".encode())
             return None
         self._worker = worker
         self._send(RESIZE, SIZE.pack(*_size()))

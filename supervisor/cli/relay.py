@@ -105,7 +105,7 @@ _INPUT = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _PART_OF_A_KEY = re.compile(
-    rb"\x1b(?:\[(?:M.{0,2}|[0-?]{0,64}\$?)|(?:\]\d|P[>!01])[^\x07\x1b]{0,256}\x1b?)?\Z", re.DOTALL
+    rb"\x1b(?:\[(?:M.{0,2}|[0-?]{0,64}\$?)|(?:\]\d|P[>!01])[^\x07\x1b]{0,256}\x1b?|[]P])?\Z", re.DOTALL
 )
 _CTRL, _LOCKS = 4, 64 | 128
 _WITH_CTRL = {b"93": b"\x1d", b"53": b"\x1d", b"122": b"\x1a"}  # ], 5 (the same byte, for layouts with no ]), z

@@ -1,0 +1,92 @@
+"""The owner's own terminal: an inview command in a PTY, and an emulator that shows it and answers its queries."""
+
+import contextlib
+import os
+import select
+import termios
+
+import pexpect
+import pyghostty
+
+from inview.supervisor import actions
+from inview.workers.picture import Picture, set_limit
+
+from .crew import INVIEW, until
+
+
+class OwnerTerminal:
+    """It takes output only while a test waits on it, so a test that looks away makes it a slow terminal."""
+
+    def __init__(self, crew, *args, columns=80, rows=24):
+        self.emulator = pyghostty.Terminal(columns, rows)
+        set_limit(self.emulator, "SCROLLBACK_MAX_BYTES", 32 << 20)
+        self.emulator.on_reply(self.press)
+        self.picture = Picture(self.emulator)
+        self.emulator.feed("$ before\r\n")
+        self.received = 0
+        arguments = ["-c", str(crew.file), *args]
+        self.process = pexpect.spawn(INVIEW, arguments, env=crew.env, dimensions=(rows, columns))
+
+    def _take_output(self):
+        with contextlib.suppress(OSError):
+            while select.select([self.process], [], [], 0)[0] and (data := os.read(self.process.child_fd, 1 << 16)):
+                self.received += len(data)
+                self.emulator.feed(data)
+
+    def until(self, condition):
+        __tracebackhide__ = True
+        return until(lambda: self._take_output() or condition())
+
+    def shows(self, text):
+        __tracebackhide__ = True
+        self.until(lambda: text in self.emulator.text())
+
+    def mirrors(self, crew, name):
+        """Waits until every row is the same as the worker's, colours included."""
+        __tracebackhide__ = True
+
+        def same():
+            columns, rows = self.emulator.size
+            insight = actions.inspect(crew.client, name, coloured=True)
+            return insight and _cells(insight.coloured.split("\n"), columns) == _cells(
+                [self.picture.row(row, columns) for row in range(rows)], columns
+            )
+
+        self.until(same)
+
+    def press(self, keys):
+        while keys:
+            keys = keys[os.write(self.process.child_fd, keys) :]
+
+    def resize(self, columns, rows):
+        self.emulator.resize(columns, rows)
+        self.process.setwinsize(rows, columns)
+
+    def ends(self):
+        """The exit status, negative for a signal."""
+        __tracebackhide__ = True
+        self.until(lambda: not self.process.isalive())
+        self._take_output()
+        return self.process.exitstatus if self.process.signalstatus is None else -self.process.signalstatus
+
+    @property
+    def restored(self):
+        cooked = termios.ICANON | termios.ECHO | termios.ISIG
+        return self.picture.settings() == b"" and termios.tcgetattr(self.process.child_fd)[3] & cooked == cooked
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        print(f"--- the owner's terminal\n{self.emulator.text()}")
+        self.process.close(force=True)
+
+
+def _cells(rows, columns):
+    """Each row's text, and the style of each letter. A blank may have been written or merely left."""
+    with pyghostty.Terminal(columns, len(rows)) as screen:
+        screen.feed("\r\n".join(rows))
+        lines = [line.rstrip() for line in screen.text().rstrip().split("\n")]
+        return [
+            (line, [screen.style(x, y) for x in range(len(line)) if line[x] != " "]) for y, line in enumerate(lines)
+        ]
