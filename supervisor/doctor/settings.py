@@ -1,7 +1,5 @@
-"""What an agent's real settings mean for its hooks and limits. They are only read: engines are given a copy."""
+"""What an agent's real settings mean for its hooks and limits."""
 
-import contextlib
-import shutil
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -9,11 +7,11 @@ from msgspec.structs import replace
 from ...config.places import Places
 from ...config.team import Agent, Team
 from ...config.words import Refusal, title
-from ...workers.engines.base import Engine
-from ...workers.engines.facts import Cause, Launch
+from ...workers.engines.facts import Cause
 from ...workers.launching import make_engine
 from .checks import cannot_refuse
-from .isolation import Scratch, inherited
+from .isolation import Scratch
+from .replica import Replica
 from .report import Enforcer, EngineReport
 
 
@@ -28,34 +26,14 @@ def examine(team: Team, name: str, may_run: bool) -> tuple[list[Cause], bool | N
         try:
             engine = make_engine(replace(team, state_dir=places.state), name, "doctor", None)
             causes += engine.causes()
-            if not may_run or not (launch := _launch_from_a_copy(engine, scratch)):
+            if not may_run or not (launch := Replica(engine, scratch).launch()):
                 return causes, None
         except Exception as error:  # The owner's settings may be in any state.
             problem = error if isinstance(error, OSError | Refusal) else repr(error)
             return [*causes, Cause(f"Its settings could not be read: {problem}", "Mend them.")], None
         if launch.bridge_error and not causes:
-            causes.append(Cause(launch.bridge_error, "Mend its arguments or settings."))
+            causes.append(Cause(f"With a copy of its settings: {launch.bridge_error}", "Mend them or its `args`."))
         return causes, launch.sandboxed
-
-
-def _launch_from_a_copy(engine: Engine, scratch: Scratch) -> Launch | None:
-    """Prepare a launch, and start nothing. Preparing may ask the engine things, and it then writes to its home.
-
-    A rehearsal shows which files hold an engine's settings, and which variables move them.
-    """
-    real = engine.setup.env
-    if not (rehearsal := engine.rehearse(scratch.home, scratch.dead_end)):
-        return None
-    counterparts = {Path(value): real[name] for name, value in rehearsal.env.items() if real.get(name)}
-    counterparts.setdefault(scratch.home, real.get("HOME") or str(Path.home()))
-    for file in [file for file in scratch.home.rglob("*") if file.is_file()]:
-        top = next(folder for folder in file.parents if folder in counterparts)
-        owners = Path(engine.setup.agent.cwd, counterparts[top], file.parent.relative_to(top))
-        for original in owners.glob(f"*{file.name}"):  # with its variants, such as work.config.toml
-            with contextlib.suppress(FileNotFoundError):  # a dangling link
-                shutil.copyfile(original, file.with_name(original.name))
-    env = scratch.env | inherited(real) | rehearsal.env
-    return type(engine)(replace(engine.setup, env=env)).launch()
 
 
 def limits(team: Team, agent: Agent) -> list[str]:
@@ -65,7 +43,7 @@ def limits(team: Team, agent: Agent) -> list[str]:
         return found
     others = [title(other.name) for other in team.agents.values() if other.folder not in (None, agent.folder)]
     if others:
-        found.append(f"the folders of {', '.join(others)}" if len(others) > 1 else f"{others[0]}'s folder")
+        found.append("teammates' folders" if len(others) > 1 else f"{others[0]}'s folder")
     return found + ["`folders.write`"] * (agent.folders.write is not None)
 
 
