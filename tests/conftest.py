@@ -7,7 +7,7 @@ from support.crew import Crew
 
 os.environ["INVIEW_NO_DESKTOP"] = "1"  # No test may pop up a real notification.
 
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 
 

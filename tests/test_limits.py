@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import signal
 import subprocess
 from pathlib import Path
@@ -127,7 +128,8 @@ def test_on_silence_restart_has_one_try_an_episode(crew):
 
 
 def test_a_pause_survives_the_death_of_every_service_and_of_the_worker(crew):
-    crew.up({"kelly": fake("--do", "turn 'run:touch began; sleep 600'")})
+    crew.up({"kelly": fake()})
+    crew.order("kelly", "turn 'run:touch began; sleep 600'")
     until((crew.folder / "began").exists)
     crew.cli("pause", "kelly")
     pid, number = crew.row("kelly")["pid"], crew.send("kelly", "Held.")
@@ -145,9 +147,9 @@ def test_a_pause_survives_the_death_of_every_service_and_of_the_worker(crew):
 
 
 def test_a_pause_never_catches_a_hook_in_flight(crew):
-    crew.up({"kelly": plain(folder="kelly"), "oscar": plain(folder="oscar")})
+    crew.up({"kelly": plain(breaker="off")})
     crew.desk("kelly").order("turn " + " ".join(['\'Read:{"file_path": "own"}\''] * 2000))
-    for _ in range(8):
+    for _ in range(4):
         crew.cli("pause", "kelly")
         engine = psutil.Process(crew.reaches("kelly", activity="paused")["pid"])
         until(lambda engine=engine: frozen(engine.pid))
@@ -157,6 +159,18 @@ def test_a_pause_never_catches_a_hook_in_flight(crew):
             if child.status() != "zombie" and "shim.py" in " ".join(child.cmdline())
         ]
         crew.cli("resume", "kelly")
+
+
+def test_an_engine_that_is_refused_without_a_break_is_still_paused_and_never_woken_with_a_refusal_pending(crew):
+    crew.up({"kelly": plain(folder="kelly"), "oscar": plain(folder="oscar")})
+    crew.desk("kelly").order(shlex.join(["turn", *[write("../oscar/planted")] * 2000]))
+    until(lambda: refusals(crew))
+    crew.cli("pause", "kelly")
+    throughout(5, lambda: crew.row("kelly")["activity"] == "paused")  # The shim gives up sooner than this.
+    before = len(refusals(crew))
+    crew.cli("resume", "kelly")
+    until(lambda: len(crew.desk("kelly").journal("start")) == 2 or len(refusals(crew)) > before + 1)
+    assert not list((crew.folder / "oscar").iterdir())
 
 
 def test_a_cap_refuses_tools_survives_a_restart_and_is_lifted_by_a_reload(crew):

@@ -2,7 +2,8 @@
 
 An engine that is frozen while it waits for a hook times the hook out on waking, and some then run a tool that
 the hook refused. So a hook that is caught in flight is let finish, and if its reply says anything at all, the
-freeze is undone and tried again.
+freeze is undone and tried again. An engine that leaves no such moment is frozen anyway, and then never woken:
+it is killed on resume, and so continues in a new process.
 """
 
 import contextlib
@@ -15,6 +16,7 @@ from . import tree
 
 AFTER_REPLY = 0.3  # for the engine to read a reply from a shim that has already exited
 HOOK_PATIENCE = 0.5  # A shim that is still waiting for the frozen engine's event will never finish.
+PATIENCE = 5.0
 
 
 class Freezer:
@@ -22,15 +24,22 @@ class Freezer:
         self._census, self._run, self._shim = census, run, shim
         self.frozen = False
         self._finishing_since: float | None = None  # all is frozen but the hooks in flight
+        self._trying_since: float | None = None
+        self._forced = False
 
     def try_to_freeze(self, spoke_at: float) -> None:
         """Call this until `frozen`. `spoke_at` is when a hook last had a reply that was not empty."""
         now, since = time.monotonic(), self._finishing_since
         if self.frozen:
             return
+        self._trying_since = self._trying_since or now
+        if now > self._trying_since + PATIENCE:
+            self._census.freeze(self._run)
+            self.frozen = self._forced = True
+            return
         if now < spoke_at + AFTER_REPLY or (since is not None and now > since + HOOK_PATIENCE):
             if since is not None:
-                self.thaw()
+                self._signal(signal.SIGCONT)
             return
         processes = self._census.freeze(self._run) if since is None else self._census.members(self._run)
         if hooks := [process for process in processes if self._is_hook(process)]:
@@ -41,8 +50,12 @@ class Freezer:
             self.frozen, self._finishing_since = True, None
 
     def thaw(self) -> None:
-        tree.send(reversed(self._census.members(self._run)), signal.SIGCONT)
-        self.frozen, self._finishing_since = False, None
+        self._signal(signal.SIGKILL if self._forced else signal.SIGCONT)
+        self.frozen, self._trying_since = False, None
+
+    def _signal(self, number: int) -> None:
+        tree.send(reversed(self._census.members(self._run)), number)
+        self._finishing_since = None
 
     def _is_hook(self, process: psutil.Process) -> bool:
         """The shim, or the shell that is about to become it. Some engines have its path among their arguments too."""

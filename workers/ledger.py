@@ -169,11 +169,12 @@ class Ledger:
             return True  # The dialog rule or the check-in rule applies instead.
         if self._misses:
             return False
-        if state == "idle" and (self._status_proven or not self._entered):
+        trusted = self.witness_readable and self.witness_proven
+        if state == "idle" and (trusted or self._status_proven or not self._entered):
             return True
         if not (self._hooks or self._entered) and state != "working":
             return True
-        if self.witness_readable and self.witness_proven and self.turn_witnessed:
+        if trusted and self.turn_witnessed:
             return True
         return any(since is not None and now - since < LONGEST_EXCUSE for since in (self._vouched_at, self._command_at))
 
