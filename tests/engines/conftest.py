@@ -26,7 +26,9 @@ def driver(request):
 
 
 @pytest.fixture
-def stage(crew, driver):
+def stage(crew, driver, request):
+    if reason := driver.lacks.get(request.node.originalname):
+        pytest.skip(reason)
     (home := crew.folder.parent / "owner").mkdir()
     crew.env = {name: crew.env[name] for name in ("PATH", "LANG", "XDG_STATE_HOME")} | {"HOME": str(home)}
     with Stage(crew, driver) as stage:

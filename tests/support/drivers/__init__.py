@@ -5,6 +5,7 @@ import pkgutil
 import time
 from dataclasses import dataclass
 from pathlib import Path
+from typing import ClassVar
 
 from inview.workers.mock.script import Answer, Step
 
@@ -20,6 +21,7 @@ class Place:
 
 class Driver:
     preset: str
+    lacks: ClassVar[dict[str, str]] = {}  # tests of a feature that the engine does not have, with the reason
     # Typed into the input box, each followed by Enter.
     clear = "/clear"
     compact = "/compact"
