@@ -53,7 +53,7 @@ class Dashboard(App[None]):
     #top #team { color: ansi_cyan; margin-right: 2; max-width: 30%; text-style: bold; }
     #top #headcount { width: 1fr; }
     #stale { color: ansi_yellow; text-style: bold reverse; padding: 1 2; max-height: 6; }
-    #warnings { color: ansi_yellow; text-style: bold; max-height: 3; }
+    #warnings { color: ansi_yellow; text-style: bold; max-height: 4; }
     #agents { height: 3fr; min-height: 2; }
     #page { height: 2fr; min-height: 2; }
     .reading #page { height: 5fr; }

@@ -29,10 +29,9 @@ def warnings(status: Json) -> list[str]:
     if not status["running"]:
         return []
     dead = [service["name"] for service in status["services"] if not service["pid"]]
-    return [
-        *(f"The {name} is DOWN: {_WITHOUT[name]}." for name in dead if name in _WITHOUT),
-        *(f"Cannot notify {reach['name']}: {reach['error']}." for reach in status["notify"] if reach["error"]),
-    ]
+    outage = " ".join(f"The {name} is DOWN: {_WITHOUT[name]}." for name in dead if name in _WITHOUT)
+    unsent = " ".join(f"Cannot notify {way['name']}: {way['error']}." for way in status["notify"] if way["error"])
+    return [text for text in (outage, unsent) if text]
 
 
 def believable(rows: list[Json], stale: bool) -> list[Json]:
