@@ -4,6 +4,7 @@ import os
 import signal
 import sys
 from collections.abc import Iterator
+from typing import NoReturn
 
 from ..config.places import Places
 from .bus.loop import Loop, open_log
@@ -19,6 +20,11 @@ class Service:
         open_log(self.places.log(name))
         self.loop = Loop()
         self.loop.catch(signal.SIGTERM)
+
+    def become(self, command: list[str]) -> NoReturn:
+        """Run other code as this same process, without letting go of the lock."""
+        os.set_inheritable(self._lock, True)
+        os.execv(command[0], [*command, *sys.argv[1:]])
 
     def turns(self, interval: float) -> Iterator[bool]:
         """Run the loop until SIGTERM. Yields after each turn whether `interval` has come round."""

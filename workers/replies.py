@@ -37,7 +37,7 @@ class Replies:
             self._boundaries = launching.boundaries(team, self._engine)
         return self._boundaries
 
-    def answer(self, request: Request) -> None:
+    def answer(self, request: Request, check_only: bool = False) -> None:
         try:
             if request.oversize:
                 raise ValueError(f"it is larger than the limit of {MAX_EVENT_BYTES >> 20} MB")
@@ -50,7 +50,7 @@ class Replies:
             unchecked = request.label == before_tool or f'"{before_tool}"'.encode() in request.body
             request.answer(unchecked and self._refuse(f"inview could not check this call: {error}."))
             return
-        if not self.lineage.is_own(hook, request.pid):
+        if check_only or not self.lineage.is_own(hook, request.pid):
             objection = hook.event is Event.BEFORE_TOOL and self._objection(hook)
             request.answer(objection and self._refuse(objection))
             return

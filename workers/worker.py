@@ -5,12 +5,10 @@ import math
 import os
 import signal
 import time
-from collections.abc import Sequence
 
-import msgspec
 import pexpect
 
-from ..config.places import Places, replace_file
+from ..config.places import Places
 from ..config.team import TeamFile
 from ..config.words import Refusal, one_line, title
 from ..hookshim.shim import TOOL_LABEL
@@ -18,9 +16,9 @@ from ..supervisor.bus import messages as m
 from ..supervisor.bus.link import Incoming, Link
 from ..supervisor.bus.loop import Loop
 from . import launching, letters
-from .causes import Detective
 from .console import Console
 from .courier import Courier
+from .enforcer import Enforcer
 from .engines.facts import Launch, Look
 from .errands import Errands
 from .freezer import Freezer
@@ -28,28 +26,27 @@ from .hook_server import HookServer, Request
 from .lineage import Lineage
 from .memory import Assignment, MemoryFile, Outcome
 from .replies import Replies
+from .reporter import Reporter
 from .run import Run
 from .team_tools import TeamTools
 from .tree import Census
+from .typist import Typist
 from .viewers import Viewers
 from .witness import Witness
 
 TICK = 0.05  # while anything is happening
+PENDING_TICK = 0.25  # while a rule's time is running
 LIVELY_FOR = 4.0  # after the last output or hook
 DISCOVER = 0.3
-SAVE_SCREEN = 5.0
 ECHO, REDRAW = 0.5, 1.0  # Output this soon after a key or a resize is not the engine's own work.
 STOP_PATIENCE = 3.0
-RESPONSES_PAST_CAP = 2  # One is the model saying that it stops.
-AT_CAP, IN_A_LOOP = "it reached a cap", "it kept repeating a call"
-_MAX_SCREEN = 1 << 20
 
 log = logging.getLogger(__name__)
 
 
 class Worker:
     def __init__(self, assignment: Assignment, lock: int) -> None:
-        self._name, self._id, self._lock = assignment.name, assignment.run, lock
+        self._name, self._id = assignment.name, assignment.run
         self._places = places = Places(assignment.state_dir)
         self._team = TeamFile(places.team)
         self._memory, self._memory_file = assignment.memory, MemoryFile(places, self._name)
@@ -66,20 +63,18 @@ class Worker:
         self._engine = launching.make_engine(team, self._name, self._id, self._memory.conversation)
         self._run = Run(team, self._engine, self._memory, Courier(self._name, self._id, self._memory, self._errands))
         self._witness = Witness(self._engine, self._memory.offsets, time.time())
-        self._replies = Replies(self._run, self._read_transcript, self._note)
+        self._reporter = Reporter(self._id, self._run, self._console, self._witness, self._link, lock)
+        self._replies = Replies(self._run, self._read_transcript, self._reporter.note)
+        self._enforcer = Enforcer(self._run, self._freezer, self._replies, self._reporter)
+        self._typist = Typist(self._run, self._console)
         self._tools = TeamTools(self._run, self._errands, self._replies)
-        self._detective = Detective(self._engine, self._memory, places.socket("hooks", self._name))
-        self._hooks: HookServer | None = None
         self._viewers: Viewers | None = None
         self._launch: Launch | None = None
-        self._sandboxed = False
-        self._mail_line_due = False
+        self._stopping = False
 
         self._paused_for = self._clock_mark = 0.0
-        self._lively_at = self._echo_until = self._drill_until = self._discover_at = self._screen_saved_at = 0.0
-        self._step_at = self._beat_at = 0.0
-        self._screen_changed = False
-        self._told: object = None
+        self._lively_at = self._echo_until = self._drill_until = self._discover_at = 0.0
+        self._step_at = 0.0
 
     # Life
 
@@ -101,12 +96,11 @@ class Worker:
     def end(self) -> None:
         self._read_transcript()
         self._memory_file.save(self._memory)
-        self._save_screen()
+        self._reporter.save_screen()
         if self._viewers:
             self._viewers.draw()
         if outcome := self._memory.outcome:
-            beat = msgspec.structs.replace(self._heartbeat(), ended="stopped" if outcome.kind == "clean" else "down")
-            self._link.send("watchdog", beat)
+            self._reporter.last_beat("stopped" if outcome.kind == "clean" else "down")
         self._census.reap(self._id)
         self._link.socket.context.destroy(linger=20)
 
@@ -122,7 +116,7 @@ class Worker:
                 self._on_resize,
             )
             if self._run.agent.bridge != "none":
-                self._hooks = HookServer(self._loop, places.socket("hooks", self._name), secret, self._on_hook)
+                self._reporter.hooks = HookServer(self._loop, places.socket("hooks", self._name), secret, self._on_hook)
                 launching.issue_ticket(self._engine, secret)
         except OSError as error:
             self._run.ledger.bridge_error = f"inview could not set up its own socket or files: {error}."
@@ -139,7 +133,7 @@ class Worker:
         log.info("Started %s as pid %d%s", launch.argv[0], pid, ", continuing its conversation" * launch.resumed)
         self._census.enrol(self._id, pid)
         self._replies.lineage = Lineage(pid)
-        self._sandboxed = launch.sandboxed
+        self._reporter.sandboxed = launch.sandboxed
         run.ledger.bridge_error = run.ledger.bridge_error or launch.bridge_error
         if memory.tally.since is None:
             memory.tally.since = time.time()
@@ -151,7 +145,7 @@ class Worker:
             run.courier.post_to_self("prompt", run.agent.prompt, lambda: setattr(memory, "prompted", True))
         if launch.resumed and memory.interrupted:
             run.ask_to_carry_on()
-        self._detective.learn_version()
+        self._reporter.detective.learn_version()
         self._stir()
         return True
 
@@ -169,7 +163,7 @@ class Worker:
         self._memory_file.save(self._memory)
         if self._freezer.frozen or not (pid := self._console.pid):
             return
-        self._drill_until = math.inf  # Its last hooks must not take mail, or pass for a finished turn.
+        self._stopping = True
         self._census.update()
         os.killpg(pid, signal.SIGTERM)
         deadline = self._loop.now + STOP_PATIENCE
@@ -193,7 +187,7 @@ class Worker:
         if self._viewers:
             self._viewers.show(output)
         self._stir(0 if self._run.waker.stage == "typed" else TICK)
-        self._screen_changed = True
+        self._reporter.screen_changed = True
         self._run.doing.output(self._run.now)
         if self._loop.now >= self._echo_until:
             self._run.output()
@@ -218,20 +212,19 @@ class Worker:
     def _on_hook(self, request: Request) -> None:
         self._stir(0.005)  # The shim gets the processor back first.
         self._follow_team()
-        if self._memory.paused and self._launch:  # The engine is waiting for this hook, so it starts no other.
-            self._freezer.try_to_freeze(self._replies.spoke_at)
+        self._enforcer.hold()  # The engine is waiting for this hook, so it starts no other.
         if request.label == TOOL_LABEL:
             self._tools.call(request)
         elif self._loop.now < self._drill_until:
             request.answer()
-        else:
-            self._replies.answer(request)
+        else:  # Its last hooks must not take mail, or pass for a finished turn.
+            self._replies.answer(request, check_only=self._stopping)
 
     def _obey(self, incoming: Incoming) -> m.Message | None:
         run = self._run
         self._advance_clock()
         if isinstance(incoming.message, m.Inspect):
-            return self._insight(incoming.message)
+            return self._reporter.insight(incoming.message)
         self._step_at = 0
         if incoming.ref < 0:
             self._errands.take(incoming)
@@ -240,23 +233,23 @@ class Worker:
             case m.Waiting() as waiting:
                 run.courier.offer(waiting, incoming.sent)
             case m.Ping():
-                self._told = None
+                self._reporter.repeat()
             case m.TeamSpend(others):
                 run.others = others
             case m.Pause(why):
-                self._pause(why)
+                self._enforcer.pause(why)
             case m.Resume():
                 self._follow_team()
-                if cap := run.cap:
-                    raise Refusal(cap.text)
-                self._memory.resumed_at = time.time()
-                self._resume()
+                self._enforcer.resume_for_owner()
+                self._stir()
+            case m.Retire() if not (run.doing.obstacle(run.now) or run.courier.carrying or self._memory.paused):
+                self._ask_for_restart()
             case m.Wake():
                 if not run.wants_mail:
                     raise Refusal(f"{title(self._name)} has no mail that can be delivered now.")
                 run.waker.force()
             case m.Drill(seconds):
-                if not self._hooks:
+                if not self._reporter.hooks:
                     raise Refusal(f"{title(self._name)} has no hooks to drop.")
                 log.info(
                     "Drill: dropping hooks %s", "for the rest of this run" if seconds is None else f"for {seconds:g} s"
@@ -273,29 +266,44 @@ class Worker:
         run.courier.report()
         if self._console.pid and not self._freezer.frozen:
             self._observe(self._console.pid)
-            self._enforce()
-            if not self._memory.paused:
-                self._deliver()
-        if self._memory.paused == AT_CAP and not run.cap:
-            self._resume()
+            self._retry_after_limit()
+            if not self._memory.paused and self._typist.step():
+                self._echo_until = now + ECHO
+                self._stir()
+        self._enforcer.step()
         self._memory_file.save(self._memory)
-        if self._screen_changed and now - self._screen_saved_at >= SAVE_SCREEN:
-            self._save_screen()
-        self._beat()
+        lively = now - self._lively_at < LIVELY_FOR
+        held = self._freezer.frozen or not self._launch
+        beat_at = self._reporter.step(now, held, insist=lively)
         if self._viewers:
             self._viewers.tick(self._freezer.frozen)
-        busy = self._errands or run.waker.stage == "typed" or self._witness.behind or self._told is None
-        pending = run.ledger.awaits_check_in or run.ledger.has_misses or run.courier.carrying or self._memory.paused
-        if busy or now - self._lively_at < LIVELY_FOR:
+        if run.waker.stage == "typed":
+            self._step_at = now + min(self._engine.enter_delay, TICK)
+        elif lively or self._errands or self._witness.behind or bool(self._memory.paused) != held:
             self._step_at = now + TICK
+        elif run.ledger.awaits_check_in or run.ledger.has_misses or run.courier.carrying:
+            self._step_at = min(beat_at, now + PENDING_TICK)
         else:
-            self._step_at = min(self._beat_at, now + 0.25) if pending else self._beat_at
+            self._step_at = beat_at
+
+    def _retry_after_limit(self) -> None:
+        run = self._run
+        if not run.setbacks.due(run.doing.activity(run.now) == "working", time.time()):
+            return
+        if run.doing.look.limit:  # Only a restart gets past that dialog without answering it.
+            run.owes_carry_on = self._memory.interrupted = True
+            self._ask_for_restart()
+        else:
+            run.ask_to_carry_on(letters.CARRY_ON_AFTER_LIMIT)
+
+    def _ask_for_restart(self) -> None:
+        self._link.send("supervisor", m.Order("restart", self._name, only_run=self._id))
 
     def _follow_team(self) -> None:
         if (team := self._team.current()) is not self._run.team:
             self._run.follow(team)
             same_limits = self._replies.boundaries(team).for_sandbox() == self._engine.setup.limits
-            self._sandboxed = bool(self._launch and self._launch.sandboxed and same_limits)
+            self._reporter.sandboxed = bool(self._launch and self._launch.sandboxed and same_limits)
 
     def _observe(self, pid: int) -> None:
         run, witness = self._run, self._witness
@@ -321,140 +329,3 @@ class Worker:
         if records:
             self._lively_at = self._loop.now
             self._run.witness(records)
-
-    def _enforce(self) -> None:
-        run = self._run
-        if run.setbacks.due(run.doing.activity(run.now) == "working", time.time()):
-            if run.doing.look.limit:
-                run.owes_carry_on = self._memory.interrupted = True
-                self._link.send("supervisor", m.Order("restart", self._name, only_run=self._id))
-            else:
-                run.ask_to_carry_on(letters.CARRY_ON_AFTER_LIMIT)
-        if run.cap and (run.in_doubt or run.responses_past_cap >= RESPONSES_PAST_CAP):
-            self._pause(AT_CAP)
-        elif run.breaker.tripped(run.now) and run.agent.breaker and run.agent.breaker.pause:
-            self._pause(IN_A_LOOP)
-        if self._memory.paused:
-            self._freezer.try_to_freeze(self._replies.spoke_at)
-            if not self._freezer.frozen:
-                self._stir(TICK)
-
-    def _pause(self, why: str) -> None:
-        if not self._memory.paused:
-            self._memory.paused = why
-            self._memory_file.save(self._memory)
-            self._note("paused", f"Paused, because {why}.")
-
-    def _resume(self) -> None:
-        if self._memory.paused:
-            self._note("resumed", "Resumed.")
-        if self._memory.paused == IN_A_LOOP:
-            self._run.breaker = type(self._run.breaker)()
-        self._memory.paused = None
-        self._freezer.thaw()
-        self._stir()
-
-    def _deliver(self) -> None:
-        run, waker = self._run, self._run.waker
-        by_file = run.agent.bridge in ("none", "proxy")
-        if by_file and run.wants_mail and not run.courier.carrying and not run.doing.obstacle(run.now):
-            run.courier.claim(self._file_mail)
-        action = waker.step(self._mail_line_due if by_file else run.wants_mail, run.now)
-        if not action:
-            return
-        self._echo_until = self._loop.now + ECHO
-        self._stir(self._engine.enter_delay)
-        if action == "line":
-            self._console.type_line(waker.line)
-            return
-        self._console.write(b"\r")
-        self._mail_line_due = False
-        run.ledger.entered(prompt=not self._engine.reads_screen)
-        if run.agent.bridge == "none":  # Nothing will ever say more than that it was typed.
-            waker.answered()
-            run.doing.output(run.now)
-            run.courier.responded()
-
-    def _file_mail(self, mail: Sequence[m.Letter]) -> bool:
-        try:
-            path = mail and letters.to_file(mail, self._engine.mail_folder(), self._engine.line_limit)
-        except OSError as error:
-            log.warning("The mail could not be put in a file, so it waits: %s", error)
-            return False
-        if isinstance(path, os.PathLike):
-            self._run.waker.line, self._mail_line_due = letters.typed_line(path), True
-        return self._mail_line_due
-
-    # Output
-
-    def _causes(self) -> tuple[m.Cause, ...]:
-        """The search starts before the verdict, so that the card can name the cause when it opens."""
-        run = self._run
-        if run.agent.bridge == "none":
-            return ()
-        if run.ledger.doubt(run.now) >= (0.2 if run.ledger.has_misses else 0.8):
-            return self._detective.causes(run.now, self._hooks.bad_secrets if self._hooks else 0)
-        if run.hooks_at:
-            self._detective.hooks_work(proven=run.ledger.witness_proven or not self._engine.has_transcript)
-        return ()
-
-    def _heartbeat(self) -> m.Heartbeat:
-        run = self._run
-        paused = self._memory.paused if self._freezer.frozen or not self._launch else None
-        return m.Heartbeat(
-            run=self._id,
-            pid=self._console.pid,
-            evidence=run.ledger.evidence(run.now),
-            activity="paused" if paused else run.activity,
-            detail=paused or run.detail,
-            mail_wait=None if paused else run.waker.why_waiting,
-            causes=self._causes(),
-            concerns=run.concerns(),
-            usage=self._memory.tally.usage,
-            others=run.others,
-            sandboxed=self._sandboxed,
-            resumed_at=self._memory.resumed_at,
-        )
-
-    def _beat(self) -> None:
-        beat, run = self._heartbeat(), self._run
-        evidence = beat.evidence
-        # Ages change all the time. They are news only when they cross a threshold.
-        crossed = run.ledger.doubt(run.now) >= 1, (evidence.missed_again or 0) >= run.agent.watch.confirm
-        news = msgspec.structs.replace(beat, evidence=m.Evidence(hooks=evidence.hooks)), crossed
-        is_due = self._loop.now >= self._beat_at
-        if is_due:
-            self._beat_at = self._loop.now + m.beat_interval(len(run.team.agents))
-            os.utime(self._lock)
-        if is_due or news != self._told:
-            sent = self._link.send("watchdog", beat)
-            self._told = news if sent or self._loop.now - self._lively_at > LIVELY_FOR else None
-
-    def _insight(self, asked: m.Inspect) -> m.Insight:
-        run, terminal = self._run, self._console.terminal
-        return m.Insight(
-            evidence=run.ledger.evidence(run.now),
-            witness=self._witness.describe(run.ledger.witness_proven),
-            screen=terminal.contents()[-_MAX_SCREEN:] if asked.scrollback else "\n".join(terminal.rows()),
-            conversation=self._memory.conversation,
-            causes=self._causes(),
-            output_at=tuple(run.output_at),
-            hooks_at=tuple(run.hooks_at),
-            coloured=terminal.coloured() if asked.coloured else "",
-            witness_proven=run.ledger.witness_proven,
-        )
-
-    def _note(self, kind: str, text: str) -> None:
-        log.info("%s", text)
-        self._link.send("watchdog", m.Note(self._name, kind, text))
-
-    def _save_screen(self) -> None:
-        """For `logs`, once this worker is gone."""
-        if not self._screen_changed:
-            return
-        self._screen_changed, self._screen_saved_at = False, self._loop.now
-        try:
-            text = self._console.terminal.contents()[-_MAX_SCREEN:]
-            replace_file(self._places.agent(self._name, "screen.txt"), text.encode())
-        except OSError as error:
-            log.warning("The screen could not be saved: %s", error)

@@ -256,6 +256,10 @@ class Drill(Message, frozen=True):
     seconds: float | None = None  # None: for the rest of the run
 
 
+class Retire(Message, frozen=True):
+    """A newer build is installed: ask for a restart at the next idle moment."""
+
+
 class TeamSpend(Message, frozen=True):
     """What the rest of the team has spent, while there is a team cap."""
 

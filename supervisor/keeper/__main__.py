@@ -12,9 +12,12 @@ from ..bus.link import Incoming, Link
 from ..notify.alarm import Alarm
 from ..service import Service
 from . import home
+from .children import python
 from .keeper import Keeper
+from .upgrade import Upgrade
 
 PATROL = 0.5
+LOOK_FOR_UPGRADE = 3.0
 FRESHEN = 3600.0
 
 
@@ -34,7 +37,9 @@ class Supervisor:
         for link in (self._control, self._bus):
             self._loop.watch(link.socket, lambda link=link: link.serve(self._handle))
         self._told: m.Roster | None = None
-        self._freshened_at = 0.0
+        self._freshened_at = self._looked_at = 0.0
+        self._upgrade = Upgrade(self.keeper.build)
+        self._service = service
         self.alarm = Alarm(self._places)
 
     def _handle(self, incoming: Incoming) -> m.Message:
@@ -61,14 +66,26 @@ class Supervisor:
             if self._loop.now - self._freshened_at >= FRESHEN:
                 self._freshened_at = self._loop.now
                 home.keep_sockets_fresh(self._places)
+            if self._loop.now - self._looked_at >= LOOK_FOR_UPGRADE:
+                self._looked_at = self._loop.now
+                self._follow_upgrade()
         roster = self.keeper.roster()
         if (is_due or roster != self._told) and self._bus.send("watchdog", roster):
             self._told = roster
 
+    def _follow_upgrade(self) -> None:
+        for name in self.keeper.outdated_workers():
+            self._bus.send(name, m.Retire())
+        if self._upgrade.is_ready():
+            self.keeper.hand_over()
+            self._service.become(python(str(__package__)))
+
 
 def main() -> None:
     service = Service("supervisor")
-    supervisor = Supervisor(service, msgspec.json.decode(sys.stdin.buffer.read(), type=Team))
+    given = sys.stdin.buffer.read()  # Empty after an upgrade, when the running team stays as it is.
+    team = msgspec.json.decode(given, type=Team) if given else TeamFile(service.places.team).current()
+    supervisor = Supervisor(service, team)
     for is_due in service.turns(PATROL):
         supervisor.step(is_due)
     supervisor.keeper.shut_down()

@@ -5,23 +5,15 @@ import os
 import shutil
 import stat
 import tempfile
-import zlib
 from pathlib import Path
 
 import msgspec
 
-from ... import config, hookshim, supervisor, workers
+from ... import hookshim
 from ...config.places import Places, replace_file, replace_link, signpost
 from ...config.team import Team
 
 _SHORT = 50  # leaves room for our own folder and socket names within 103 bytes
-
-
-def build_id() -> str:
-    """Changes when the installed code does."""
-    folders = [Path(package.__path__[0]) for package in (config, hookshim, supervisor, workers)]
-    files = sorted(file for folder in folders for file in folder.rglob("*.py"))
-    return f"{zlib.crc32(b''.join(file.read_bytes() for file in files)):08x}"
 
 
 def make_state_dir(places: Places) -> None:

@@ -22,6 +22,7 @@ from ..bus.loop import Loop
 from . import home
 from .backoff import HEALTHY_AFTER, Backoff
 from .children import Child, Deaths, ForkServer, start_service
+from .upgrade import installed_build
 
 KEPT_SERVICES = SERVICES[1:]
 HUNG_SERVICE, HUNG_WORKER = 8.0, 30.0
@@ -36,7 +37,7 @@ class Keeper:
         self._places, self._loop = places, loop
         self.children: dict[str, Child] = {}
         self.team: Team | None = None
-        self.build = home.build_id()
+        self.build = installed_build() or ""
         self._census = Census()
         self._deaths = Deaths(places, loop.nudge)
         self._forks = ForkServer()
@@ -71,7 +72,9 @@ class Keeper:
         news = []
         for name in (*KEPT_SERVICES, *team.agents):
             child = self.children.setdefault(name, Child(name))
-            if name in team.agents and name not in old:
+            if name in KEPT_SERVICES and self._outdated(child):
+                self._dismiss(child, wanted=True)
+            elif name in team.agents and name not in old:
                 child.wanted = True
                 news.append(f"Added {name}.")
             elif name in old and not old[name].runs_like(team.agents[name]):
@@ -139,9 +142,18 @@ class Keeper:
                 log.warning("%s is not answering, so it is killed", child.name)
                 child.signal(signal.SIGKILL)
 
-    def renew(self, name: str) -> None:
-        """Replace a process from an older build."""
-        self._dismiss(self.children[name], wanted=True)
+    def outdated_workers(self) -> list[str]:
+        """Those whose engines can say that they are idle. A plain command is left until it next restarts."""
+        agents = self.team.agents.values() if self.team else ()
+        return [agent.name for agent in agents if agent.bridge != "none" and self._outdated(self.children[agent.name])]
+
+    def _outdated(self, child: Child) -> bool:
+        return bool(child.pid) and child.build != self.build
+
+    def hand_over(self) -> None:
+        """Before this process becomes a newer supervisor, which adopts the rest."""
+        self._forks.close()
+        self._store_stopped()
 
     def shut_down(self) -> None:
         """The watchdog goes first, so that no card is cleared or raised by the going of the rest."""
@@ -167,7 +179,7 @@ class Keeper:
                 run=child.run,
                 worker_pid=child.pid,
                 detail=None if child.pid else child.detail,
-                outdated=bool(child.pid) and child.build != self.build,
+                outdated=self._outdated(child),
                 usage=child.usage,
             )
             if child.wanted and not child.pid and child.backoff.hopeless:
@@ -242,9 +254,12 @@ class Keeper:
             child.signal(signal.SIGCONT)
 
     def _died(self, child: Child) -> None:
-        child.pid = child.process = None
+        pid, child.pid, child.process = child.pid, None, None
         if child.name in KEPT_SERVICES:
             popen = self._popens.pop(child.name, None)
+            if pid and not popen:
+                with contextlib.suppress(ChildProcessError):  # It is our child if it was adopted across an upgrade.
+                    os.waitpid(pid, 0)
             ending = "failed" if popen and popen.wait() > 0 else "killed"
             child.detail = _last_line(self._places.log(child.name)) if ending == "failed" else "It was killed."
         else:

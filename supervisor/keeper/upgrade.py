@@ -1,0 +1,45 @@
+"""Notices that another build of inview has been installed under the running team."""
+
+import importlib.metadata
+import logging
+import subprocess
+import sys
+import zlib
+
+from ... import workers
+
+log = logging.getLogger(__name__)
+
+
+def installed_build() -> str | None:
+    """None while an installer is at work. RECORD is written last, and has a hash of every file."""
+    try:
+        record = importlib.metadata.distribution("inview").read_text("RECORD")
+    except importlib.metadata.PackageNotFoundError:
+        return None
+    return f"{zlib.crc32(record.encode()):08x}" if record else None
+
+
+class Upgrade:
+    def __init__(self, running: str) -> None:
+        self._passed_over = {running, None}
+        self._trial: tuple[str, subprocess.Popen[bytes]] | None = None
+
+    def is_ready(self) -> bool:
+        """Call this now and then. A build that cannot even be imported is left alone."""
+        build = installed_build()
+        if self._trial:
+            tried, process = self._trial
+            if process.poll() is None:
+                return False
+            self._trial = None
+            if build == tried and process.returncode == 0:
+                log.info("Changing to the newly installed build, %s", build)
+                return True
+            if build == tried:
+                log.warning("The newly installed build, %s, cannot be imported, so the running one stays", build)
+                self._passed_over.add(build)
+        elif build and build not in self._passed_over:
+            code = f"import {__package__}.__main__, {workers.__name__}.__main__"
+            self._trial = build, subprocess.Popen([sys.executable, "-P", "-c", code], stdin=subprocess.DEVNULL)
+        return False
