@@ -4,10 +4,12 @@ The schema, not YAML's guess, decides each value's type. So `no`, `1.10` and `07
 """
 
 import difflib
+import os
 import re
 import shlex
 from collections.abc import Iterable
 from decimal import Decimal
+from functools import cache
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -28,11 +30,14 @@ TRUTH = yaml.SafeLoader.bool_values
 _SECONDS = {"ms": 0.001, "": 1, "s": 1, "m": 60, "h": 3600}
 _FACTORS = {"": 1, "k": 1000, "K": 1000, "M": 1_000_000}
 _NULL, _MERGE = "tag:yaml.org,2002:null", "tag:yaml.org,2002:merge"
+_NO_BREAK = "\N{NO-BREAK SPACE}"
+_NO_BREAK_HINT = " There are no-break spaces, as in text copied from a web page. Replace them with plain ones."
 _YAML_HINTS = {
     "'\\t'": " Indent with spaces, not tabs.",
     "expected ',' or ": " Inside [ ] or { }, put quotes around text that has ${VARIABLE}, ? or a bracket.",
     "mapping values are not allowed": " Check the indentation, and put quotes around text that has a colon.",
 }
+_type_info = cache(inspect.type_info)
 
 
 def seconds(text: str) -> float:
@@ -75,13 +80,14 @@ class Document:
     def __init__(self, path: Path, schema: type) -> None:
         self.path = path
         self._lines: dict[Key, int] = {}
-        self.values: dict[str, Any] = self._read(self._compose(), inspect.type_info(schema), ())
+        self.values: dict[str, Any] = self._read(self._compose(), _type_info(schema), ())
 
     def refuse(self, key: Key, problem: str) -> NoReturn:
         line = next((self._lines[key[:end]] for end in range(len(key), 0, -1) if key[:end] in self._lines), 1)
         raise Refusal(f"{self.path}:{line}: {'.'.join(key) + ': ' if key else ''}{problem}")
 
     def _compose(self) -> yaml.Node:
+        text = b""
         try:
             with self.path.open("rb") as file:
                 text = file.read(MAX_BYTES + 1)
@@ -93,6 +99,7 @@ class Document:
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
             hint = next((hint for sign, hint in _YAML_HINTS.items() if sign in str(error.problem)), "")
+            hint = _NO_BREAK_HINT if _NO_BREAK.encode() in text else hint
             raise Refusal(f"{self.path}:{line}: this is not valid YAML: {error.problem}.{hint}") from None
         except yaml.YAMLError as error:
             raise Refusal(f"{self.path}: {str(error).splitlines()[0]}. Save the file as UTF-8.") from None
@@ -164,6 +171,9 @@ class Document:
                 continue
             if not isinstance(name, yaml.ScalarNode):
                 self.refuse(key, "a key must be plain text.")
+            if _NO_BREAK in name.value:
+                self._lines[(*key, name.value)] = name.start_mark.line + 1
+                self.refuse((*key, name.value), _NO_BREAK_HINT.strip())
             first = self._lines.get((*key, name.value))
             self._lines[(*key, name.value)] = name.start_mark.line + 1
             if name.value in own:
@@ -192,4 +202,9 @@ def _scalar(text: str, kind: inspect.Type, hints: dict[str, str]) -> Any:
             return round(number)
     if "\0" in text:
         raise ValueError("this text contains a NUL character.")
+    if hints.get("form") == "path":
+        try:
+            os.fsencode(text)
+        except UnicodeError:
+            raise ValueError("this locale cannot spell this path. Use a UTF-8 one, such as LC_ALL=C.UTF-8.") from None
     return text

@@ -8,6 +8,7 @@ import logging
 import re
 import subprocess
 import sys
+import warnings
 from typing import TYPE_CHECKING
 
 from .destinations import DESKTOP
@@ -53,7 +54,8 @@ def _service(url: str) -> "NotifyBase | None":
     import apprise
 
     logging.getLogger("apprise").propagate = False
-    return apprise.Apprise.instantiate(url)
+    with warnings.catch_warnings(action="ignore"):  # It loads every service's module, deprecated imports and all.
+        return apprise.Apprise.instantiate(url)
 
 
 def url_problem(url: str) -> str | None:

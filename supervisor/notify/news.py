@@ -15,11 +15,12 @@ OLD_NEWS = 86_400.0  # An all-clear that could not be sent in this time is dropp
 NAMED, QUOTED, QUOTE_WIDTH = 3, 20, 2000
 
 Event = Literal["opened", "relapsed", "cleared", "came_and_went"]
+Word = Literal["open", "cleared"]
 
 
 class Told(Struct, frozen=True):
     since: float  # when this destination was added: what had cleared by then is not news
-    last_word: dict[str, Literal["open", "cleared"]] = {}
+    last_word: dict[str, Word] = {}
 
 
 class Item(NamedTuple):
@@ -58,7 +59,7 @@ def _event(card: Card, told: Told, now: float) -> Event | None:
 
 
 def after_telling(items: list[Item], cards: Iterable[Card], told: Told) -> Told:
-    words = {key: told.last_word[key] for key in map(_key, cards) if key in told.last_word}
+    words: dict[str, Word] = {key: told.last_word[key] for key in map(_key, cards) if key in told.last_word}
     for _, card in items:
         words[_key(card)] = "open" if card.closed_at is None else "cleared"
     return Told(told.since, words)
