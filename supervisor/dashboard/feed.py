@@ -11,7 +11,7 @@ from ..client import Client, Json
 from .probe import Glimpse, Probe
 
 EVERY = 1.0
-EVERY_WHILE_DRAWING = 0.4  # for as long as the previewed screen keeps changing
+SOONER = 0.4  # while the previewed screen keeps changing, and to collect late answers after the owner has moved
 LISTED = 200
 
 _LISTINGS: dict[str, Callable[[Client], list[Json]]] = {
@@ -74,16 +74,17 @@ class Feed:
             self.hurry()
 
     def _run(self) -> None:
+        interest = self.interest
         while not self._stopping:
             self._wake.clear()
-            interest, before = self.interest, self.latest
+            earlier, interest, before = interest, self.interest, self.latest
             try:
                 self.latest = self._read(interest)
             except Exception as error:  # It is shown, and the next round may well work.
                 self.latest = replace(before, failure=explain(error))
             self._changed()
             old, new = (each.glimpses.get(interest.previewed or "", Glimpse()) for each in (before, self.latest))
-            self._wake.wait(EVERY if old.screen == new.screen else EVERY_WHILE_DRAWING)
+            self._wake.wait(EVERY if (earlier, old.screen) == (interest, new.screen) else SOONER)
         self._probe.close()
 
     def _read(self, interest: Interest) -> Snapshot:
