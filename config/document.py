@@ -25,6 +25,7 @@ Key = tuple[str, ...]
 DIGITS = r"(?:[0-9]{1,3}(?:,[0-9]{3}){1,5}|[0-9](?:_?[0-9]){0,17})"
 TIME = r" *([0-9]{1,12}(?:\.[0-9]+)?|\.[0-9]+) *(ms|s|m|h|) *"
 NUMBER = rf" *\$?({DIGITS}(?:\.[0-9]+)?|\.[0-9]+) *([kKM]?) *"
+NOT_IN_LOCALE = "this locale cannot spell this in a file name. Use a UTF-8 one, such as LC_ALL=C.UTF-8."
 TRUTH = yaml.SafeLoader.bool_values
 
 _SECONDS = {"ms": 0.001, "": 1, "s": 1, "m": 60, "h": 3600}
@@ -56,6 +57,14 @@ def nearest(word: str, known: Iterable[str], noun: str) -> str:
     known = list(known)
     close = difflib.get_close_matches(word.lower(), known, 1, 0.5)
     return (f"Did you mean {close[0]!r}? " if close else "") + f"Valid {noun}: {', '.join(known)}."
+
+
+def can_name_a_file(text: str) -> bool:
+    try:
+        os.fsencode(text)
+    except UnicodeError:
+        return False
+    return True
 
 
 def unwrap(kind: inspect.Type) -> tuple[inspect.Type, dict[str, str]]:
@@ -202,9 +211,6 @@ def _scalar(text: str, kind: inspect.Type, hints: dict[str, str]) -> Any:
             return round(number)
     if "\0" in text:
         raise ValueError("this text contains a NUL character.")
-    if hints.get("form") == "path":
-        try:
-            os.fsencode(text)
-        except UnicodeError:
-            raise ValueError("this locale cannot spell this path. Use a UTF-8 one, such as LC_ALL=C.UTF-8.") from None
+    if hints.get("form") == "path" and not can_name_a_file(text):
+        raise ValueError(NOT_IN_LOCALE)
     return text

@@ -12,7 +12,7 @@ from typing import Any, ClassVar, Protocol
 
 import msgspec
 
-from .document import Document, Key, nearest
+from .document import NOT_IN_LOCALE, Document, Key, can_name_a_file, nearest
 from .places import default_state_dir
 from .schema import ConfigFile, Preset
 from .team import Agent, Team
@@ -96,6 +96,8 @@ def _name(document: Document, written: str, taken: dict[str, str]) -> str:
     # Vowel signs and other marks are part of a word in many scripts, though not to `\w`.
     if not _NAME.fullmatch("".join("a" if unicodedata.category(letter)[0] == "M" else letter for letter in name)):
         document.refuse(key, "a name is up to 40 letters, digits, dots, dashes and underscores, with no spaces.")
+    if not can_name_a_file(name):
+        document.refuse(key, NOT_IN_LOCALE)
     if fold(name) in (*SERVICES, OWNER, INVIEW):
         document.refuse(key, "inview uses this name itself. Choose another.")
     if fold(name) in taken:

@@ -48,7 +48,7 @@ MISTAKES = [
     (KELLY + "\tfolder: .", "4: this is not valid YAML: found character '\\t' that cannot start any token. Indent"),
     (KELLY + "\xa0\xa0oscar: {}", "4: \xa0\xa0oscar: There are no-break spaces"),
     ("lead:\xa0kelly\n" + KELLY, "2: this is not valid YAML: mapping values are not allowed here. There are no-break"),
-    (KELLY + '    folder: "\\ud800"', "4: agents.kelly.folder: this locale cannot spell this path."),
+    (KELLY + '    folder: "\\ud800"', "4: agents.kelly.folder: this locale cannot spell this in a file name."),
     (KELLY + "notify: [${HOOK}]", "4: this is not valid YAML: expected ',' or ']', but got '{'. Inside [ ]"),
     (KELLY + "notify:\n  - ${HOOK}\n  - s3cret", "6: notify.2: expected a URL"),
     (KELLY + "notify: slak://s3cret", "4: notify.1: Apprise does not understand this URL"),
