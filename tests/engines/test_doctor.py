@@ -1,0 +1,150 @@
+"""Every real engine: doctor passes a healthy one, and each of its checks can fail."""
+
+import contextlib
+import json
+import signal
+import subprocess
+
+import psutil
+import pytest
+
+from inview.supervisor import actions, lifecycle
+from inview.supervisor.doctor import settings, visit
+from inview.supervisor.doctor.checks import Checks
+from inview.supervisor.doctor.report import CHECKS
+from inview.supervisor.doctor.trial import NAME, Trial
+from support.crew import INVIEW, alive, fake, until
+from support.drivers import Place
+from support.drivers.codex import DRIVER as CODEX
+
+
+@pytest.fixture
+def kelly(stage, crew):
+    """To doctor, her home is the owner's and her mock model is the one that costs money."""
+    (temp := crew.folder.parent / "temp").mkdir()
+    crew.env["TMPDIR"] = str(temp)
+    return stage.cast(auto_approve=False)
+
+
+def doctor(crew, *names):
+    command = [INVIEW, "-c", crew.file, "doctor", "--json", *names]
+    result = subprocess.run(command, env=crew.env, capture_output=True, text=True, timeout=400)
+    print(result.stdout, result.stderr)
+    report = json.loads(result.stdout)
+    assert result.returncode == (0 if report["ok"] else 1)
+    return report
+
+
+def files(crew):
+    paths = (path for path in crew.folder.parent.rglob("*") if path.name != "temp")
+    return {path: path.lstat().st_mtime_ns for path in paths}
+
+
+def results(checks):
+    return {name: check.result for name, check in checks}
+
+
+def test_a_healthy_engine_passes_once_for_agents_alike_and_nothing_of_the_owners_is_used(kelly, crew):
+    crew.env = kelly.config["env"] | crew.env
+    kelly.config["args"] = []  # A rehearsal's own would lead to her model.
+    twin = kelly.config | {"folder": "twin", "folders": {"write": []}}
+    crew.write({"kelly": kelly.config, "twin": twin, "oscar": fake(folder="oscar")})
+    before = files(crew)
+    report = doctor(crew, "kelly", "twin")
+    (engine,) = report["engines"]
+    assert report["ok"]
+    assert engine["agents"] == ["kelly", "twin"]
+    assert engine["version"]
+    refuses = engine["bridge"] != "proxy"
+    expected = set(CHECKS) if refuses else {"check_in", "tool_hook", "mail", "usage"}
+    assert {name for name, check in engine["checks"].items() if check["result"] == "ok"} >= expected
+    assert {agent["file_tools"] for agent in report["agents"]} == {"hook" if refuses else "nothing"}
+    assert not kelly.model.requests
+    assert files(crew) == before
+
+
+@pytest.mark.parametrize("driver", [CODEX], ids=["codex"])
+@pytest.mark.parametrize("network", [True, False])
+def test_the_sandbox_is_foreseen_from_the_owners_settings_as_a_real_launch_has_it(stage, kelly, crew, network):
+    with (kelly.place.home / ".codex/config.toml").open("a") as file:
+        file.write(f"[sandbox_workspace_write]\nnetwork_access = {json.dumps(network)}\n")
+    others = {"oscar": fake(folder="oscar")}
+    crew.write({"kelly": kelly.config} | others)
+    before = files(crew)
+    causes, foreseen = settings.examine(lifecycle.load_team(str(crew.file)), "kelly", may_run=True)
+    assert files(crew) == before
+    assert not causes
+    stage.up(others)
+    assert foreseen is kelly.row["sandboxed"]
+
+
+def test_a_switch_that_turns_hooks_off_fails_and_is_named(kelly, crew):
+    kelly.config["args"] = []
+    cause = kelly.driver.hooks_off(kelly.place)
+    crew.write({"kelly": kelly.config})
+    report = doctor(crew)
+    (agent,) = report["agents"]
+    assert not report["ok"]
+    assert any(cause in found["finding"] and found["remedy"] for found in agent["causes"])
+    assert agent["file_tools"] != "hook"
+
+
+@pytest.fixture
+def trial(kelly, crew):
+    crew.write({"kelly": {"preset": kelly.driver.preset}})
+    with Trial(visit.understudy(lifecycle.load_team(str(crew.file)).agents["kelly"]).agent) as trial:
+        trial.place = Place(trial.home, trial.folder, trial.entry)
+        yield trial
+
+
+def test_check_in_fails_with_hooks_off_and_nothing_else_is_claimed(trial, driver):
+    driver.hooks_off(trial.place)
+    found = results(Checks(trial).run())
+    assert found.pop("check_in") == "failed"
+    assert set(found.values()) <= {"not_tried", "not_available"}
+
+
+def test_witness_usage_resume_and_deny_each_fail_when_they_do_not_work(trial, driver, monkeypatch):
+    if not trial.engine.has_transcript:
+        pytest.skip("These checks are not available without a transcript.")
+    driver.auto_approve(trial.place)
+    driver.hide_transcripts(trial.place)
+    trial.entry["folders"] = "off"
+    restart = actions.restart
+    monkeypatch.setattr(actions, "restart", lambda client, name: restart(client, name, fresh=True))
+    found = dict(Checks(trial).run())
+    passed = dict.fromkeys(("check_in", "mail", "tool_hook"), "ok")
+    assert results(found.items()) == dict.fromkeys(CHECKS, "failed") | passed, found
+    assert "not given its earlier answer" in found["resume"].reason
+    assert "wrote a file" in found["deny"].reason
+
+
+def test_the_tool_hook_fails_when_hooks_die_before_the_tool(trial):
+    found = {}
+    for name, check in Checks(trial).run():
+        found[name] = check.result
+        assert check.result != "failed" or name == "tool_hook", check
+        if name == "resume":
+            actions.drill(trial.client, NAME)
+    assert (found["mail"], found["tool_hook"]) == ("ok", "failed")
+
+
+def test_ctrl_c_leaves_no_process_and_no_file(kelly, crew):
+    crew.write({"kelly": {"preset": kelly.driver.preset}})
+    temp = crew.folder.parent / "temp"
+
+    def engine_runs():
+        tables = [json.loads(table.read_text()) for table in temp.glob("*/state/table.json")]
+        return any(table["agents"] and table["agents"][0]["pid"] for table in tables)
+
+    with subprocess.Popen([INVIEW, "-c", crew.file, "doctor"], env=crew.env) as run:
+        until(engine_runs, patience=120)
+        started = [process.pid for process in psutil.Process(run.pid).children(recursive=True)]
+        while run.poll() is None:
+            run.send_signal(signal.SIGINT)
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                run.wait(0.1)
+    assert run.returncode
+    assert len(started) > 5
+    until(lambda: not any(map(alive, started)))
+    assert not list(temp.iterdir())
