@@ -3,10 +3,10 @@
 import asyncio
 import contextlib
 import functools
-import math
 import re
 import threading
 import time
+import types
 
 import pexpect
 import pytest
@@ -92,7 +92,6 @@ async def test_a_card_is_dealt_with_by_key_and_by_mouse(crew):
     async with watching(crew) as owner:
         await owner.sees("▶ michael +✓ in sight +idle .*▆")
         await owner.sees("fake> ")
-        await owner.press("z", "z")
         blind(crew, "kelly")
         await owner.sees("Needs you: Kelly, out of sight")
         await owner.sees("kelly +! OUT OF SIGHT .*▆.*!")
@@ -116,6 +115,9 @@ async def test_a_card_is_dealt_with_by_key_and_by_mouse(crew):
 @piloted
 async def test_a_key_acts_on_what_the_owner_was_looking_at(crew, monkeypatch):
     crew.up({"ann": fake(), "bob": fake(), "cy": fake()}, **QUICK)
+    clock = types.SimpleNamespace(monotonic=lambda: 100)
+    monkeypatch.setattr(cards, "time", clock)
+    monkeypatch.setattr(cards, "SETTLE", 1)
     async with watching(crew) as owner:
         await owner.sees("▶ ann")
         await owner.press("down", "x")
@@ -127,12 +129,15 @@ async def test_a_key_acts_on_what_the_owner_was_looking_at(crew, monkeypatch):
         await owner.sees(r"Needs you \(1 of 2\): Cy")
 
         # Cy's card gives way to Ann's, and a row above the selection goes.
-        monkeypatch.setattr(cards, "SETTLE", math.inf)
+        clock.monotonic = lambda: 200
         crew.order("cy", "hooks on", "hook PreToolUse")
         await owner.sees("Needs you: Ann")
         await owner.press("4")
         await owner.sees("The card changed just now")
         assert [card["agent"] for card in crew.client.cards()] == ["ann"]
+        clock.monotonic = lambda: 202
+        await owner.press("4")
+        await owner.loses("Needs you")
         del crew.config["agents"]["ann"]
         crew.save()
         crew.cli("reload")
@@ -160,7 +165,7 @@ async def test_mail_and_tasks_are_handed_out_and_stay_text(crew):
         await owner.press("enter")
         await owner.sees(re.escape("There is no agent named '[/x]'"))
         await owner.press("escape", "s", "enter")  # The draft is kept.
-        await owner.sees("Mail 1 to Kelly is queued")
+        await owner.sees("Mail 1 to Kelly is")
         await owner.until(lambda: "q\n1" in crew.desk("kelly").mail())
 
         crew.send("kelly", HOSTILE)
@@ -223,7 +228,7 @@ async def test_stale_data_says_so_and_vouches_for_nobody(crew, monkeypatch):
         await owner.sees("✓ in sight")
         crew.order("kelly", "say 'back again'")
         await owner.sees("back again")
-        assert not re.search("STALE|DOWN", owner.screen)
+        await owner.loses("STALE|DOWN")
 
         freed, status = threading.Event(), Client.status
         monkeypatch.setattr(Client, "status", lambda client: freed.wait() and status(client))

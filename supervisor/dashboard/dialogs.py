@@ -30,7 +30,7 @@ class Dialog(ModalScreen[T]):
     Dialog VerticalScroll { height: auto; max-height: 75vh; scrollbar-size-vertical: 1; }
     Dialog Input, Dialog Input:focus { height: 3; padding: 0 1; border: round ansi_default; }
     Dialog TextArea, Dialog TextArea:focus { height: 8; border: round ansi_default; }
-    Dialog #refusal { color: ansi_red; text-style: bold; max-height: 4; }
+    Dialog #refusal { text-style: bold; max-height: 4; }
     """
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss")]
 
@@ -113,8 +113,12 @@ class Form(Dialog[None]):
         self.set_focus(self._text if self._text.display else self._to)
 
     def on_text_area_changed(self) -> None:
-        self._drafts[self._heading] = self._text.text
-        self._refusal.say("")
+        if not self._busy:
+            self._drafts[self._heading] = self._text.text
+            self._refusal.say("")
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return not (self._busy and action == "dismiss")  # It is too late to cancel.
 
     def action_new_line(self) -> None:
         self._text.call_later(self._text.insert, "\n")
@@ -127,11 +131,12 @@ class Form(Dialog[None]):
         if self._busy:
             return
         self._busy = True
-        self._refusal.say("")
+        self._refusal.say("Waiting for the router …")
         try:
             await self._submit(self._to.value.strip(), self._text.text)
         except Refusal as refusal:
-            self._refusal.say(str(refusal))
+            self._refusal.say(f"✗ {refusal}")
+            self._drafts[self._heading] = self._text.text
             self._busy = False
         else:
             self._drafts.pop(self._heading, None)
