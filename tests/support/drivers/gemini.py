@@ -5,6 +5,12 @@ from inview.workers.mock.script import Answer, use
 from ..crew import until
 from . import Driver
 
+IN_ANOTHER_HOME = """
+home=$(mktemp -d "$HOME/moved.XXXXXX") && mkdir "$home/.gemini"
+ln -s "$GEMINI_CLI_HOME/.gemini/settings.json" "$GEMINI_CLI_HOME/.gemini/extensions" "$home/.gemini"
+GEMINI_CLI_HOME=$home exec gemini "$@"
+"""
+
 
 def change_settings(folder, **changes):
     file = folder / ".gemini" / "settings.json"
@@ -40,8 +46,7 @@ class Gemini(Driver):
         change_settings(place.home, hooks=hooks)
 
     def hide_transcripts(self, place):
-        elsewhere = 'cp -R "$GEMINI_CLI_HOME" "$HOME/moved" && rm -r "$HOME/moved/.gemini/tmp"'
-        place.config["command"] = ["sh", "-c", f'{elsewhere}; GEMINI_CLI_HOME="$HOME/moved" exec gemini "$@"', "sh"]
+        place.config["command"] = ["sh", "-c", IN_ANOTHER_HOME, "sh"]
 
     def shell(self, command):
         return "run_shell_command", {"command": command}
