@@ -13,8 +13,14 @@ import sys
 TOOL_LABEL = "inview-tool"  # a call of the agent's own tools, which is no hook
 
 
+connected = []
+
+
 def give_up(*_: object) -> None:
-    raise TimeoutError
+    if not connected:
+        raise TimeoutError
+    # A reply that is already here is still read, and a later one fails in the worker. So no mail is lost between.
+    connected[0].shutdown(_socket.SHUT_RDWR)
 
 
 def read_all(descriptor: int) -> bytes:
@@ -27,6 +33,7 @@ def read_all(descriptor: int) -> bytes:
 def ask(secret: bytes, event: bytes, label: str) -> bytes:
     worker = _socket.socket(_socket.AF_UNIX)
     worker.connect(sys.argv[1])
+    connected[:] = [worker]
     worker.sendall(b"%b %d %d %b\n%b" % (secret, posix.getpid(), len(event), label.encode(), event))
     reply = read_all(worker.fileno())
     if reply[-1:] != b"\0":

@@ -28,9 +28,7 @@ def open_database(path: str, migrations: Sequence[str], durable: bool = False) -
     try:
         database = sqlite3.connect(path)
         database.row_factory = sqlite3.Row
-        (version,) = database.execute("PRAGMA user_version").fetchone()
-        if version > len(migrations):
-            raise Refusal(f"{path} was written by a newer inview. Upgrade inview to open it.")
+        version = _version(database, path, migrations)
         database.execute("PRAGMA journal_mode = WAL")
         database.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
         for number, script in enumerate(migrations[version:], version + 1):
@@ -40,9 +38,19 @@ def open_database(path: str, migrations: Sequence[str], durable: bool = False) -
     return database
 
 
-def check(path: str) -> None:
+def _version(database: sqlite3.Connection, path: str, migrations: Sequence[str]) -> int:
+    (version,) = database.execute("PRAGMA user_version").fetchone()
+    if version > len(migrations):
+        raise Refusal(f"{path} was written by a newer inview. Upgrade inview to open it.")
+    return version
+
+
+def check(path: str, migrations: Sequence[str]) -> None:
     with _reading(path) as database:
-        if database and (verdict := database.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
+        if not database:
+            return
+        _version(database, path, migrations)
+        if (verdict := database.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
             error = sqlite3.DatabaseError(verdict.splitlines()[-1])
             error.sqlite_errorcode = sqlite3.SQLITE_CORRUPT
             raise error

@@ -26,8 +26,11 @@ from .keeper import home
 from .keeper.children import python
 from .keeper.keeper import Keeper
 from .notify.carriers import url_problem
+from .router import store
+from .watchdog import cards
 
 UP_PATIENCE = 60.0
+HUNG = 10.0
 DOWN_PATIENCE = 20.0
 
 
@@ -43,6 +46,16 @@ def _take_supervisor_lock(places: Places) -> int | None:
     return None
 
 
+def _end_hung_supervisor(client: Client) -> None:
+    pid = client.pid("supervisor")
+    if pid and time.time() - os.stat(client.places.lock("supervisor")).st_mtime > HUNG:
+        try:
+            client.ask("supervisor", m.Ping(), patience=3)  # After a sleep, its pulse is old but it is well.
+        except Unanswered:
+            os.kill(pid, signal.SIGKILL)
+            wait_for(lambda: client.pid("supervisor") != pid, HUNG, f"The supervisor, pid {pid}, is hung.")
+
+
 def up(client: Client, env: dict[str, str] | None = None) -> Team:
     """Returns once the services answer. `env` replaces this process's environment for the whole team."""
     team, places = load_team(client.config), client.places
@@ -50,12 +63,13 @@ def up(client: Client, env: dict[str, str] | None = None) -> Team:
         raise Refusal(f"This team is still running with its state in {places.state}. Use `inview down` first.")
     try:
         home.make_state_dir(places)
+        _end_hung_supervisor(client)
         if (lock := _take_supervisor_lock(places)) is None:
             pid = client.pid("supervisor")
             raise Refusal(f"This team is already running (supervisor pid {pid}). To apply changes: `inview reload`")
         try:
-            for path in (places.mail_db, places.sight_db):
-                database.check(path)
+            database.check(places.mail_db, store.MIGRATIONS)
+            database.check(places.sight_db, cards.MIGRATIONS)
             pid = _start_supervisor(team, places, lock, env)
         finally:
             os.close(lock)

@@ -34,6 +34,7 @@ class Memory(Struct):
     interrupted: bool = False  # a turn is under way
     paused: str | None = None  # why
     resumed_at: float = 0
+    lapsed_at: float = 0
     tally: Tally = msgspec.field(default_factory=Tally)
     offsets: dict[str, int] = {}
     delivered: list[int] = []  # mail that the model has had, of which the router may not have heard

@@ -125,6 +125,7 @@ class Replies:
                 return False
             taken = request.answer(self._engine.tell(hook, text, letters.for_screen(mail)))
             if taken:
+                request.stream.on_cut_short = self._run.courier.dropped
                 self.spoke_at = time.monotonic()
                 self._run.doing.open_turn(self._run.now)
                 self._run.waker.answered()

@@ -102,6 +102,7 @@ class Reporter:
             others=run.others,
             sandboxed=self.sandboxed,
             resumed_at=run.memory.resumed_at,
+            lapsed_at=run.memory.lapsed_at,
         )
 
     def _causes(self) -> tuple[m.Cause, ...]:

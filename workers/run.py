@@ -45,6 +45,7 @@ class Run:
         self.hooks_at: deque[int] = deque(maxlen=_TIMELINE)
         self._seen_at = 0.0
         self._drops = 0
+        self._lapsed = False
         self._blocked_since: float | None = None
         self._mail_stuck_since: float | None = None
 
@@ -109,6 +110,9 @@ class Run:
             self._dropped()
         if self.waker.stage == "entered" and look.state == "working":
             self.ledger.entered(prompt=True)
+        lapsed, self._lapsed = self._lapsed, self.agent.bridge != "none" and self.ledger.doubt(self.now) >= 1
+        if self._lapsed and not lapsed:
+            self.memory.lapsed_at = time.time()
         activity = self.activity
         self._blocked_since = _since(self._blocked_since, activity == "blocked", self.now)
         self._mail_stuck_since = _since(self._mail_stuck_since, self.wants_mail and activity != "working", self.now)

@@ -18,6 +18,7 @@ class Stream:
         self.opened_at = loop.now
         self.closed = False
         self.on_drained: Callable[[], None] | None = None
+        self.on_cut_short: Callable[[], object] | None = None
         connection.setblocking(False)
         loop.watch(connection.fileno(), self.read)
 
@@ -57,6 +58,8 @@ class Stream:
             self.closed = True
             self._loop.watch(self._socket.fileno())
             self._socket.close()
+            if self.unsent and self.on_cut_short:
+                self.on_cut_short()
 
 
 def listen(loop: Loop, path: str, accept: Callable[[socket.socket], None]) -> socket.socket:

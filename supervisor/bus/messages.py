@@ -92,6 +92,7 @@ class Heartbeat(Message, frozen=True):
     others: Usage = Usage()  # the last `TeamSpend` that it heard
     sandboxed: bool = False
     resumed_at: float = 0  # when the owner last lifted a pause
+    lapsed_at: float = 0  # when it last went out of sight, which may have ended while the watchdog was away
     ended: Literal["stopped", "down"] | None = None
 
 

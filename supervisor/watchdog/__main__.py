@@ -21,7 +21,7 @@ from .cards import Cards, Wanted
 
 TICK = 0.5
 WARM_UP = 2.0  # for running workers to answer a new watchdog, before it says anything about them
-SUPERVISOR_ALLOWANCE = 2.0
+DEAD_SUPERVISOR, HUNG_SUPERVISOR = 2.0, 15.0
 
 log = logging.getLogger(__name__)
 
@@ -69,6 +69,7 @@ class Watchdog:
             case m.Heartbeat() as beat if agent := team.agents.get(incoming.sender):
                 self._due |= board.hear_beat(agent, beat, self._bus_time)
             case m.Roster() as roster:
+                self._supervisor_seen = self._bus_time
                 self._due |= board.hear_roster(roster, self._bus_time)
                 for name in board.unheard():
                     self._link.send(name, m.Ping())
@@ -93,9 +94,8 @@ class Watchdog:
     def _renew(self, team: Team) -> None:
         rows = self._board.rows(team, self._bus_time)
         wanted = self._board.wanted(team, self._cards, self._bus_time)
-        if locks.is_held(self._places.lock("supervisor")):
-            self._supervisor_seen = self._bus_time
-        elif self._bus_time - self._supervisor_seen > SUPERVISOR_ALLOWANCE:
+        allowance = HUNG_SUPERVISOR if locks.is_held(self._places.lock("supervisor")) else DEAD_SUPERVISOR
+        if self._bus_time - self._supervisor_seen > allowance:
             wanted["no_supervisor", ""] = Wanted(None, wording.NO_SUPERVISOR, "watchdog")
         for row in rows:
             if self._verdicts.get(row.name) != (verdict := (row.sight, row.reason)):

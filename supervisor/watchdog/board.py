@@ -145,6 +145,8 @@ def _sight_card(agent: Agent, watched: Watched, cards: Cards) -> Wanted | None:
     verdict, beat = watched.verdict, watched.beat
     if verdict.reason and beat:
         return Wanted(agent.name, wording.out_of_sight(agent, verdict.reason, beat), "watchdog", verdict.reason)
+    if beat and beat.lapsed_at > cards.last_open_at((OUT_OF_SIGHT, agent.name)):
+        return Wanted(agent.name, wording.lapse_missed(agent), "watchdog")
     card = cards.open_card((OUT_OF_SIGHT, agent.name))
     if not card or sight.clears(card, verdict, beat):
         return None

@@ -1,6 +1,7 @@
 """Stored cards: one per subject and episode."""
 
 import logging
+import math
 import sqlite3
 from collections.abc import Callable
 
@@ -56,6 +57,10 @@ class Cards:
     def latest(self) -> list[Card]:
         """The last card on each topic, open or not."""
         return list(self._latest.values())
+
+    def last_open_at(self, topic: Topic) -> float:
+        card = self._latest.get(topic)
+        return (card.closed_at or math.inf) if card else 0
 
     def all_open(self) -> list[Card]:
         return sorted((card for card in self._latest.values() if card.closed_at is None), key=lambda card: card.id)

@@ -5,7 +5,7 @@ from ...config.words import span, title
 from ..bus.messages import Heartbeat, Reason
 
 NO_SUPERVISOR = (
-    "inview's supervisor is not running. Agents carry on and are still watched, but nothing that dies will be "
+    "inview's supervisor is dead or hung. Agents carry on and are still watched, but nothing that dies will be "
     "restarted. To take the team back without interrupting it: `inview up`"
 )
 
@@ -30,6 +30,13 @@ def out_of_sight(agent: Agent, reason: Reason, beat: Heartbeat) -> str:
         sentences.append(f"{who} is paused; `inview resume {agent.name}` lets {who} go on unseen.")
     sentences += ["A restart alone will not help.", *remedies, f"Then {restart}"] if remedies else [restart]
     return " ".join(sentences)
+
+
+def lapse_missed(agent: Agent) -> str:
+    return (
+        f"{title(agent.name)} was out of sight for a time, so folder limits may not have applied. "
+        f"To see what was done unseen: `inview why {agent.name}`"
+    )
 
 
 def not_yet_back(agent: Agent, reason: str | None) -> str:

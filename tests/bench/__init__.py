@@ -1,0 +1,1 @@
+"""Benchmarks and the chaos harness. Run them with scripts/bench."""
