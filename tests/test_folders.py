@@ -119,6 +119,11 @@ def test_a_monorepo_and_its_worktrees_just_work(root):
     assert may(boundaries(root, "toby", layout), root / "repo/books/file") == ""
 
 
+def test_an_empty_git_folder_makes_no_repository(root):
+    (root / ".git").mkdir()
+    assert may(boundaries(root, "kelly", TEAM), root / "books/file") == ""
+
+
 def test_folders_read_and_write_open_more_and_write_closes_the_rest(root):
     folders = Folders(read=(str(root / "books"),), write=(str(root / "office/docs"),))
     limits = boundaries(root, "kelly", TEAM, folders, scratch=[root / "plans"])

@@ -34,7 +34,7 @@ def git_folders(path: str) -> tuple[str, ...]:
     """The repository's shared git folder, then a worktree's own. Empty outside a repository."""
     for folder in (Path(path), *Path(path).parents):
         marker = folder / ".git"
-        if os.path.isdir(marker):
+        if os.path.exists(marker / "HEAD"):  # Sandboxes leave empty .git folders behind, even in /tmp.
             return (str(marker),)
         if os.path.isfile(marker):
             try:
