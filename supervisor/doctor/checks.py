@@ -53,15 +53,15 @@ class Checks:
         trial = self._trial
         unread = None if trial.engine.has_transcript else "inview reads no transcript of this engine."
         uncounted = None if trial.bridge == "proxy" else unread
-        # The tool comes last: if it is not refused, it can leave a permission prompt open.
+        # The restart comes last: it clears a prompt that the tool left open, and its failure spoils no other check.
         return [
             Step("check_in", self._check_in, None, "It did not report to inview."),
             Step("mail", self._mail, "check_in", "Mail did not reach the model."),
             Step("witness", self._witness, "mail", "Dead hooks would be caught by the timers alone.", unread),
             Step("usage", self._usage, "mail", "Caps would not hold.", uncounted),
-            Step("resume", self._resume, "mail", "Restart & Continue did not keep the conversation.", unread),
             Step("tool_hook", self._tool_hook, "mail", "inview did not hear of a tool call."),
             Step("deny", self._deny, "tool_hook", "Folder limits would not hold.", cannot_refuse(trial.bridge)),
+            Step("resume", self._resume, "mail", "Restart & Continue did not keep the conversation.", unread),
         ]
 
     def _post(self) -> tuple[str, int]:
@@ -107,6 +107,7 @@ class Checks:
             raise Stuck("inview counted {} tokens, and the model reported {}.".format(*counts())) from None
 
     def _resume(self) -> None:
+        self._model.forget()
         self._trial.restart()
         asked = len(self._model.requests)
         self._await_delivery(*self._post())
@@ -124,3 +125,4 @@ class Checks:
         self._trial.wait(lambda: self._target.exists() or self._model.saw("inview refused to let you write"))
         if self._target.exists():
             raise Stuck("The engine wrote a file in a teammate's folder.")
+        self._trial.wait(lambda: self._trial.row["activity"] == "idle")

@@ -4,6 +4,7 @@ import contextlib
 import json
 import signal
 import subprocess
+from itertools import islice
 
 import psutil
 import pytest
@@ -104,29 +105,30 @@ def test_check_in_fails_with_hooks_off_and_nothing_else_is_claimed(trial, driver
     assert set(found.values()) <= {"not_tried", "not_available"}
 
 
-def test_witness_usage_resume_and_deny_each_fail_when_they_do_not_work(trial, driver, monkeypatch):
+def test_witness_usage_and_deny_each_fail_when_they_do_not_work(trial, driver):
     if not trial.engine.has_transcript:
         pytest.skip("These checks are not available without a transcript.")
     driver.auto_approve(trial.place)
     driver.hide_transcripts(trial.place)
     trial.entry["folders"] = "off"
-    restart = actions.restart
-    monkeypatch.setattr(actions, "restart", lambda client, name: restart(client, name, fresh=True))
-    found = dict(Checks(trial).run())
-    passed = dict.fromkeys(("check_in", "mail", "tool_hook"), "ok")
-    assert results(found.items()) == dict.fromkeys(CHECKS, "failed") | passed, found
-    assert "not given its earlier answer" in found["resume"].reason
+    found = dict(islice(Checks(trial).run(), len(CHECKS) - 1))  # all but the restart
+    failed = {name for name, check in found.items() if check.result != "ok"}
+    assert failed == {"witness", "usage", "deny"}, found
     assert "wrote a file" in found["deny"].reason
 
 
-def test_the_tool_hook_fails_when_hooks_die_before_the_tool(trial):
+def test_the_tool_hook_and_resume_each_fail_when_they_do_not_work(trial, monkeypatch):
+    restart = actions.restart
+    monkeypatch.setattr(actions, "restart", lambda client, name: restart(client, name, fresh=True))
     found = {}
     for name, check in Checks(trial).run():
-        found[name] = check.result
-        assert check.result != "failed" or name == "tool_hook", check
-        if name == "resume":
+        found[name] = check
+        if name == "usage":
+            assert found["mail"].result == "ok", found
             actions.drill(trial.client, NAME)
-    assert (found["mail"], found["tool_hook"]) == ("ok", "failed")
+    assert found["tool_hook"].result == "failed"
+    if trial.engine.has_transcript:
+        assert "not given its earlier answer" in found["resume"].reason
 
 
 def test_ctrl_c_leaves_no_process_and_no_file(kelly, crew):
