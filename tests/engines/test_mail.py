@@ -4,7 +4,7 @@ import re
 import time
 from pathlib import Path
 
-from inview.workers.mock.script import Answer, use
+from inview.workers.mock.script import Answer
 from support.crew import throughout, until
 
 LONG = "\n".join(f"Line {number} of the long brief, with é, 漢 and <b>&amp;</b>." for number in range(900))
@@ -18,7 +18,7 @@ def read_any_mail_file(actor):
         paths = re.findall(r"act on it: (\S+\.md)", request.said)
         unread = paths and paths[-1] not in read
         read.update(paths)
-        return use(*actor.driver.read(Path(paths[-1]))) if unread else Answer("Read.")
+        return Answer(calls=actor.driver.read_in_parts(Path(paths[-1]))) if unread else Answer("Read.")
 
     read = set()
     actor.model.on("inview mail", *[step] * 20)

@@ -74,6 +74,10 @@ class Driver:
         """A tool call that reads a whole file."""
         raise NotImplementedError
 
+    def read_in_parts(self, path: Path) -> tuple[tuple[str, object], ...]:
+        """The calls that read a file too long for one."""
+        return (self.read(path),)
+
     def team_tool(self, name: str, arguments: dict) -> list[Step]:
         """The steps that call a tool of the MCP server named `inview`."""
         raise NotImplementedError
