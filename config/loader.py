@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any, ClassVar, Protocol
+from urllib.parse import urlsplit
 
 import msgspec
 
@@ -122,7 +123,14 @@ def _agent(document: Document, name: str, key: Key, presets: Values, engines: En
     own_preset = document.values.get("presets", {}).get(preset, {})
     if (engine := values.get("engine", "generic")) not in engines:
         document.refuse(source("engine"), f"there is no engine {engine!r}. {nearest(engine, engines, 'engines')}")
-    for field in ("caps", "resume"):
+    if proxied := values.get("bridge") == "proxy":
+        _check_proxy(document, source("proxy"), values.get("proxy", {}))
+        if entry.get("checks_in") == "start":
+            document.refuse((*key, "checks_in"), "a proxy hears nothing until the first prompt. Leave this key out.")
+        values["checks_in"] = "first_prompt"
+    elif values.pop("proxy", None) and "proxy" in entry:
+        document.refuse((*key, "proxy"), "this has no effect without `bridge: proxy`.")
+    for field in ("resume",) if proxied else ("caps", "resume"):
         if values.get(field) and not engines[engine].has_transcript:
             document.refuse(source(field), "inview cannot read this engine's transcript, so this would have no effect.")
     folder = _path(document, values["folder"]) if "folder" in values else None
@@ -145,6 +153,24 @@ def _agent(document: Document, name: str, key: Key, presets: Values, engines: En
         "watch": values.get("watchdog", {}),
     }
     return msgspec.convert(values | resolved, Agent)
+
+
+def _check_proxy(document: Document, key: Key, proxy: Values) -> None:
+    """No refusal quotes the URL, which may hold a key."""
+    if not VARIABLE.fullmatch(f"${{{proxy.get('variable', '')}}}"):
+        wanted = "the name of the variable from which the engine takes its model's base URL, such as OPENAI_BASE_URL"
+        document.refuse((*key, "variable"), f"`bridge: proxy` needs {wanted}.")
+    upstream = proxy.get("upstream", "")
+    try:
+        url = urlsplit(upstream)
+        is_url = url.scheme in ("http", "https") and url.hostname and url.port != 0
+    except ValueError:
+        is_url = False
+    if not is_url or re.search(r"[\s$]", upstream):
+        wanted = "the provider's base URL, written out, such as https://api.openai.com/v1"
+        document.refuse((*key, "upstream"), f"`bridge: proxy` needs {wanted}.")
+    if re.search(r"[?#]|://[^/]*@", upstream):
+        document.refuse((*key, "upstream"), "give this with no user, password, `?` or `#`. The engine sends the key.")
 
 
 def _command(document: Document, key: Key, values: Values, cwd: str) -> list[str]:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from .team import Breaker, Bridge, Caps, ChecksIn, Folders, MailRules, PathText, Price, Watch
+from .team import Breaker, Bridge, Caps, ChecksIn, Folders, MailRules, PathText, Price, Proxy, Watch
 
 Words = Annotated[tuple[str, ...], Meta(extra={"form": "words"})]  # a list, or one string split as a shell would
 
@@ -15,6 +15,7 @@ class Preset(Struct, kw_only=True):
     env: dict[str, str] = {}
     engine: str = "generic"
     bridge: Bridge = "none"
+    proxy: Proxy = Proxy()
     checks_in: ChecksIn = "start"
     can_receive_inbox: bool | None = None
     sandbox: bool = True

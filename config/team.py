@@ -51,6 +51,13 @@ class Breaker(Struct, frozen=True):
     pause: bool = False
 
 
+class Proxy(Struct, frozen=True):
+    # Empty only in a preset or an agent that leaves the key to the other.
+    variable: str = ""  # from which the engine takes its model's base URL
+    upstream: str = ""
+    tools: bool = True  # whether the engine offers the model tools in every request of a turn
+
+
 class MailRules(Struct, frozen=True):
     forward_after: SecondsOrNever = 120
     max_hops: Count = 25
@@ -66,6 +73,7 @@ class Agent(Struct, frozen=True, kw_only=True):
     preset: str | None = None
     engine: str = "generic"  # the module in workers/engines
     bridge: Bridge = "none"
+    proxy: Proxy | None = None  # given exactly when the bridge is the proxy
     checks_in: ChecksIn = "start"
     can_receive_inbox: bool = False
     prompt: str | None = None
@@ -79,7 +87,7 @@ class Agent(Struct, frozen=True, kw_only=True):
     def runs_like(self, other: "Agent") -> bool:
         """Whether a running engine can be left alone when its entry changes to `other`."""
         fixed_at_launch = ("command", "cwd", "args", "env", "engine", "bridge", "checks_in", "resume", "sandbox")
-        return all(getattr(self, field) == getattr(other, field) for field in fixed_at_launch)
+        return all(getattr(self, field) == getattr(other, field) for field in (*fixed_at_launch, "proxy"))
 
 
 class Team(Struct, frozen=True, kw_only=True):

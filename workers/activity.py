@@ -28,7 +28,7 @@ class Doing:
         self._last_event = Event.OTHER
         self._turn_at = 0.0
         self._output_at: float | None = None
-        self._key_at = -math.inf
+        self.key_at = -math.inf
         self._draft = False
 
     def hear(self, hook: Hook, now: float) -> None:
@@ -58,7 +58,7 @@ class Doing:
         self._output_at = now
 
     def owner_keys(self, keys: bytes, now: float) -> None:
-        self._key_at = now
+        self.key_at = now
         self._draft = not keys.endswith((b"\r", b"\n", b"\x03", b"\x15"))  # Enter, Ctrl-C and Ctrl-U empty a line.
         if self._last_event is Event.DIALOG and not self._draft:
             self._last_event = Event.OTHER
@@ -79,19 +79,23 @@ class Doing:
             return "working"
         return "unknown" if self.in_turn is None else "idle"
 
+    def box_holds(self, line: str) -> bool:
+        """Spaces aside, since a long line is wrapped wherever the box ends."""
+        return "".join((self.look.box or "").split()) == "".join(line.split())
+
     def obstacle(self, now: float, own_line: str | None = None) -> str | None:
         """Why a key pressed now would not be safe. `own_line` is text of inview's that may be in the input box."""
         activity = self.activity(now, busy=0 if own_line else STILL)
         if activity != "idle":
             dialog = f"it is at {self.look.dialog or 'a dialog'}"
             return {"working": "it is working", "blocked": dialog}.get(activity, "inview cannot tell that it is idle")
-        if now - self._key_at < OWNER_TYPING:
+        if now - self.key_at < OWNER_TYPING:
             return "you are typing in its terminal"
         if not self._reads_screen:
             return "a line is half typed in its terminal" if self._draft else None
         if self.look.box is None:
             return "inview does not recognise its screen"
-        if self.look.box not in ("", own_line):
+        if self.look.box and not (own_line and self.box_holds(own_line)):
             return "there is a draft in its input box"
         drawing = self._output_at is not None and now - self._output_at < STILL and now - self.look_since < STEADY
         return "its screen is still changing" if drawing and not self.look.box else None

@@ -79,6 +79,10 @@ class Detective:
         return tuple(causes)
 
     def _search(self) -> None:
+        if proxy := self._engine.setup.agent.proxy:  # What stops hooks is no matter to it.
+            heard = f"inview hears only the model requests that are sent to the address it put in {proxy.variable}"
+            self._found = (Cause(heard + ", and that offer the model tools (see `proxy.tools`)" * proxy.tools + "."),)
+            return
         found = []
         if not os.path.exists(self._socket_path):
             found.append(Cause(f"inview's own socket, {self._socket_path}, is gone."))

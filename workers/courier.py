@@ -57,14 +57,17 @@ class Courier:
             if not letters:
                 self._offered.clear()
             if hand_over(letters) and letters:
-                self._carrying += [letter.id for letter in letters]
+                self.carry(letters)
                 self.handed_at = handed_at
-                self.last_from = {fold(letter.sender): letter.id for letter in letters}
-                log.info("Handed over mail %s", self._carrying)
 
         self.claiming = True
         skip = (*self._carrying, *self._memory.delivered)
         self._errands.ask_router(m.Claim(self._run, skip), done, CLAIM_PATIENCE)
+
+    def carry(self, letters: Sequence[m.Letter]) -> None:
+        self._carrying += [letter.id for letter in letters]
+        self.last_from = {fold(letter.sender): letter.id for letter in letters}
+        log.info("Handed over mail %s", self._carrying)
 
     def responded(self) -> None:
         self._memory.delivered += self._carrying

@@ -20,7 +20,8 @@ class Enforcer:
 
     def step(self) -> None:
         run, cap = self._run, self._run.cap
-        if cap and (run.in_doubt or run.responses_past_cap >= RESPONSES_PAST_CAP):
+        cannot_refuse = run.in_doubt or run.agent.bridge == "proxy"
+        if cap and (cannot_refuse or run.responses_past_cap >= RESPONSES_PAST_CAP):
             self.pause(AT_CAP)
         elif run.breaker.tripped(run.now) and run.agent.breaker and run.agent.breaker.pause:
             self.pause(IN_A_LOOP)

@@ -20,27 +20,27 @@ class Waker:
         self._enters = 0
         self._unanswered = 0
         self._not_before = 0.0
-        self._forced = False
+        self.forced = False
         self.why_waiting: str | None = None
 
     def answered(self) -> None:
         """The line has reached the engine, or a turn has begun without it."""
-        self.stage, self._unanswered, self._forced = "rest", 0, False
+        self.stage, self._unanswered, self.forced = "rest", 0, False
 
     def hold_off(self, until: float) -> None:
         self._not_before = until
 
     def force(self) -> None:
         """The owner's override: they have looked at the screen themselves."""
-        self.stage, self._forced = "rest", True
+        self.stage, self.forced = "rest", True
 
     def step(self, wanted: bool, now: float) -> Literal["line", "enter"] | None:
         """What to type now. `wanted`: there is mail to wake the agent for."""
         self.why_waiting = None
-        in_box = self._doing.look.box == self.line
+        in_box = self._doing.box_holds(self.line)
         age = now - self._stage_at
         if self.stage == "typed":
-            if age >= self._enter_delay and (self._forced or self._may_enter(in_box, now)):
+            if age >= self._enter_delay and (self.forced or self._may_enter(in_box, now)):
                 return self._enter(now)
             if age >= ECHO_PATIENCE and self._reads_screen:
                 self._give_up(now)
@@ -53,13 +53,13 @@ class Waker:
         elif wanted:
             return self._begin(in_box, now)
         else:
-            self._forced = False
+            self.forced = False
         if wanted and age >= ECHO_PATIENCE:
             self.why_waiting = self._doing.obstacle(now, self.line) or "it has not answered the wake line"
         return None
 
     def _begin(self, in_box: bool, now: float) -> Literal["line", "enter"] | None:
-        if not self._forced:
+        if not self.forced:
             self.why_waiting = self._doing.obstacle(now, self.line if in_box else None)
             if not self.why_waiting and now < self._not_before:
                 self.why_waiting = "the last try did not get through"
@@ -75,7 +75,7 @@ class Waker:
         return (in_box or not self._reads_screen) and not self._doing.obstacle(now, self.line)
 
     def _enter(self, now: float) -> Literal["enter"]:
-        self.stage, self._stage_at, self._forced = "entered", now, False
+        self.stage, self._stage_at, self.forced = "entered", now, False
         self._enters += 1
         return "enter"
 

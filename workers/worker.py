@@ -19,12 +19,13 @@ from . import launching, letters
 from .console import Console
 from .courier import Courier
 from .enforcer import Enforcer
-from .engines.facts import Launch, Look
+from .engines.facts import Launch, Look, Record
 from .errands import Errands
 from .freezer import Freezer
 from .hook_server import HookServer, Request
 from .lineage import Lineage
 from .memory import Assignment, MemoryFile, Outcome
+from .proxy.bridge import ProxyBridge
 from .replies import Replies
 from .reporter import Reporter
 from .run import Run
@@ -69,6 +70,7 @@ class Worker:
         self._typist = Typist(self._run, self._console)
         self._tools = TeamTools(self._run, self._errands, self._replies)
         self._viewers: Viewers | None = None
+        self._proxy: ProxyBridge | None = None
         self._launch: Launch | None = None
         self._stopping = False
 
@@ -82,7 +84,8 @@ class Worker:
         """Returns when the engine has ended, or on SIGTERM."""
         self._listen()
         while not self._loop.caught(signal.SIGTERM):
-            if not self._launch and not self._memory.paused and not self._start_engine():
+            may_start = not self._memory.paused and (not self._proxy or self._proxy.settled)
+            if not self._launch and may_start and not self._start_engine():
                 return
             self._loop.turn(self._step_at - self._loop.now)
             self._advance_clock()
@@ -95,6 +98,8 @@ class Worker:
 
     def end(self) -> None:
         self._read_transcript()
+        if self._proxy:
+            self._proxy.close()
         self._memory_file.save(self._memory)
         self._reporter.save_screen()
         if self._viewers:
@@ -106,6 +111,8 @@ class Worker:
 
     def _listen(self) -> None:
         places, secret = self._places, launching.new_secret()
+        if proxy := self._run.agent.proxy:
+            self._proxy = ProxyBridge(proxy, self._loop, self._run, self._typist, self._stir, self._in_drill)
         try:
             self._viewers = Viewers(
                 self._loop,
@@ -123,6 +130,7 @@ class Worker:
 
     def _start_engine(self) -> bool:
         memory, run = self._memory, self._run
+        proxy_error = self._proxy.direct(self._engine.setup.env) if self._proxy else None
         try:
             self._launch = launch = self._engine.launch()
             pid = self._console.spawn(launch, run.agent.cwd)
@@ -134,7 +142,7 @@ class Worker:
         self._census.enrol(self._id, pid)
         self._replies.lineage = Lineage(pid)
         self._reporter.sandboxed = launch.sandboxed
-        run.ledger.bridge_error = run.ledger.bridge_error or launch.bridge_error
+        run.ledger.bridge_error = proxy_error if self._proxy else run.ledger.bridge_error or launch.bridge_error
         if memory.tally.since is None:
             memory.tally.since = time.time()
         if launch.conversation:
@@ -215,10 +223,13 @@ class Worker:
         self._enforcer.hold()  # The engine is waiting for this hook, so it starts no other.
         if request.label == TOOL_LABEL:
             self._tools.call(request)
-        elif self._loop.now < self._drill_until:
+        elif self._proxy or self._in_drill():  # An agent has one bridge.
             request.answer()
         else:  # Its last hooks must not take mail, or pass for a finished turn.
             self._replies.answer(request, check_only=self._stopping)
+
+    def _in_drill(self) -> bool:
+        return self._loop.now < self._drill_until
 
     def _obey(self, incoming: Incoming) -> m.Message | None:
         run = self._run
@@ -264,6 +275,8 @@ class Worker:
         self._follow_team()
         self._errands.tick()
         run.courier.report()
+        if self._proxy and self._proxy.step():
+            self._ask_for_restart()
         if self._console.pid and not self._freezer.frozen:
             self._observe(self._console.pid)
             self._retry_after_limit()
@@ -310,7 +323,7 @@ class Worker:
         if self._engine.has_transcript and self._loop.now >= self._discover_at:
             self._discover_at = self._loop.now + DISCOVER
             before = witness.files
-            run.witness(witness.discover(pid))
+            self._take_records(witness.discover(pid))
             if witness.files and (not before or before.conversation != witness.files.conversation):
                 run.keep_conversation(witness.files.conversation)
         self._read_transcript()
@@ -328,4 +341,7 @@ class Worker:
         self._run.ledger.witness_readable = self._witness.problem is None
         if records:
             self._lively_at = self._loop.now
-            self._run.witness(records)
+            self._take_records(records)
+
+    def _take_records(self, records: list[Record]) -> None:
+        self._run.witness(self._proxy.squared(records) if self._proxy else records)

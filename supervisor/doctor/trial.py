@@ -76,6 +76,10 @@ class Trial(contextlib.ExitStack):
                 "checks_in": agent.checks_in,
                 "folder": str(self.folder),
             }
+            if proxy := agent.proxy:  # Never the owner's upstream.
+                given = self.entry["env"].get(proxy.variable, "")
+                upstream = given if given.startswith(self.model.url) else self.model.url
+                self.entry["proxy"] = {"variable": proxy.variable, "upstream": upstream, "tools": proxy.tools}
             self._env |= self.entry["env"]
             self.client = Client(str(scratch.root / "inview.yaml"))
             self._past_run: str | None = None

@@ -21,7 +21,7 @@ from ...workers.engines import all_engines
 from ...workers.engines.base import Engine
 from .. import lifecycle
 from . import isolation, settings
-from .checks import Checks
+from .checks import Checks, cannot_refuse
 from .isolation import Scratch
 from .report import CHECKS, AgentReport, Check, EngineReport
 from .trial import NAME, Trial, built_in_preset
@@ -91,6 +91,7 @@ def understudy(agent: Agent) -> Understudy:
         env=isolation.inherited(agent.env),
         engine=agent.engine,
         bridge=agent.bridge,
+        proxy=agent.proxy and replace(agent.proxy, upstream=""),
         checks_in=agent.checks_in,
     )
     if agent.bridge == "none":
@@ -134,6 +135,8 @@ def _try_out(understudy: Understudy, names: list[str]) -> EngineReport:
                 checks = dict(Checks(trial).run())
             else:
                 not_started = _NO_REHEARSAL
+    if why := cannot_refuse(agent.bridge):  # This is known without a trial.
+        checks["deny"] = Check("not_available", why)
     product = all_engines()[agent.engine].product
     if agent.engine == "generic":
         product = os.path.basename(agent.command[0]) if agent.command else "No engine"

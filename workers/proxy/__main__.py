@@ -1,0 +1,27 @@
+"""The proxy's process. Its arguments are two descriptors: the socket to serve, and the channel to its worker."""
+
+import asyncio
+import logging
+import socket
+import sys
+
+import msgspec
+
+from .reports import Broken, Settings, encode
+
+
+def main() -> None:
+    logging.disable()  # The library's records quote URLs and headers.
+    listener, channel = (socket.socket(fileno=int(number)) for number in sys.argv[1:])
+    with channel.makefile("rb") as lines:
+        settings = msgspec.json.decode(lines.readline(), type=Settings)
+    try:
+        from .server import serve  # noqa: PLC0415 (the worker must hear why it cannot be loaded)
+    except Exception as error:
+        channel.sendall(encode(Broken(repr(error))))
+    else:
+        asyncio.run(serve(listener, channel, settings))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,52 @@
+"""What a worker and its proxy tell each other, one JSON object a line. No key, prompt, argument or answer is in it."""
+
+import msgspec
+from msgspec import Struct
+
+from ..engines.facts import Call, Spent
+
+
+class Settings(Struct, frozen=True):
+    prefix: str  # the path of the base URL that the engine is given; it begins with this run's secret
+    upstream: str
+    tools: bool  # a request that offers no tools is a side request
+    mail_line: str  # how each line that names a mail file begins
+
+
+class Ready(Struct, tag=True, frozen=True):
+    pass
+
+
+class Broken(Struct, tag=True, frozen=True):
+    why: str
+
+
+class Asked(Struct, tag=True, frozen=True):
+    """A request that is part of a turn. One `Answered` or `Unanswered` follows."""
+
+    number: int
+    results: tuple[str, ...] = ()  # the calls whose results it brings
+    mail_lines: tuple[str, ...] = ()  # in what the user has said since the model last spoke
+
+
+class Answered(Struct, tag=True, frozen=True):
+    number: int
+    calls: tuple[Call, ...] = ()
+
+
+class Unanswered(Struct, tag=True, frozen=True):
+    number: int
+    error: str | None = None  # None: the engine hung up
+
+
+class Used(Struct, tag=True, frozen=True):
+    """By any request, side requests too."""
+
+    spent: Spent
+
+
+Report = Ready | Broken | Asked | Answered | Unanswered | Used
+
+
+def encode(message: Report | Settings) -> bytes:
+    return msgspec.json.encode(message) + b"\n"
