@@ -396,7 +396,10 @@ class Codex(Engine):
             f'[model_providers.mock]\nname = "mock"\nbase_url = "{model_url}/v1"\nenv_key = "MOCK_MODEL_KEY"\n'
             f'[projects.{_toml(self.setup.agent.cwd)}]\ntrust_level = "trusted"\n'
         )
-        return Rehearsal({"CODEX_HOME": str(codex_home), "TMPDIR": str(temp), "MOCK_MODEL_KEY": "made-up"})
+        return Rehearsal(
+            {"CODEX_HOME": str(codex_home), "TMPDIR": str(temp), "MOCK_MODEL_KEY": "made-up"},
+            ("-c", "sandbox_workspace_write.exclude_slash_tmp=true"),  # or it leaves its mount points in /tmp
+        )
 
     def write_call(self, path: Path, text: str) -> tuple[str, Any]:
         lines = "".join(f"+{line}\n" for line in text.splitlines())
