@@ -13,6 +13,7 @@ COLUMNS, ROWS = 120, 40
 # About 2,000 lines. The limit in lines is kept out of reach, because pruning by it is nine times slower.
 _SCROLLBACK_BYTES, _SCROLLBACK_LINES = 5 << 19, 1 << 20
 _STATUS = b"7501;"
+_SHOW_CURSOR = 25
 
 
 class Terminal:
@@ -60,6 +61,10 @@ class Terminal:
     def cursor(self) -> tuple[int, int]:
         """Column and row, from zero."""
         return self._screen.cursor
+
+    @property
+    def cursor_visible(self) -> bool:
+        return self._screen.mode(_SHOW_CURSOR)
 
     @property
     def title(self) -> str:

@@ -1,4 +1,4 @@
-"""Follows an engine's transcript files, reading each byte once."""
+"""Follows an engine's transcripts, reading each byte once."""
 
 import logging
 import os
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .engines.base import Engine, decode_json
-from .engines.facts import Record, Spent, Transcripts
+from .engines.facts import Feed, Record, Spent, Transcripts
 
 CHUNK = 4 << 20  # per file and poll, so that a huge transcript never keeps a hook waiting
 LONGEST_LINE = 64 << 20
@@ -57,7 +57,12 @@ class Witness:
             for path in (self.files.main, *self.files.subagents):
                 main = path == self.files.main
                 try:
-                    self._read(path, main, records)
+                    if isinstance(path, Path):
+                        self._read(path, main, records)
+                    else:
+                        self._read_feed(path, main, records)
+                except BlockingIOError:
+                    self.behind = True
                 except OSError as error:
                     if main:
                         self.problem = f"{path} cannot be read: {error.strerror or error}"
@@ -88,8 +93,17 @@ class Witness:
         for line in filter(None, lines):
             found = self._translate(line, main)
             tail.latest = max([tail.latest, *(record.at for record in found)])
-            # What was spent in the last run's final moments still counts.
-            records += [record for record in found if record.at >= tail.floor or isinstance(record, Spent)]
+            records += _news(found, tail.floor)
+
+    def _read_feed(self, feed: Feed, main: bool, records: list[Record]) -> None:
+        name = str(feed)
+        if name not in self._offsets:
+            self._offsets[name] = feed.position_at(self._started_at)
+        entries = feed.entries(self._offsets[name], CHUNK)
+        self.behind |= sum(len(entry) for _, entry in entries) >= CHUNK
+        for position, entry in entries:
+            self._offsets[name] = position
+            records += _news(self._translate(entry, main), self._started_at)
 
     def _translate(self, line: bytes, main: bool) -> list[Record]:
         self.lines += 1
@@ -112,3 +126,8 @@ class Witness:
         if self.problem or not self.files:
             return f"missing: {self.problem}. Until there is one, only the timers apply"
         return f"{self.files.main}, which has {'matched' if proven else 'not yet matched'} a hook in this run"
+
+
+def _news(records: list[Record], floor: float) -> list[Record]:
+    """What was spent in the last run's final moments still counts."""
+    return [record for record in records if record.at >= floor or isinstance(record, Spent)]

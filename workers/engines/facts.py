@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Protocol
 
 from msgspec import Struct
 
@@ -102,10 +102,25 @@ class Look(Struct, frozen=True):
     limit: "ApiError | None" = None  # a usage limit that shows as a dialog, which only a restart gets past
 
 
+class Feed(Protocol):
+    """A transcript that is not a file of lines. It is hashable, and `str` gives a name that outlasts the run.
+
+    Neither method writes or waits. Both raise OSError when it cannot be read, and BlockingIOError when it is busy.
+    """
+
+    def position_at(self, at: float) -> int:
+        """A position with nothing before it that was written since this time."""
+        ...
+
+    def entries(self, position: int, size: int) -> list[tuple[int, bytes]]:
+        """The next JSON entries, each with the position after it. It stops early only once they add up to `size`."""
+        ...
+
+
 class Transcripts(Struct, frozen=True):
     conversation: str
-    main: Path  # it may not exist yet
-    subagents: tuple[Path, ...] = ()
+    main: Path | Feed  # it may not exist yet
+    subagents: tuple[Path | Feed, ...] = ()
 
 
 class Record(Struct, frozen=True):
