@@ -16,7 +16,7 @@ def main() -> None:
     with channel.makefile("rb") as lines:
         settings = msgspec.json.decode(lines.readline(), type=Settings)
     try:
-        from .server import serve  # noqa: PLC0415 (the worker must hear why it cannot be loaded)
+        from .server import serve  # here, so that the worker hears why it cannot be loaded
     except Exception as error:
         channel.sendall(encode(Broken(repr(error))))
     else:

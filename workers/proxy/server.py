@@ -35,7 +35,7 @@ def _error(status: int, message: str) -> web.Response:
 
 
 def _way_out(upstream: URL) -> str | None:
-    """The owner's `HTTPS_PROXY`, which the engine would have used. Not `trust_env`, which also adds keys from .netrc."""
+    """The owner's `HTTPS_PROXY`, as the engine would have used it. `trust_env` would also add keys from .netrc."""
     if upstream.host in _LOOPBACK or urllib.request.proxy_bypass(upstream.host or ""):
         return None
     return urllib.request.getproxies().get(upstream.scheme)
