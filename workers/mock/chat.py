@@ -14,7 +14,8 @@ def request(path: str, body: dict[str, Any]) -> Request | None:
     if not urlsplit(path).path.endswith("/chat/completions"):
         return None
     said = "\n".join(_text(message) for message in body["messages"] if message["role"] != "assistant")
-    return Request(path, body, said, side=not body.get("tools"))
+    compaction = "context summarization agent" in said  # OpenCode offers no tools for it, and records its tokens.
+    return Request(path, body, said, side=not body.get("tools") and not compaction)
 
 
 def response(request: Request, answer: Answer, tokens: Tokens) -> Response:
