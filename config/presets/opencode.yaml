@@ -1,0 +1,4 @@
+command: [opencode]
+engine: opencode
+bridge: plugin
+checks_in: start
