@@ -29,6 +29,7 @@ class Ledger:
     def __init__(self, agent: Agent) -> None:
         self.agent = agent
         self.bridge_error: str | None = None
+        self.request_open = False  # the proxy is waiting for the model
         self.witness_readable = False
         self.witness_proven = False  # a record has matched a hook in this run
         self._hooks = self._tool_hooks = 0
@@ -150,7 +151,7 @@ class Ledger:
         self._look = look
         self._status_proven |= look.state == "working"
         watch = self.agent.watch
-        if self._check_in_due and not self._hooks:
+        if self._check_in_due and not (self._hooks or self.request_open):
             at_dialog = look.state == "blocked" and self._waited < watch.grace
             self._waited = 0 if at_dialog else self._waited + passed
         if now - self._output_at >= watch.silence > self._unheard:
@@ -169,6 +170,8 @@ class Ledger:
             return True  # The dialog rule or the check-in rule applies instead.
         if self._misses:
             return False
+        if self.request_open:
+            return True
         trusted = self.witness_readable and self.witness_proven
         if state == "idle" and (trusted or self._status_proven or not self._entered):
             return True

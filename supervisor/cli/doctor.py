@@ -79,6 +79,8 @@ def _show(engine: EngineReport, agents: list[AgentReport]) -> None:
     if engine.not_started:
         say(heading, bold=True)
         say_wrapped(f"Not started. {engine.not_started}")
+        if (reason := engine.checks["deny"].reason) and reason != engine.not_started:
+            say_wrapped(reason)
     else:
         say(f"{heading} ({span(engine.seconds)})", bold=True)
         for name, check in engine.checks.items():

@@ -48,7 +48,7 @@ class ProxyBridge:
     def step(self) -> bool:
         """Returns whether the engine is left with no model, which only a restart mends."""
         self._sidecar.step()
-        self._turns.step(self._drill())
+        self._turns.step()
         return self._in_use and self._sidecar.failure is not None
 
     def squared(self, records: list[Record]) -> list[Record]:

@@ -39,13 +39,20 @@ class Unanswered(Struct, tag=True, frozen=True):
     error: str | None = None  # None: the engine hung up
 
 
+class Aside(Struct, tag=True, frozen=True):
+    """A side request has begun or ended."""
+
+    number: int
+    open: bool
+
+
 class Used(Struct, tag=True, frozen=True):
     """By any request, side requests too."""
 
     spent: Spent
 
 
-Report = Ready | Broken | Asked | Answered | Unanswered | Used
+Report = Ready | Broken | Asked | Answered | Unanswered | Aside | Used
 
 
 def encode(message: Report | Settings) -> bytes:

@@ -13,7 +13,7 @@ import zstandard
 from ..engines.base import decode_json
 from ..engines.facts import Spent
 from .formats import Format, format_of
-from .reports import Answered, Asked, Report, Settings, Unanswered, Used
+from .reports import Answered, Aside, Asked, Report, Settings, Unanswered, Used
 
 BYTES_A_TOKEN = 4  # for a provider that reports no usage
 _FILE_NAME = r"\S{0,60}"
@@ -45,7 +45,9 @@ class Tap:
         with contextlib.suppress(Exception):
             body = _decoder(encoding)(body)
             exchange = kind(decode_json(body))
-            if not (self._settings.tools and exchange.is_side):
+            if self._settings.tools and exchange.is_side:
+                self._report(Aside(self._number, open=True))
+            else:
                 pattern = re.escape(self._settings.mail_line) + _FILE_NAME
                 lines = {line for text in exchange.user_texts() for line in re.findall(pattern, text)}
                 self._report(Asked(self._number, tuple(exchange.results()), tuple(lines)))
@@ -93,6 +95,8 @@ class Tap:
         if self._is_turn:
             calls = tuple(exchange.calls.values())
             self._report(Answered(self._number, calls) if exchange.complete else Unanswered(self._number, error))
+        else:
+            self._report(Aside(self._number, open=False))
         with contextlib.suppress(Exception):
             self._report_usage(exchange, hung_up=error is None)
 

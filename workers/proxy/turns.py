@@ -9,17 +9,17 @@ from msgspec.structs import replace
 from ..engines.facts import ApiError, Call, Event, Hook, Prompted, Record, Responded, ToolRan
 from ..run import Run
 from ..typist import Typist
-from .reports import Answered, Asked, Report, Unanswered, Used
+from .reports import Answered, Aside, Asked, Report, Unanswered, Used
 
 RETRY_PATIENCE = 5.0  # An engine that has not asked again this long after an error has given the turn up.
 RECORDED_WITHIN = 10.0  # of a response's end, an engine has stamped it in its transcript
-STILL_OPEN = 60.0  # how often an open request counts as a report again
 
 
 class Turns:
     def __init__(self, run: Run, typist: Typist) -> None:
         self._run, self._typist = run, typist
         self._open: dict[int, Asked] = {}
+        self._asides: set[int] = set()
         self._calls: list[tuple[Call, ...]] = []  # of each answer whose results have not gone to the model
         self._called_at = 0.0
         self._error: str | None = None
@@ -31,8 +31,11 @@ class Turns:
         match report:
             case Used(spent) if not run.engine.has_transcript:  # A transcript counts what bypasses the proxy too.
                 run.witness([spent])
-            case Asked() | Answered() | Unanswered() if drill:
+            case Asked() | Answered() | Unanswered() | Aside() if drill:
                 self._open.pop(report.number, None)
+                self._asides.discard(report.number)
+            case Aside(number, is_open):
+                (self._asides.add if is_open else self._asides.discard)(number)
             case Asked():
                 self._asked(report)
             case Answered():
@@ -41,15 +44,15 @@ class Turns:
                 self._unanswered(report)
 
     def lose_all(self) -> None:
+        self._asides.clear()
         for number in list(self._open):
             self._unanswered(Unanswered(number, "inview's proxy died"))
 
-    def step(self, drill: bool) -> None:
+    def step(self) -> None:
         run, quiet = self._run, self._run.now - self._heard_at
+        run.ledger.request_open = bool(self._open or self._asides)
         if self._open:
             run.doing.open_turn(run.now)
-            if quiet >= STILL_OPEN and not drill:
-                self._hear(Event.OTHER)
         elif self._error and quiet >= RETRY_PATIENCE and run.doing.look.state != "working":
             if not run.engine.has_transcript:
                 run.witness([ApiError(time.time(), self._error)])
@@ -102,7 +105,7 @@ class Turns:
             self._typist.turn_ended()
 
     def _hear(self, event: Event, call: Call | None = None) -> None:
-        goes_on = bool(self._open or self._calls or self._error)
+        goes_on = bool(self._calls or self._error)
         self._heard_at, self._heard_wall = self._run.now, time.time()
         self._run.hear(Hook(event=event, name=event.value, call=call, background=goes_on))
 
