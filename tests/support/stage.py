@@ -30,7 +30,7 @@ class Actor:
             "preset": driver.preset,
             "folder": folder,
             "args": list(rehearsal.args),
-            "env": {"HOME": str(home), **rehearsal.env},
+            "env": {"HOME": str(home), **rehearsal.env, **driver.env},
         }
         self.place = Place(home, self.folder, self.config)
         self._cues = (f"cue-{name}-{number}." for number in itertools.count(1))

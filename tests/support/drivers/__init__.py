@@ -22,6 +22,7 @@ class Place:
 class Driver:
     preset: str
     lacks: ClassVar[dict[str, str]] = {}  # tests of a feature that the engine does not have, with the reason
+    env: ClassVar[dict[str, str]] = {}  # for every agent, beside its rehearsal's
     # Typed into the input box, each followed by Enter.
     clear = "/clear"
     compact = "/compact"
