@@ -16,6 +16,7 @@ from ..config.team import Team
 from ..config.words import Refusal, one_line
 from ..workers.engines import all_engines
 from ..workers.memory import MemoryFile
+from ..workers.tree import MARKER
 from . import database
 from .bus import locks
 from .bus import messages as m
@@ -61,6 +62,9 @@ def up(client: Client, env: dict[str, str] | None = None) -> Team:
     team, places = load_team(client.config), client.places
     if team.state_dir != places.state:
         raise Refusal(f"This team is still running with its state in {places.state}. Use `inview down` first.")
+    inside = locks.last_holder(places.lock(os.environ.get("INVIEW_AGENT", "")))
+    if inside and inside.run == os.environ.get(MARKER):
+        raise Refusal("This is an agent's shell, where the supervisor would end with that agent. Use your own.")
     try:
         home.make_state_dir(places)
         _end_hung_supervisor(client)

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import NoReturn
 
 from ..config.places import Places
+from .bus import locks
 from .bus.loop import Loop, open_log
 
 
@@ -17,6 +18,7 @@ class Service:
         self.places = Places(sys.argv[1])
         self._lock = int(sys.argv[2])
         os.set_inheritable(self._lock, False)
+        locks.sign_as_self(self._lock)
         open_log(self.places.log(name))
         self.loop = Loop()
         self.loop.catch(signal.SIGTERM)

@@ -10,7 +10,7 @@ SETTLE = 3.0  # An idle screen overrules the hooks after this: Esc can end a tur
 STILL = 0.2  # of no output before anything is typed
 STEADY = 1.0  # of an idle screen, which does instead when something on it keeps ticking
 BUSY = 1.5  # Output this recent is shown as work when nothing else tells.
-STALLED = 30.0  # An open turn with no output and no tool is no longer called work.
+STALLED = 60.0  # With no screen rules, a turn with no output and no tool for this long has ended without its hook.
 OWNER_TYPING = 3.0
 
 _OPENS = (Event.PROMPT, Event.BEFORE_TOOL, Event.AFTER_TOOL, Event.TOOL_FAILED)
@@ -21,6 +21,7 @@ class Doing:
     def __init__(self, agent: Agent, reads_screen: bool) -> None:
         self._reads_screen = reads_screen
         self._bridged = agent.bridge != "none"
+        self._hooked = agent.bridge in ("hooks", "plugin")
         self.look = Look()
         self.look_since = 0.0
         # None until an engine that checks in at its start has done so.
@@ -50,6 +51,9 @@ class Doing:
             self.look_since = now
         self.look = look
         settled = look.state == "idle" and now - max(self.look_since, self._turn_at) >= SETTLE
+        if self._hooked and not (self._reads_screen or look.state) and self.in_turn:
+            waits = self._last_event in (Event.BEFORE_TOOL, Event.DIALOG, Event.COMPACTING)
+            settled = not waits and now - max(self._output_at or 0, self._turn_at) >= STALLED
         if settled:
             self.in_turn = False
         return settled
@@ -73,8 +77,7 @@ class Doing:
             return "blocked"
         quiet = math.inf if self._output_at is None else now - self._output_at
         if self.in_turn:
-            stalled = min(quiet, now - self._turn_at) >= STALLED and self._last_event is not Event.BEFORE_TOOL
-            return "unknown" if stalled else "working"
+            return "working"
         if quiet < busy:
             return "working"
         return "unknown" if self.in_turn is None else "idle"

@@ -60,7 +60,7 @@ class Detective:
             self._memory.good_version = self._version
         self._found, self._searched_at = (), None
 
-    def causes(self, now: float, bad_secrets: int) -> tuple[Cause, ...]:
+    def causes(self, now: float, bad_secrets: int, unreadable: str | None) -> tuple[Cause, ...]:
         """What is known so far. Starts a search if the last is old."""
         if self._searched_at is None or now - self._searched_at >= REFRESH:
             self._searched_at = now
@@ -76,6 +76,9 @@ class Detective:
             )
         if bad_secrets:
             causes.append(Cause(f"{count(bad_secrets, 'hook')} came with a wrong or old secret."))
+        if unreadable:
+            remedy = "The engine must send the JSON that inview's page on engines describes."
+            causes.append(Cause(f"Its hooks arrive, but inview cannot read them: {one_line(unreadable)}.", remedy))
         return tuple(causes)
 
     def _search(self) -> None:

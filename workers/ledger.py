@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ..config.team import Agent
 from ..supervisor.bus.messages import Evidence
-from .engines.facts import Event, Hook, Look, OwnerCommand, Prompted, Record, Responded, ToolRan, TurnEnded
+from .engines.facts import Call, Event, Hook, Look, OwnerCommand, Prompted, Record, Responded, ToolRan, TurnEnded
 
 LONGEST_EXCUSE = 15 * 60  # for work that only a hook or the screen vouches for
 _REMEMBERED = 2000
@@ -40,6 +40,7 @@ class Ledger:
         # The silence rule
         self._unheard = 0.0
         self._counted_to = self._output_at = 0.0
+        self._owes_an_answer = False
         self._look = Look()
         self._entered = self._status_proven = self.turn_witnessed = False
         self._open_tools: set[str] = set()
@@ -56,6 +57,7 @@ class Ledger:
 
     def hear(self, hook: Hook, now: float, wall: float) -> None:
         self._hooks += 1
+        self._owes_an_answer = False
         self._hook_wall, self._unheard, self._counted_to = wall, 0, now
         if hook.turn:
             self._hook_turns[hook.turn] = None
@@ -65,7 +67,7 @@ class Ledger:
         else:
             self._reconsider_misses(now)
             if hook.call and hook.event in (Event.AFTER_TOOL, Event.TOOL_FAILED):
-                self._hear_result(hook.call.key, hook.event is Event.AFTER_TOOL, now)
+                self._hear_result(self._key_of(hook.call), hook.event is Event.AFTER_TOOL, now)
         if hook.event in _ENDS_TURN and not hook.subagent:
             self._open_tools.clear()
         vouches = self._open_tools or hook.background or hook.subagent or hook.event is Event.COMPACTING
@@ -82,6 +84,12 @@ class Ledger:
             self._open_tools.add(hook.call.key)
         self._misses.clear()
         self._others_arrive = self._tool_miss_forgiven = False
+
+    def _key_of(self, call: Call) -> str:
+        """A result that gives only the tool's name belongs to an open call of that tool."""
+        if call.input is not None or call.key in self._awaiting_result:
+            return call.key
+        return next((key for key in self._awaiting_result if key.startswith(f"{call.name}:")), call.key)
 
     def _hear_result(self, key: str, needs_check: bool, now: float) -> None:
         self._open_tools.discard(key)
@@ -145,6 +153,11 @@ class Ledger:
         self._entered |= prompt or self._look.state != "blocked"  # At a dialog it only answers the dialog.
         self._check_in_due |= prompt
 
+    def woken_blind(self, now: float) -> None:
+        """A line went to an engine whose screen tells nothing. Until a hook comes, even quiet counts as silence."""
+        self.entered(prompt=True)
+        self._owes_an_answer, self._counted_to = bool(self._hooks), now
+
     def see(self, look: Look, now: float, passed: float) -> None:
         if look.owner_command != self._look.owner_command:
             self._command_at = now if look.owner_command else None
@@ -154,7 +167,10 @@ class Ledger:
         if self._check_in_due and not (self._hooks or self.request_open):
             at_dialog = look.state == "blocked" and self._waited < watch.grace
             self._waited = 0 if at_dialog else self._waited + passed
-        if now - self._output_at >= watch.silence > self._unheard:
+        if self._owes_an_answer:
+            self._unheard += now - self._counted_to
+            self._counted_to = now
+        elif now - self._output_at >= watch.silence > self._unheard:
             self._unheard = 0
 
     def output(self, now: float) -> None:
@@ -211,6 +227,11 @@ class Ledger:
     @property
     def awaits_check_in(self) -> bool:
         return self._check_in_due and not self._hooks
+
+    @property
+    def is_counting(self) -> bool:
+        """A rule's time is running, whether or not the engine draws."""
+        return self.awaits_check_in or self._owes_an_answer or self.has_misses
 
 
 def _use(counter: Counter[str], key: str) -> bool:

@@ -8,6 +8,7 @@ import psutil
 from .engines.facts import Event, Hook
 
 _SHELLS = frozenset(("sh", "bash", "dash", "zsh", "ash", "ksh", "fish", "env"))
+_CARRY_MAIL = (Event.START, Event.PROMPT, Event.TURN_END)
 
 
 class Lineage:
@@ -17,6 +18,7 @@ class Lineage:
         self._caller: psutil.Process | None = None
         self._foreign: deque[str] = deque(maxlen=200)
         self._tool_running = False
+        self._hooks_stay_in_session = False
 
     def is_own(self, hook: Hook, shim_pid: int) -> bool:
         if hook.conversation in self._foreign:
@@ -27,6 +29,8 @@ class Lineage:
                 self._foreign.append(hook.conversation)
                 return False
             self._conversation = hook.conversation
+        elif not (hook.conversation or hook.subagent) and hook.event in _CARRY_MAIL and self._is_nested(hook, shim_pid):
+            return False
         if hook.event is not Event.OTHER:
             self._tool_running = hook.event is Event.BEFORE_TOOL
         return True
@@ -42,9 +46,12 @@ class Lineage:
             # Engines run tools in a process session of their own. The engine itself stays in the terminal's.
             if self._caller in callers[1:] or any(os.getsid(caller.pid) != self._engine_pid for caller in callers[:-1]):
                 return True
+            in_session = os.getsid(shim_pid) == self._engine_pid
+            if self._hooks_stay_in_session and not in_session:
+                return True
         except (psutil.Error, OSError):
             return False
         if hook.new_process and self._tool_running and callers[0] == self._caller and len(between) > 1:
             return True  # A shell script that speaks the contract.
-        self._caller = callers[0]
+        self._caller, self._hooks_stay_in_session = callers[0], in_session
         return False

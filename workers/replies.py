@@ -5,6 +5,8 @@ import math
 import time
 from collections.abc import Callable, Sequence
 
+from msgspec.structs import replace
+
 from ..config.team import Team
 from ..config.words import one_line
 from ..supervisor.bus.messages import Letter
@@ -30,6 +32,7 @@ class Replies:
         self.lineage = Lineage(0)
         self.spoke_at = -math.inf  # when it last gave a reply that must not be lost
         self._continuations = 0
+        self._continued_with: str | None = None
         self._boundaries = launching.boundaries(run.team, run.engine)
 
     def boundaries(self, team: Team) -> Boundaries:
@@ -46,6 +49,7 @@ class Replies:
             _check_types(hook)
         except Exception as error:  # Whatever an engine sends, the worker must live to answer the next hook.
             log.warning("A hook event could not be read: %r", error)
+            self._run.unreadable = str(error)
             before_tool = self._engine.mcp_rule[0]
             unchecked = request.label == before_tool or f'"{before_tool}"'.encode() in request.body
             request.answer(unchecked and self._refuse(f"inview could not check this call: {error}."))
@@ -54,7 +58,12 @@ class Replies:
             objection = hook.event is Event.BEFORE_TOOL and self._objection(hook)
             request.answer(objection and self._refuse(objection))
             return
+        self._run.unreadable = None
         hook = self._engine.heard(hook, payload)
+        if hook.event is not Event.OTHER:
+            continued, self._continued_with = self._continued_with, None
+            if hook.event is Event.PROMPT and continued and (not hook.prompt or continued in hook.prompt):
+                hook = replace(hook, event=Event.OTHER)  # It is feeding the mail back to itself as a prompt.
         if hook.event is Event.BEFORE_TOOL:
             self._before_tool(request, hook)
             return
@@ -68,6 +77,8 @@ class Replies:
             self._continuations += 1
             self._give_mail(request, hook)
         else:
+            if hook.event is Event.TURN_END:
+                self._continuations = 0
             text = self._remark(hook)
             request.answer(text and self._engine.tell(hook, text))
 
@@ -127,6 +138,8 @@ class Replies:
             if taken:
                 request.stream.on_cut_short = self._run.courier.dropped
                 self.spoke_at = time.monotonic()
+                if hook.event is Event.TURN_END:
+                    self._continued_with = text.partition("\n")[0]
                 self._run.doing.open_turn(self._run.now)
                 self._run.waker.answered()
             return taken

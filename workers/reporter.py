@@ -111,7 +111,7 @@ class Reporter:
         if run.agent.bridge == "none":
             return ()
         if run.ledger.doubt(run.now) >= (0.2 if run.ledger.has_misses else 0.8):
-            return self.detective.causes(run.now, self.hooks.bad_secrets if self.hooks else 0)
+            return self.detective.causes(run.now, self.hooks.bad_secrets if self.hooks else 0, run.unreadable)
         if run.hooks_at:
             self.detective.hooks_work(proven=run.ledger.witness_proven or not run.engine.has_transcript)
         return ()

@@ -41,6 +41,7 @@ class Run:
         self.others = m.Usage()
         self.responses_past_cap = 0
         self.owes_carry_on = False
+        self.unreadable: str | None = None  # what was wrong with the last event, if it could not be read
         self.output_at: deque[int] = deque(maxlen=_TIMELINE)
         self.hooks_at: deque[int] = deque(maxlen=_TIMELINE)
         self._seen_at = 0.0
@@ -113,6 +114,8 @@ class Run:
         lapsed, self._lapsed = self._lapsed, self.agent.bridge != "none" and self.ledger.doubt(self.now) >= 1
         if self._lapsed and not lapsed:
             self.memory.lapsed_at = time.time()
+        elif lapsed and not self._lapsed:
+            self.waker.hold_off(0)  # Earlier wake lines failed for a reason that has passed.
         activity = self.activity
         self._blocked_since = _since(self._blocked_since, activity == "blocked", self.now)
         self._mail_stuck_since = _since(self._mail_stuck_since, self.wants_mail and activity != "working", self.now)
@@ -181,7 +184,9 @@ class Run:
     def concerns(self) -> tuple[m.Concern, ...]:
         name, who = self.agent.name, title(self.agent.name)
         texts: dict[str, str | None] = {"limited": self.setbacks.describe(self.engine.product)}
-        if self._blocked_since is not None and self.now - self._blocked_since >= self.agent.watch.grace:
+        unripe = None
+        if self._blocked_since is not None:
+            unripe = "waiting_at_dialog" if self.now - self._blocked_since < self.agent.watch.grace else None
             texts["waiting_at_dialog"] = (
                 f"{who} is waiting at {self.doing.look.dialog or 'a dialog'}, and can do nothing until it is "
                 f"answered. Mail is on hold. To answer it: `inview attach {name}`"
@@ -196,7 +201,7 @@ class Run:
                 f"{who} kept making the same {one_line(self.breaker.tool or '', 60)} call with the same result, even "
                 f"after being told, so inview refused it. {who} may be stuck: `inview attach {name}`"
             )
-        concerns = [m.Concern(kind, name, text) for kind, text in texts.items() if text]
+        concerns = [m.Concern(kind, name, text, ripe=kind != unripe) for kind, text in texts.items() if text]
         return (*concerns, cap) if (cap := self.cap) else tuple(concerns)
 
 

@@ -32,7 +32,10 @@ class Typist:
             self._console.type_line(waker.line)
         elif action == "enter":
             self._console.write(b"\r")
-            run.ledger.entered(prompt=not run.engine.reads_screen)
+            if run.engine.reads_screen:
+                run.ledger.entered(prompt=False)
+            else:
+                run.ledger.woken_blind(run.now)
             self._entered = True
             if run.agent.bridge == "none":  # Nothing will ever say more than that it was typed.
                 waker.answered()

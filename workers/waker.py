@@ -47,8 +47,7 @@ class Waker:
         elif self.stage == "entered":
             if in_box and age >= ENTER_AGAIN and self._enters < ENTERS and self._may_enter(in_box, now):
                 return self._enter(now)
-            # Without a screen to read, a second line might join the first, so only a hook ends the wait.
-            if age >= ECHO_PATIENCE and self._reads_screen:
+            if age >= ECHO_PATIENCE:
                 self._give_up(now)
         elif wanted:
             return self._begin(in_box, now)

@@ -294,7 +294,7 @@ class Worker:
             self._step_at = now + min(self._engine.enter_delay, TICK)
         elif lively or self._errands or self._witness.behind or bool(self._memory.paused) != held:
             self._step_at = now + TICK
-        elif run.ledger.awaits_check_in or run.ledger.has_misses or run.courier.carrying:
+        elif run.ledger.is_counting or run.courier.carrying:
             self._step_at = min(beat_at, now + PENDING_TICK)
         else:
             self._step_at = beat_at

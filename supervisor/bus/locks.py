@@ -16,7 +16,7 @@ class Holder(NamedTuple):
     build: str = ""
 
 
-def take(path: str, wait: bool = True) -> int:
+def take(path: str, wait: bool = True, build: str = "") -> int:
     """The locked descriptor. Raises BlockingIOError if the lock is held and `wait` is false."""
     descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
     try:
@@ -24,12 +24,17 @@ def take(path: str, wait: bool = True) -> int:
     except OSError:
         os.close(descriptor)
         raise
-    sign(descriptor, Holder(0))
+    sign(descriptor, Holder(0, build=build))
     return descriptor
 
 
 def sign(descriptor: int, holder: Holder) -> None:
     os.pwrite(descriptor, json.dumps(holder).encode().ljust(128), 0)  # In place, so that it works on a full disk.
+
+
+def sign_as_self(descriptor: int) -> None:
+    """The process that took the lock for this one may have been killed before it could."""
+    sign(descriptor, Holder(*json.loads(os.pread(descriptor, 128, 0)))._replace(pid=os.getpid()))
 
 
 def last_holder(path: str) -> Holder | None:

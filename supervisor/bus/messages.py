@@ -50,6 +50,7 @@ class Concern(Struct, frozen=True):
     kind: str
     agent: str | None
     text: str
+    ripe: bool = True  # False: too new for a card, but one that is open from before a restart stays so
 
 
 class Cause(Struct, frozen=True):

@@ -74,7 +74,7 @@ def python(module: str, *arguments: str) -> list[str]:
 
 
 def start_service(places: Places, name: str, build: str) -> subprocess.Popen[bytes]:
-    lock = locks.take(places.lock(name))
+    lock = locks.take(places.lock(name), build=build)
     try:
         with open(places.log(name), "ab") as log:
             process = subprocess.Popen(

@@ -7,6 +7,7 @@ import os
 import secrets
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 import psutil
@@ -27,6 +28,7 @@ from .upgrade import installed_build
 KEPT_SERVICES = SERVICES[1:]
 HUNG_SERVICE, HUNG_WORKER = 8.0, 30.0
 EXIT_PATIENCE = 6.0
+SIGNING_PATIENCE = 10.0
 STARTS_PER_TURN = 5  # so that a large team's start leaves time to answer
 
 log = logging.getLogger(__name__)
@@ -47,14 +49,9 @@ class Keeper:
         """Take on whatever an earlier supervisor left running, and clear up after what has died since."""
         ended = []
         for name in sorted(set(os.listdir(self._places.locks)) - {"supervisor"}):
-            alive = locks.is_held(self._places.lock(name))
-            if not (holder := locks.last_holder(self._places.lock(name))):
-                continue
-            child = self.children[name] = Child(name, run=holder.run, build=holder.build)
-            if alive:
-                log.info("Adopted %s, pid %d", name, holder.pid)
-                self._watch(child, holder.pid)
-            elif holder.run:
+            child = self.children[name] = Child(name)
+            if not self._adopt(child) and (holder := locks.last_holder(self._places.lock(name))) and holder.run:
+                child.run = holder.run
                 self._census.enrol(holder.run, None)
                 ended.append(child)
         taking_over = any(child.pid for child in self.children.values())
@@ -63,6 +60,17 @@ class Keeper:
         with contextlib.suppress(OSError, ValueError):
             for name in json.loads(Path(self._places.stopped).read_bytes()) if taking_over else ():
                 self._dismiss(self.children.setdefault(name, Child(name)), wanted=False)
+
+    def _adopt(self, child: Child) -> bool:
+        lock, deadline = self._places.lock(child.name), time.monotonic() + SIGNING_PATIENCE
+        while locks.is_held(lock) and time.monotonic() < deadline:
+            if holder := locks.holder(lock):
+                log.info("Adopted %s, pid %d", child.name, holder.pid)
+                child.run, child.build = holder.run, holder.build
+                self._watch(child, holder.pid)
+                return True
+            time.sleep(0.005)  # It has only just been started.
+        return False
 
     def set_team(self, team: Team, before: Team | None) -> str:
         home.publish(self._places, team)
@@ -203,6 +211,8 @@ class Keeper:
         return child.wanted and not child.pid and not given_up
 
     def _start(self, child: Child) -> None:
+        if self._adopt(child):  # A dead supervisor's last order may be carried out late.
+            return
         child.started_at = self._loop.now
         try:
             home.make_socket_folder(self._places)
@@ -264,7 +274,7 @@ class Keeper:
             child.detail = _last_line(self._places.log(child.name)) if ending == "failed" else "It was killed."
         else:
             ending = self._clear_up(child)
-        log.info("%s has ended. %s", child.name, child.detail)
+        log.info("%s has ended. %s", child.name, "It was asked to." if child.dismissed_at is not None else child.detail)
         if child.dismissed_at is not None:
             child.detail = None
         elif ending == "clean":

@@ -1,5 +1,6 @@
 """The router process: a loop around `Office`. Every answer follows the commit that makes it true."""
 
+import contextlib
 import logging
 import sqlite3
 import time
@@ -38,6 +39,10 @@ class Router:
         self._loop.watch(self._link.socket, self._receive)
 
     def tick(self) -> None:
+        if self._failure:
+            with contextlib.suppress(Refusal):
+                self._commit(lambda: database.record(self._database, None, "storage", "Mail can be stored again."))
+                self._failure = None
         self._follow_table(review=True)
         self._office.mail.touched |= {name for name, depth in self._office.mail.depth.items() if depth}
         self._reported = None
@@ -70,8 +75,6 @@ class Router:
                 self._failure = str(database.damaged(self._path, error))
                 raise Refusal(f"Nothing was stored. {self._failure}") from None
             raise Refusal("There is no such id." if isinstance(error, OverflowError) else str(error)) from None
-        if self._database.total_changes != changes:
-            self._failure = None
         return result
 
     def _handle(self, incoming: Incoming) -> m.Message | None:

@@ -2,6 +2,8 @@
 
 import sqlite3
 
+from msgspec.structs import replace
+
 from ...config.team import Team
 from ...config.words import INVIEW, OWNER, Refusal, count, find, title
 from ..bus import messages as m
@@ -30,6 +32,7 @@ class Office:
         self.tasks = Tasks(connection, self.mail)
         self._absences = Absences(connection, self.mail, self.tasks)
         self._routes: dict[str, Route] = {}
+        self._labels: dict[str, Route] = {}  # the routes that the stored mail shows
         self._labelled_to = 0  # the highest id that shows its mailbox's route
         self._stuck: dict[str, str] = {}
         self._since: dict[str, float] = {}
@@ -37,13 +40,13 @@ class Office:
     def forget(self) -> None:
         """After a transaction has been rolled back."""
         self.mail.recount()
-        self._routes.clear()
+        self._labels.clear()
 
     def accept(self, sender: str, send: m.Send, now: float) -> m.Accepted:
         row = self.mail.by_key(send.key)
         if not row and send.kind != "mail":
             row = self.mail.undelivered(send.to, send.kind)
-        number = row["id"] if row else self._store(sender, send)
+        number = row["id"] if row else self._store(sender, send, now)
         self.settle(now)
         row = self.mail.by_id(number)
         assert row
@@ -54,7 +57,7 @@ class Office:
             why += f", and {self._stuck[row['holder']]}"
         return m.Accepted(number, row["recipient"], row["state"], why)
 
-    def _store(self, sender: str, send: m.Send) -> int:
+    def _store(self, sender: str, send: m.Send, now: float) -> int:
         check_text(send.text)
         if send.kind != "mail":
             return self.mail.add(send.key, send.kind, OWNER if send.kind == "prompt" else INVIEW, sender, send.text)
@@ -70,7 +73,7 @@ class Office:
         if self.mail.depth.get(to, 0) >= MAX_DEPTH:
             raise Refusal(f"{title(to)} already has {MAX_DEPTH:,} messages waiting, which is the limit.")
         parked = f"this thread has gone back and forth {hops} times" if hops >= self.team.mail.max_hops else None
-        return self.mail.add(send.key, "mail", sender, to, send.text, hops, parked)
+        return self.mail.add(send.key, "mail", sender, to, send.text, hops, parked, now)
 
     def claim(self, name: str, claim: m.Claim) -> m.Letters:
         row = self.rows.get(name)
@@ -81,7 +84,7 @@ class Office:
     def release(self, number: int) -> None:
         if not self.mail.release(number):
             raise Refusal(f"Mail {number} is not held for its hop count.")
-        self._routes.clear()
+        self._labels.clear()
 
     def review(self, now: float) -> None:
         """Look at every mailbox, because the table or the time has moved on."""
@@ -99,8 +102,9 @@ class Office:
 
     def _route(self, name: str, now: float) -> Route:
         route = policy.route(self.team, name, self.rows.get(name))
-        if route != self._routes.get(name):
-            self._routes[name] = route
+        self._routes[name] = route
+        if route != self._labels.get(name):
+            self._labels[name] = route
             self.mail.label(name, route.state, route.why)
             self.mail.touched.add(name)
         self._stuck.pop(name, None)
@@ -144,7 +148,7 @@ class Office:
             text = "The whole team is idle, but tasks are still open. `inview task list` shows them."
             concerns[""] = m.Concern("team_idle", None, text)
         self._since = {subject: self._since.get(subject, now) for subject in concerns}
-        return [concern for subject, concern in concerns.items() if now - self._since[subject] >= PATIENCE]
+        return [replace(concern, ripe=now - self._since[subject] >= PATIENCE) for subject, concern in concerns.items()]
 
     def describe_team(self, asker: str) -> str:
         lines = []

@@ -77,7 +77,15 @@ class MailStore:
         return self._run(query, (holder, kind)).fetchone()
 
     def add(
-        self, key: str | None, kind: str, sender: str, to: str, text: str, hops: int = 0, parked: str | None = None
+        self,
+        key: str | None,
+        kind: str,
+        sender: str,
+        to: str,
+        text: str,
+        hops: int = 0,
+        parked: str | None = None,
+        now: float | None = None,
     ) -> int:
         """`parked` is why the message is held back whatever its recipient's sight."""
         cursor = self._run(
@@ -93,7 +101,7 @@ class MailStore:
                 parked or "",
                 hops,
                 bool(parked),
-                time.time(),
+                now or time.time(),
                 text,
             ),
         )

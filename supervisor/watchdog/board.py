@@ -100,7 +100,8 @@ class Board:
         if source == "router":
             return self.mail is not None
         watched = self.agents.get(source)
-        return not watched or watched.seat.state == "stopped" or watched.beat is not None
+        has_looked = watched and watched.beat and watched.beat.activity != "unknown"
+        return not watched or watched.seat.state == "stopped" or bool(has_looked)
 
     def wanted(self, team: Team, cards: Cards, now: float) -> dict[Topic, Wanted]:
         """The cards that should be open, given the verdicts that `rows` last reached."""
@@ -108,6 +109,8 @@ class Board:
         limited: dict[str, list[Concern]] = defaultdict(list)
 
         def add(concern: Concern, source: str) -> None:
+            if not (concern.ripe or cards.open_card((concern.kind, concern.agent or ""))):
+                return
             # One trouble, one card: what follows from an agent's absence joins the card about it.
             topics = [(kind, concern.agent or "") for kind in (OUT_OF_SIGHT, "crash_loop", "down")]
             joins = [wanted[topic] for topic in topics if topic in wanted and concern.kind == "mail_held"]

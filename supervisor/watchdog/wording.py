@@ -22,7 +22,7 @@ def out_of_sight(agent: Agent, reason: Reason, beat: Heartbeat) -> str:
     elif reason == "never_checked_in":
         wrong = f"{who} is running, but has not reported in {span(agent.watch.grace)}. {unseen}"
     else:
-        wrong = f"{who}'s terminal has been busy for {span(agent.watch.silence)} with no report. {unseen}"
+        wrong = f"{who} has been busy, or has had a prompt, for {span(agent.watch.silence)} with no report. {unseen}"
     remedies = [cause.remedy for cause in beat.causes if cause.remedy]
     restart = f"Restart & Continue: `inview restart {agent.name}`"
     sentences = [wrong, "New mail is on hold.", *(cause.finding for cause in beat.causes)]

@@ -89,7 +89,9 @@ class Chaos:
         for index in range(self.size.messages):
             time.sleep(max(began + index * self.size.faults * PACE / self.size.messages - time.monotonic(), 0))
             send, number = Send(f"chaos-{index}", chance.choice(self.names), f"Body {index}."), None
+            deadline = time.monotonic() + 120
             while number is None:
+                assert time.monotonic() < deadline, "The router never came back."
                 with contextlib.suppress(Refusal):
                     number = client.ask("router", send).id
             self.accepted[number] = send

@@ -80,12 +80,12 @@ class Engine:
         call = None
         if tool := payload.get("tool_name"):
             arguments = payload.get("tool_input")
-            call = Call(payload.get("tool_use_id") or call_key(tool, arguments), tool, arguments)
+            call = Call(_id(payload.get("tool_use_id")) or call_key(tool, arguments), tool, arguments)
         return Hook(
             event=event,
             name=name,
-            conversation=payload.get("session_id"),
-            turn=payload.get("prompt_id") or payload.get("turn_id"),
+            conversation=_id(payload.get("session_id")),
+            turn=_id(payload.get("prompt_id") or payload.get("turn_id")),
             cwd=payload.get("cwd"),
             prompt=payload.get("prompt") or "",
             call=call,
@@ -156,6 +156,10 @@ class Engine:
     def write_call(self, path: Path, text: str) -> tuple[str, Any]:
         """The tool name and input with which a model writes a file."""
         return "Write", {"file_path": str(path), "content": text}
+
+
+def _id(value: Any) -> Any:
+    return str(value) if isinstance(value, int) else value
 
 
 def decode_json(data: bytes) -> Json:

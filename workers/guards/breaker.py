@@ -32,7 +32,7 @@ class Breaker:
         """Words to steer the agent with."""
         key, outcome = call_key(call.name, call.input), call_key("", result)
         same = (key, outcome) == (self._call, self._result) and now - self._last_at <= rules.gap
-        self._repeats = self._repeats + 1 if same and not _is_a_wait(call) else 1
+        self._repeats = self._repeats + 1 if same and call.input is not None and not _is_a_wait(call) else 1
         self._call, self._result, self._last_at = key, outcome, now
         if self._repeats < rules.repeats:
             return None

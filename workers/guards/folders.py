@@ -30,12 +30,14 @@ class Boundaries:
         own_files: Iterable[Path] = (),  # inview's files that it may read
         scratch: Iterable[Path] = (),
         hook_files: Iterable[str | Path] = (),
+        teammates_hook_files: Iterable[Path] = (),
     ) -> None:
         self.team = team
         self._agent = agent = team.agents[name]
         self._home = env.get("HOME") or os.path.expanduser("~")
         self._own_files, self._scratch = _real(own_files), _real(scratch)
         self._guarded = _real((team.config, *hook_files))
+        self._guarded_for_others = _real(teammates_hook_files)
         self._temp = _real(("/tmp", env.get("TMPDIR") or tempfile.gettempdir()))
         self._git = git_folders(agent.cwd)
         self._owners: dict[str, list[str]] = {}
@@ -51,7 +53,7 @@ class Boundaries:
         checks = (
             ("write", access.writes, self._against_writing),
             ("read", access.reads, self._against_reading),
-            ("search", [search_root(pattern) for pattern in access.searches], self._against_searching),
+            ("search", [search_root(pattern, base) for pattern in access.searches], self._against_searching),
         )
         for verb, paths, check in checks:
             for path in (real for written in paths for real in sorted(destinations(written, base, self._home))):
@@ -89,7 +91,7 @@ class Boundaries:
         return folder and f"that would take in {self._whose(folder)}, {folder}; search a narrower folder"
 
     def _against_writing(self, path: str) -> str | None:
-        if _inside(path, self._guarded):
+        if _inside(path, (*self._guarded, *self._guarded_for_others)):
             return "inview's config and hooks depend on it, so only the owner may change it"
         if _inside(path, self._scratch):
             return None

@@ -21,9 +21,12 @@ def destinations(written: str, cwd: str, home: str) -> set[str]:
     return {os.path.realpath(path), os.path.realpath(os.path.normpath(path))}
 
 
-def search_root(pattern: str) -> str:
+def search_root(pattern: str, cwd: str) -> str:
     """The folder under which everything that a path or glob can match lies."""
-    if not (wildcard := _WILDCARD.search(pattern)):
+    real = next((path for path in (pattern, *map(str, Path(pattern).parents)) if os.path.isdir(Path(cwd, path))), "")
+    # Brackets in the name of a folder that exists are no wildcard.
+    literal = len(real) if pattern.startswith(real) and not re.search(r"[*?{]", real) else 0
+    if not (wildcard := _WILDCARD.search(pattern, literal)):
         return pattern
     start = pattern.rfind("/", 0, wildcard.start()) + 1
     escapes = re.search(r"\.\.(/|,|}|$)|[{,][/~]", pattern[start:])
