@@ -14,7 +14,8 @@ def hook(name, options={}, **fields):
     if os.path.exists("dead"):
         return ""
     event = json.dumps({"hook_event_name": name, **fields})
-    reply = subprocess.run(os.environ["INVIEW_HOOK"], shell=True, input=event, capture_output=True, text=True, **options)
+    command = os.environ["INVIEW_HOOK"]
+    reply = subprocess.run(command, shell=True, input=event, capture_output=True, text=True, **options)
     reply = json.loads(reply.stdout or "{}")
     return reply.get("reason") or reply.get("hookSpecificOutput", {}).get("additionalContext", "")
 
