@@ -26,7 +26,7 @@ class ProxyBridge:
         path = quote(urlsplit(config.upstream).path, safe="/%:@").rstrip("/")
         mail_line = letters.typed_line(run.engine.mail_folder())
         settings = Settings(f"/{launching.new_secret()}{path}", config.upstream, config.tools, mail_line)
-        self._sidecar = Sidecar(loop, settings, launching.environment(run.agent), self._take, self._lost)
+        self._sidecar = Sidecar(loop, settings, launching.environment(run.team, run.agent), self._take, self._lost)
 
     @property
     def settled(self) -> bool:
