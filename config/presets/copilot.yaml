@@ -1,0 +1,4 @@
+command: [copilot]
+engine: copilot
+bridge: hooks
+checks_in: first_prompt
