@@ -62,6 +62,7 @@ class Actor:
 
     def type(self, line):
         """The owner types a line, and Enter."""
+        self.driver.before_typing(self)
         self.press(line.encode())
         until(lambda: line.lstrip("!").strip()[-25:] in self.screen)
         time.sleep(KEY_PAUSE)

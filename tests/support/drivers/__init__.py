@@ -35,6 +35,9 @@ class Driver:
     trust = b"\r"  # at the trust dialog
     erase = b"\x15"  # empties the input box
 
+    def before_typing(self, actor) -> None:
+        """Wait for the input box, if the engine hides it and drops keys while a slash command runs."""
+
     def run_as_owner(self, actor, command: str) -> None:
         """Type the owner's own shell command."""
         actor.press(b"!")
