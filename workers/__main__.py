@@ -16,7 +16,10 @@ from ..config.places import Places
 from ..supervisor.bus import locks
 from ..supervisor.bus.loop import open_log
 from .engines import all_engines
+from .engines.facts import Spent
+from .guards.spend import cost_of
 from .memory import Assignment, MemoryFile, Outcome
+from .terminal import Terminal
 from .worker import Worker
 
 
@@ -40,8 +43,17 @@ def work(assignment: Assignment, lock: int) -> NoReturn:
         os._exit(0)
 
 
-def main() -> None:
+def warm_up() -> None:
+    """Libraries build much on first use. What is built here is shared; in a worker it would be paid for by each."""
     all_engines()
+    cost_of(Spent(0, "", "no such model", 1, 1), {})
+    terminal = Terminal(lambda _: None)
+    terminal.feed(b"\x1b]7501;state=idle\x1b\\\x1b[cwarm")
+    _ = terminal.rows(), terminal.contents(), terminal.style(0, 0), terminal.title, terminal.bracketed_paste
+
+
+def main() -> None:
+    warm_up()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # The supervisor learns of a death from the lock.
     gc.freeze()  # Collection would otherwise write to, and so copy, every shared page.
     for line in sys.stdin.buffer:
