@@ -72,9 +72,10 @@ def test_the_owner_typing_and_resizing(healthy, crew):
 
 def test_a_slow_model_and_then_esc(healthy):
     kelly = healthy.start()
-    kelly.begin(Answer("Late.", after=kelly.gate()))
+    kelly.begin(*[Answer("Late.", after=kelly.gate())] * 20)  # An engine may give a slow request up, and ask again.
     healthy.hold()
     assert kelly.row["activity"] == "working"
+    kelly.model.forget()
     kelly.press(healthy.driver.escape)
     kelly.reaches(activity="idle")
     healthy.hold()
