@@ -1,0 +1,76 @@
+"""What only Qwen Code does."""
+
+import json
+
+import pytest
+
+from inview.workers.mock.script import Answer, use
+from support.crew import fake, throughout, until
+from support.drivers.qwen import DRIVER, change_settings
+
+
+@pytest.fixture(params=[DRIVER], ids=["qwen"])
+def driver(request):
+    return request.param
+
+
+def test_suggestions_and_memory_upkeep_hold_no_mail_up_and_raise_no_card(stage, crew):
+    kelly = stage.cast()
+    change_settings(kelly.place.home, ui={}, memory={})
+    note = kelly.place.home / ".qwen/memories/note.md"
+    kelly.config["folders"] = {"write": ["docs"]}
+    kelly.model.on("Reply with ONLY the suggestion", *[Answer("run the tests now")] * 9)
+    kelly.model.on("memory extraction", kelly.write(note))
+    stage.up()
+    kelly.turn(kelly.shell("true"))
+    until(lambda: "* run the tests now" in kelly.screen)
+    crew.delivered(crew.send("kelly", "Behind a suggestion."))
+    until(note.exists)
+    throughout(4, lambda: crew.insight("kelly").evidence.missed is None)
+    assert not crew.cards()
+
+
+def test_a_background_subagent_is_checked_and_its_report_starts_a_turn_that_takes_mail(stage, crew):
+    kelly = stage.cast()
+    stage.up({"oscar": fake(folder="oscar")}, watchdog={"silence": 4})
+    planted, errand, report = crew.folder / "oscar/planted.txt", kelly.gate(), kelly.gate()
+    kelly.model.on("Run the errand.", Answer(calls=kelly.write(planted).calls, after=errand))
+    kelly.model.on("<status>completed", Answer(calls=(DRIVER.shell("true"),)), Answer("Noted.", after=report))
+    kelly.turn(use("agent", {"description": "Errand", "prompt": "Run the errand.", "run_in_background": True}))
+    throughout(5, lambda: not crew.cards())
+    errand.set()
+    until(lambda: kelly.model.saw("Exit Code: 0"))
+    number = crew.send("kelly", "During the report.")
+    until(lambda: kelly.row["mail_wait"])
+    report.set()
+    crew.delivered(number)
+    assert kelly.model.saw("it is in Oscar's folder")
+    assert not planted.exists()
+    assert crew.cli("logs", "kelly").count("Handed over mail") == 1
+    assert not crew.cards()
+
+
+def test_the_machines_own_settings_apply_beside_the_hooks_and_clear_keeps_the_introduction(stage, crew):
+    kelly = stage.cast()
+    (system := crew.folder.parent / "system").mkdir()
+    for name in ("settings", "system-defaults"):
+        hooks = {"Stop": [{"hooks": [{"type": "command", "command": f"touch {system}/{name}.ran"}]}]}
+        (system / f"{name}.json").write_text(json.dumps({"hooks": hooks}))
+    kelly.config["env"]["QWEN_CODE_SYSTEM_SETTINGS_PATH"] = str(system / "settings.json")
+    stage.up()
+    kelly.turn()
+    assert len(list(system.glob("*.ran"))) == 2
+    kelly.type(DRIVER.clear)
+    until(lambda: "Finished" not in kelly.screen)
+    assert "You are Kelly" in kelly.turn().said
+    assert not crew.cards()
+
+
+def test_mail_is_not_typed_into_the_sign_in_dialog(stage, crew):
+    kelly = stage.cast()
+    change_settings(kelly.place.home, security={})
+    kelly.config["env"] = {name: value for name, value in kelly.config["env"].items() if "OPENAI" not in name}
+    stage.up(wait=False)
+    number = crew.send("kelly", "Behind the sign-in.")
+    kelly.reaches(activity="blocked", detail="a sign-in dialog")
+    throughout(2, lambda: crew.state_of(number) != "delivered" and "inview mail" not in kelly.screen)

@@ -1,0 +1,83 @@
+import json
+import shlex
+import time
+
+from inview.workers.mock.script import Answer, use
+
+from ..crew import until
+from . import Driver
+
+
+def change_settings(folder, **changes):
+    file = folder / ".qwen" / "settings.json"
+    file.parent.mkdir(exist_ok=True)
+    file.write_text(json.dumps((json.loads(file.read_text()) if file.exists() else {}) | changes))
+    return file
+
+
+class Qwen(Driver):
+    preset = "qwen"
+    compact = "/compress"
+    slash_command = "/rename tour"
+    shortest_limit = 15
+
+    def before_typing(self, actor):
+        until(lambda: "Type your message" in actor.screen)
+
+    def run_as_owner(self, actor, command):
+        self.before_typing(actor)
+        super().run_as_owner(actor, command)
+
+    def after_owner_command(self, actor):
+        actor.reaches(activity="idle")
+        actor.press(b"!")
+        until(lambda: "shell mode enabled" not in actor.screen)
+
+    def auto_approve(self, place):
+        place.config["args"].append("--yolo")
+
+    def untrusted(self, place):
+        change_settings(place.home, security={"auth": {"selectedType": "openai"}, "folderTrust": {"enabled": True}})
+
+    def hooks_off(self, place):
+        return str(change_settings(place.folder, disableAllHooks=True))
+
+    def owner_hooks(self, place, on_prompt, on_stop):
+        commands = {"UserPromptSubmit": on_prompt, "Stop": on_stop}
+        hooks = {event: [{"hooks": [{"type": "command", "command": command}]}] for event, command in commands.items()}
+        change_settings(place.home, hooks=hooks)
+
+    def hide_transcripts(self, place):
+        place.config["args"].append("--no-chat-recording")
+
+    def shell(self, command):
+        # The engine refuses a bare `sleep`, and asks nothing about a command that it knows to be harmless.
+        return "run_shell_command", {"command": f"exec sh -c {shlex.quote(command)}", "timeout": 600_000}
+
+    def read(self, path):
+        return "read_file", {"file_path": str(path)}
+
+    def read_in_parts(self, path):
+        starts = range(0, len(path.read_text().splitlines()), 300)
+        return tuple(("read_file", {"file_path": str(path), "offset": start, "limit": 300}) for start in starts)
+
+    def team_tool(self, name, arguments):
+        return [use(f"mcp__inview__{name}", arguments)]
+
+    def subagent(self, model, command):
+        model.on("Run the errand.", use(*self.shell(command)), Answer("The errand is done."))
+        errand = {"description": "Errand", "prompt": "Run the errand.", "subagent_type": "general-purpose"}
+        return [use("agent", errand | {"run_in_background": False})]
+
+    def oddities(self):
+        invalid = (("no_such_tool", {}), ("read_file", {"wrong": 1}), ("run_shell_command", {"command": "sleep 9"}))
+        wrapped = (("tool_call", {"name": "cron_list", "arguments": {}}), ("search_file_content", {"pattern": "old"}))
+        queued = (self.shell("sleep 4"), self.shell("exit 3"), self.read("/missing"))
+        return [Answer("Trying.", calls=invalid), Answer(calls=wrapped), Answer(calls=queued)]
+
+    def usage_limit(self, resets_at):
+        when = time.strftime("%m-%d %H:%M:%S", time.gmtime(resets_at))
+        return [Answer(f"Your quota has been exhausted. The quota will reset at {when} UTC.", status=429)] * 10
+
+
+DRIVER = Qwen()
