@@ -6,6 +6,7 @@ import zlib
 
 from .words import Refusal
 
+_ROOM = 1 << 20
 CONFIG_NAMES = ("inview.yaml", "inview.yml")
 
 
@@ -68,6 +69,12 @@ class Places:
         self.shim = f"{state}/shim.py"
         self.locks = f"{state}/locks"
         self.logs = f"{state}/logs"
+
+    def disk_trouble(self) -> str | None:
+        room = os.statvfs(self.state)
+        if room.f_blocks and (room.f_bfree if os.geteuid() == 0 else room.f_bavail) * room.f_frsize < _ROOM:
+            return f"The disk that holds {self.state} is full. Nothing stored has been lost; free some space."
+        return None
 
     def lock(self, name: str) -> str:
         return f"{self.locks}/{name}"

@@ -119,6 +119,7 @@ class Client:
             "cards": table["cards"],
             "notify": table.get("notify", []),
             "stale": stale,
+            "disk": self.places.disk_trouble() if stale and running else None,
             "running": running,
         }
 

@@ -67,6 +67,8 @@ def up(client: Client, env: dict[str, str] | None = None) -> Team:
         raise Refusal("This is an agent's shell, where the supervisor would end with that agent. Use your own.")
     try:
         home.make_state_dir(places)
+        if trouble := places.disk_trouble():
+            raise Refusal(trouble)
         _end_hung_supervisor(client)
         if (lock := _take_supervisor_lock(places)) is None:
             pid = client.pid("supervisor")

@@ -40,7 +40,7 @@ def show_status(report: Json) -> None:
         say(NOT_RUNNING)
         return
     if report["stale"]:
-        say(STALE, "yellow", bold=True)
+        say(f"{STALE} {report['disk'] or ''}".rstrip(), "yellow", bold=True)
     show_cards(report["cards"])
     rows = report["agents"]
     headings = ("AGENT", "SIGHT", "ACTIVITY", "LAST HOOK", "MAIL", "USAGE", "NOTE")
