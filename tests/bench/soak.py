@@ -14,6 +14,8 @@ ALLOWED_GROWTH = 1.1
 def run(minutes):
     with scratch_crew() as crew:
         crew.up({name: fake(folder=name) for name in names(20)}, lead="agent0")
+        for name in names(20):
+            crew.order(name, "flood 1")  # Scrollback grows to its limit, which is no leak, so start there.
         chance, rounds, samples = random.Random(1), itertools.count(1), []
         for part in range(1, 11):
             ends = time.monotonic() + minutes * 6
