@@ -17,6 +17,14 @@ def pytest_addoption(parser):
         action="store_true",
         help="hold each healthy state of a real engine for over 4 minutes, at the default timers",
     )
+    parser.addoption("--all", action="store_true", help="run every conformance test on every engine")
+
+
+def pytest_terminal_summary(terminalreporter):
+    """Times are shown and never asserted, since they depend on the machine's load."""
+    for report in sorted(terminalreporter.stats.get("passed", ()), key=lambda report: report.nodeid):
+        for what, seconds in report.user_properties:
+            terminalreporter.write_line(f"{seconds:5.1f} {what}: {report.nodeid.rpartition('::')[2]}")
 
 
 @pytest.fixture

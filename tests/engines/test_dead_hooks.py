@@ -5,9 +5,10 @@ from inview.workers.mock.script import Answer
 from support.crew import fake, until
 
 
-def caught_by_the_transcript(crew, actor, reason):
-    """The early rule gave the verdict: neither timer is anywhere near."""
+def caught_by_the_transcript(crew, actor, reason, record_property, seen=0):
+    """The early rule gave the verdict, with neither timer near. The model's first `seen` answers were seen."""
     card = crew.card("out_of_sight")
+    record_property("seconds from the unseen answer to the card", card["opened_at"] - actor.model.answered_at[seen])
     evidence = crew.insight(actor.name).evidence
     assert evidence.missed is not None
     assert max(evidence.waited, evidence.unheard) < 50
@@ -15,14 +16,14 @@ def caught_by_the_transcript(crew, actor, reason):
     return card
 
 
-def test_a_switch_that_kills_hooks_from_the_start_is_caught_and_named(stage, crew):
+def test_a_switch_that_kills_hooks_from_the_start_is_caught_and_named(stage, crew, record_property):
     kelly = stage.cast()
     cause = stage.driver.hooks_off(kelly.place)
     stage.up({"michael": fake()}, lead="michael")
     number = crew.send("kelly", "The secret errand.")
     if built_in_presets()[stage.driver.preset].get("checks_in") != "first_prompt":  # or the wake line is the prompt
         kelly.begin(Answer("Unseen."))
-    caught_by_the_transcript(crew, kelly, "never_checked_in")
+    caught_by_the_transcript(crew, kelly, "never_checked_in", record_property)
     crew.card("out_of_sight", saying=cause)
     until(lambda: crew.state_of(number) == "held")
     until(lambda: "Kelly is out of sight" in crew.desk("michael").mail())
@@ -31,7 +32,7 @@ def test_a_switch_that_kills_hooks_from_the_start_is_caught_and_named(stage, cre
     assert len(crew.cards()) == 1
 
 
-def test_hooks_that_die_in_the_middle_of_a_turn_are_caught_and_a_restart_continues(stage, crew):
+def test_hooks_that_die_in_the_middle_of_a_turn_are_caught_and_a_restart_continues(stage, crew, record_property):
     kelly = stage.cast()
     stage.up()
     gate, stall = kelly.gate(), kelly.gate()
@@ -40,7 +41,7 @@ def test_hooks_that_die_in_the_middle_of_a_turn_are_caught_and_a_restart_continu
     kelly.reaches(sight="in_sight")
     crew.cli("drill", "kelly")
     gate.set()
-    caught_by_the_transcript(crew, kelly, "went_silent")
+    caught_by_the_transcript(crew, kelly, "went_silent", record_property)
     assert "unseen.txt" in crew.cli("why", "kelly")
     number = crew.send("kelly", "Mail that was held.")
     assert crew.state_of(number) == "held"
@@ -55,7 +56,7 @@ def test_hooks_that_die_in_the_middle_of_a_turn_are_caught_and_a_restart_continu
     assert len(crew.cards()) == 1
 
 
-def test_dead_hooks_are_caught_after_clear_and_a_restart_continues_the_new_conversation(stage, crew):
+def test_dead_hooks_are_caught_after_clear_and_a_restart_continues_the_new_conversation(stage, crew, record_property):
     kelly = stage.cast()
     stage.up()
     old = kelly.begin(Answer("Before."))
@@ -65,7 +66,7 @@ def test_dead_hooks_are_caught_after_clear_and_a_restart_continues_the_new_conve
     kelly.type(stage.driver.clear)
     until(lambda: "Before." not in kelly.screen)
     new = kelly.begin(Answer("After."))
-    caught_by_the_transcript(crew, kelly, "went_silent")
+    caught_by_the_transcript(crew, kelly, "went_silent", record_property, seen=1)
 
     crew.cli("restart", "kelly")
     crew.delivered(crew.send("kelly", "Back again."))

@@ -3,6 +3,7 @@
 import os
 import socket
 import subprocess
+import time
 
 import psutil
 
@@ -65,14 +66,16 @@ def test_with_the_worker_not_answering_a_file_tool_goes_ahead_and_an_mcp_tool_is
     assert "inview cannot be reached to check this MCP tool call" in asked[0].said
 
 
-def test_an_agent_whose_only_limit_is_the_hook_is_frozen_with_its_tool(stage, crew):
+def test_an_agent_whose_only_limit_is_the_hook_is_frozen_with_its_tool(stage, crew, record_property):
     kelly = stage.cast()
     kelly.config["folders"] = {"write": ["docs"]}
     stage.up()
     kelly.begin(*[kelly.shell(f"echo {number} >> {kelly.folder}/ticks; sleep 1") for number in range(40)])
     until((kelly.folder / "ticks").exists)
     crew.cli("drill", "kelly")
+    began = time.monotonic()
     row = kelly.reaches(sight="out_of_sight", activity="paused")
+    record_property("seconds from dead hooks to frozen", time.monotonic() - began)
     engine = psutil.Process(row["pid"])
     tree = [engine, *engine.children(recursive=True)]
     until(lambda: all(process.status() in (psutil.STATUS_STOPPED, psutil.STATUS_ZOMBIE) for process in tree))

@@ -9,6 +9,7 @@ import importlib
 import json
 import pkgutil
 import threading
+import time
 from collections import deque
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -28,6 +29,7 @@ class MockModel:
     def __init__(self) -> None:
         self.requests: list[Request] = []  # the conversation's turns, as they arrive
         self.spent: list[Tokens] = []  # what it reported for each of those that it answered
+        self.answered_at: list[float] = []
         self._scripts: list[tuple[str, deque[Step]]] = []
         self._lock = threading.Lock()
         self._server = _Server(("127.0.0.1", 0), _Handler)
@@ -76,6 +78,7 @@ class MockModel:
         tokens = Tokens(input=100 + 7 * number, output=10 + number, cache_read=30 + number, cache_write=5)
         if answer.status == 200:
             self.spent.append(tokens)
+            self.answered_at.append(time.time())
         return answer, tokens
 
 
