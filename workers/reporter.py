@@ -71,6 +71,7 @@ class Reporter:
             causes=self._causes(),
             output_at=tuple(run.output_at),
             hooks_at=tuple(run.hooks_at),
+            box=run.doing.look.box,
             coloured=terminal.coloured() if asked.coloured else "",
             witness_proven=run.ledger.witness_proven,
         )

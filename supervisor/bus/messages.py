@@ -286,6 +286,7 @@ class Insight(Message, frozen=True):
     causes: tuple[Cause, ...] = ()
     output_at: tuple[int, ...] = ()  # recent seconds since the epoch with output
     hooks_at: tuple[int, ...] = ()  # and with a hook
+    box: str | None = None  # the text in its input box
     coloured: str = ""  # the visible screen with SGR styles, if it was asked for
     witness_proven: bool = False  # the transcript has matched a hook in this run
 

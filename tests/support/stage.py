@@ -66,7 +66,12 @@ class Actor:
         self.press(line.encode())
         until(lambda: line.lstrip("!").strip()[-25:] in self.screen)
         time.sleep(KEY_PAUSE)
-        self.press(b"\r")
+        for _ in range(5):  # A busy engine may still take the Enter for a line break.
+            self.press(b"\r")
+            with contextlib.suppress(AssertionError):
+                until(lambda: line[:10] not in (self.crew.insight(self.name).box or ""), patience=6)
+                return
+        raise AssertionError(f"{line} was never submitted")
 
     def cue(self, *steps):
         """A word that makes the model take these steps."""
