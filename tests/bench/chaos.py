@@ -191,9 +191,9 @@ class Chaos:
 
     def check_sight(self):
         cards, events = self.crew.cards("out_of_sight"), self.crew.client.events({})
-        opened = [event for event in events if event["kind"].endswith("opened")]
-        for name, began in self.outages:
-            if not any(e["agent"] == name and e["at"] > began and "folder limits" in e["text"] for e in opened):
+        closed = [event for event in events if event["kind"] == "card_closed" and "(out_of_sight)" in event["text"]]
+        for name, began in self.outages:  # Every card has closed by now, so one was open after the rule's time.
+            if not any(event["agent"] == name and event["at"] > began + CONFIRM for event in closed):
                 yield f"The outage of {name} at {began:.0f} was never reported."
         for name in self.names:
             own = [card for card in cards if card["agent"] == name]

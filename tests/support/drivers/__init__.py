@@ -40,6 +40,7 @@ class Driver:
 
     def run_as_owner(self, actor, command: str) -> None:
         """Type the owner's own shell command."""
+        self.before_typing(actor)
         actor.press(b"!")
         time.sleep(0.3)  # or the engine takes the mode key for part of a paste
         actor.type(command)

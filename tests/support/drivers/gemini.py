@@ -25,6 +25,9 @@ class Gemini(Driver):
     slash_command = "/about"
     id_shown = 8
 
+    def before_typing(self, actor):
+        until(lambda: "Queued (press" not in actor.screen)  # Lines wait for its MCP servers, and are then joined.
+
     def after_owner_command(self, actor):
         actor.reaches(activity="idle")
         actor.press(b"!")

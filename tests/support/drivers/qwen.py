@@ -24,10 +24,6 @@ class Qwen(Driver):
     def before_typing(self, actor):
         until(lambda: "Type your message" in actor.screen)
 
-    def run_as_owner(self, actor, command):
-        self.before_typing(actor)
-        super().run_as_owner(actor, command)
-
     def after_owner_command(self, actor):
         actor.reaches(activity="idle")
         actor.press(b"!")
