@@ -202,6 +202,19 @@ def test_of_the_open_conversations_the_last_opened_or_prompted_is_current(make, 
         assert engine.transcripts(os.getpid()).conversation == OLD
 
 
+def test_the_hold_on_the_engines_own_package_is_no_conversation(make, tmp_path):
+    with (tmp_path / "inuse.1.hold").open("w"):
+        assert make().transcripts(os.getpid()) is None
+
+
+def test_a_turn_is_not_continued_where_that_would_replace_the_reply_of_an_owners_hook(make, tmp_path):
+    (hooks := tmp_path / ".github/hooks").mkdir(parents=True)
+    (hooks / "checks.json").write_text('{"hooks": {"agentStop": []}}')
+    engine = make()
+    engine.launch()
+    assert hear(engine, "agentStop").event is Event.OTHER
+
+
 def test_a_policy_against_plugins_hooks_is_named(make, tmp_path, monkeypatch):
     monkeypatch.setattr(copilot, "MANAGED", policy := tmp_path / "policy.json")
     assert not make().causes()

@@ -90,6 +90,7 @@ class Copilot(Engine):
         self._config = self._folder / (setup.env.get("COPILOT_HOME") or home / ".copilot")
         self._sessions = self._config / "session-state"
         self._process: psutil.Process | None = None
+        self._owner_has_stop_hook = False
         # From hooks
         self._continuation: str | None = None  # the text with which the last turn was told to go on
         self._prompted_at: dict[str | None, float] = {}  # by conversation
@@ -105,6 +106,7 @@ class Copilot(Engine):
     def launch(self) -> Launch:
         setup = self.setup
         setup.mail_folder.mkdir(parents=True, exist_ok=True)
+        self._owner_has_stop_hook = any(map(_has_stop_hook, self._owners_hook_files()))
         own = [f"--plugin-dir={self._write_plugin()}", f"--add-dir={setup.mail_folder}"]
         if setup.tools:
             server = {"type": "local", "command": setup.tools[0], "args": setup.tools[1:], "tools": ["*"]}
@@ -125,6 +127,16 @@ class Copilot(Engine):
         hooks = {name: handlers(name) for name in self.events}
         (plugin / "hooks.json").write_text(json.dumps({"version": 1, "hooks": hooks}))
         return plugin
+
+    def _owners_hook_files(self) -> Iterator[Path]:
+        for pattern in ("settings.json", "config.json", "hooks/*.json"):
+            yield from self._config.glob(pattern)
+        for folder in (self._folder, *self._folder.parents):
+            for pattern in (".github/hooks/*.json", ".github/copilot/settings*.json", ".claude/settings*.json"):
+                with contextlib.suppress(OSError):
+                    yield from folder.glob(pattern)
+            if (folder / ".git").exists():
+                return
 
     def _choose_conversation(self, args: list[str]) -> tuple[list[str], str | None, bool]:
         """The arguments, the conversation's id if it is known, and whether it is an earlier one."""
@@ -181,6 +193,8 @@ class Copilot(Engine):
             self._checked[hook.call.key] += 1
         if hook.subagent:
             return hook
+        if hook.event is Event.TURN_END and self._owner_has_stop_hook:
+            return replace(hook, event=Event.OTHER)  # Mail would replace that hook's reply, so it takes the wake line.
         if hook.event is Event.PROMPT:
             self._prompted_at[hook.conversation] = time.time()
             continuation, self._continuation = self._continuation, None
@@ -254,7 +268,7 @@ class Copilot(Engine):
         with contextlib.suppress(psutil.Error):
             for process in [self._process] if self._process else _outermost_first(pid):
                 paths = (Path(file.path) for file in process.open_files())
-                if holds := [path for path in paths if path.match("inuse.*.hold")]:
+                if holds := [path for path in paths if path.match("session-state/*/inuse.*.hold")]:
                     self._process = process
                     return holds
         self._process = None  # /restart and updates replace it.
@@ -348,6 +362,13 @@ def _remove_stale_locks(conversation: Path) -> None:
         with contextlib.suppress(psutil.Error, ValueError):
             if psutil.Process(int(lock.name.split(".")[1])).status() == psutil.STATUS_ZOMBIE:
                 lock.unlink(missing_ok=True)
+
+
+def _has_stop_hook(settings: Path) -> bool:
+    try:
+        return bool(re.search(rb'"(agentStop|Stop)"\s*:', settings.read_bytes()))
+    except OSError:
+        return False
 
 
 def _has_prompt(events: Path) -> bool:
