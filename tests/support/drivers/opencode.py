@@ -24,6 +24,10 @@ class OpenCode(Driver):
     slash_command = "/new"
     escape = b"\x1b[27u" * 2  # It takes two, and two bare ones at once read as Alt-Esc.
 
+    def run_as_owner(self, actor, command):
+        # The harness looks for the line's end on screen, and the box wraps at any space or slash.
+        super().run_as_owner(actor, f"{command} # {'x' * 25}")
+
     def auto_approve(self, place):
         place.config["args"].append("--auto")
 
