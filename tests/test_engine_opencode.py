@@ -4,6 +4,7 @@ import json
 import os
 import re
 import sqlite3
+import time
 from collections import Counter
 from contextlib import closing
 from pathlib import Path
@@ -204,15 +205,16 @@ def look(engine, name):
     terminal = Terminal(lambda _: None, columns=screen["columns"])
     column, row = screen["cursor"]
     drawn = "".join(f"\x1b[{int(number) + 1};1H{text}" for number, text in screen["rows"].items())
-    terminal.feed(f"{drawn}\x1b[{row + 1};{column + 1}H".encode())
+    terminal.feed(f"{drawn}\x1b[{row + 1};{column + 1}H\x1b[?25{'h' if screen['visible'] else 'l'}".encode())
     return engine.look(terminal)
 
 
 LOOKS = {
-    **dict.fromkeys(["home", "idle"], Look("idle", "")),
-    "draft": Look("idle", WAKE_LINE),
+    **dict.fromkeys(["home", "idle", "wide", "transparent"], Look("idle", "")),
+    **dict.fromkeys(["draft", "draft_at_start"], Look("idle", WAKE_LINE)),
     **dict.fromkeys(["busy", "esc1", "retry"], Look("working")),
-    "palette": Look("blocked", dialog="a dialog"),
+    **dict.fromkeys(["palette", "help"], Look("blocked", dialog="a dialog")),
+    **dict.fromkeys(["question", "question_typing"], Look("blocked", dialog="a question")),
     "permission": Look("blocked", dialog="a permission prompt"),
     "shell": Look("idle"),
 }
@@ -221,3 +223,9 @@ LOOKS = {
 @pytest.mark.parametrize("name", LOOKS)
 def test_screens(make, name):
     assert look(make(), name) == LOOKS[name]
+
+
+def test_a_long_wait_on_the_screen_is_a_usage_limit(make):
+    limit = look(make(), "narrow_wait").limit
+    assert (limit.message, limit.usage_limit) == ("Usage limit reached.", True)
+    assert limit.resets_at == pytest.approx(time.time() + 7300, abs=61)

@@ -31,14 +31,14 @@ _PATCHED_FILE = re.compile(r"^\s*\*\*\* (?:Add File|Update File|Delete File|Move
 
 _SIDEBAR, _SIDEBAR_FROM = 42, 121  # its width, and that of a terminal which shows it
 _PLACEHOLDER = re.compile(r'Ask anything… ".*"')
-_BUSY = re.compile(r"\besc (again to )?interrupt\b")
+_BUSY = re.compile(r"\besc (again to )?interrupt\b|[⬝■]{8}|\[retrying ")  # A narrow terminal cuts the hint off.
 _LONG_WAIT = re.compile(r"(\w.*?) \[retrying in ~?((?:\d+ ?(?:[hm]|days?|weeks?) )+)")
 _SECONDS = {"m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 _DIALOGS = {
     r"┃ +△ (Permission required|Always allow|Reject permission)": "a permission prompt",
     r"┃.* esc dismiss": "a question",
     r"Connect a provider +esc": "a sign-in dialog",
-    r"\S {3,}esc( {2}|$)": "a dialog",
+    r"\S {3,}esc(/enter)?( {2}|$)": "a dialog",
 }
 
 
