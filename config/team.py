@@ -24,6 +24,10 @@ class Watch(Struct, frozen=True):
     confirm: Seconds = 3
     on_silence: OnSilence | None = None  # None: pause where the hook alone enforces `folders.write`, else warn
 
+    def allowed_silence(self, checked_in: bool) -> float:
+        """Start-up is never held to less than `grace`."""
+        return self.silence if checked_in else max(self.silence, self.grace)
+
 
 class Folders(Struct, frozen=True):
     read: tuple[PathText, ...] = ()

@@ -218,7 +218,7 @@ class Ledger:
         watch = self.agent.watch
         check_in = 0 if self._hooks else 1 if self.bridge_error else self._waited / watch.grace
         missed = (now - self._misses[0].at) / watch.confirm if self._misses else 0
-        return max(check_in, missed, self._unheard / watch.silence)
+        return max(check_in, missed, self._unheard / watch.allowed_silence(self._hooks > 0))
 
     @property
     def has_misses(self) -> bool:

@@ -35,7 +35,9 @@ def judge(agent: Agent, seat: Seat, beat: Heartbeat | None, quiet_for: float, pa
 def weigh(evidence: Evidence, watch: Watch) -> Verdict:
     if evidence.bridge_error and not evidence.hooks:
         return Verdict("out_of_sight", "bridge_failed", certain=True)
-    timed_out = evidence.unheard >= watch.silence or (not evidence.hooks and evidence.waited >= watch.grace)
+    timed_out = evidence.unheard >= watch.allowed_silence(evidence.hooks > 0) or (
+        not evidence.hooks and evidence.waited >= watch.grace
+    )
     missed = evidence.missed is not None and evidence.missed >= watch.confirm
     if not (timed_out or missed):
         return Verdict("in_sight" if evidence.hooks else "starting")

@@ -6,11 +6,35 @@ import pytest
 from support.drivers import all_drivers
 from support.stage import Stage
 
+# The whole suite on all six engines takes too long for every commit. Without --all, these engines get these tests.
+SAMPLED = ("qwen", "copilot", "opencode")
+SAMPLE = (
+    "test_a_healthy_engine_passes",
+    "test_idle_before_the_first_prompt",
+    "test_a_slow_model",
+    "test_a_permission_prompt_and_then_a_long_tool",
+    "test_a_switch_that_kills_hooks",
+    "test_hooks_that_die_in_the_middle",
+    "test_a_write_into_a_teammates_folder",
+)
 
-def pytest_collection_modifyitems(items):
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
     for item in items:
         if Path(__file__).parent in item.path.parents:
             item.add_marker(pytest.mark.engines)
+    if not config.getoption("--all"):
+        left_out = [item for item in items if _engine_of(item) in SAMPLED and not item.name.startswith(SAMPLE)]
+        config.hook.pytest_deselected(items=left_out)
+        items[:] = [item for item in items if item not in left_out]
+
+
+def _engine_of(item):
+    if not item.get_closest_marker("engines"):
+        return None
+    driver = item.callspec.params.get("driver") if hasattr(item, "callspec") else None
+    return driver.preset if driver else item.path.stem.removeprefix("test_")
 
 
 @pytest.fixture(autouse=True)

@@ -17,6 +17,11 @@ from .drivers import Place
 KEY_PAUSE = 0.3  # Engines take an Enter that follows other keys at once for part of a paste.
 
 
+def _letters(text):
+    """Input boxes wrap a long line, and draw borders around it."""
+    return "".join(filter(str.isalnum, text))
+
+
 class Actor:
     def __init__(self, crew, driver, name, model, folder):
         self.crew, self.driver, self.name, self.model = crew, driver, name, model
@@ -64,7 +69,7 @@ class Actor:
         """The owner types a line, and Enter."""
         self.driver.before_typing(self)
         self.press(line.encode())
-        until(lambda: line.lstrip("!").strip()[-25:] in self.screen)
+        until(lambda: _letters(line)[-20:] in _letters(self.screen))
         time.sleep(KEY_PAUSE)
         for _ in range(5):  # A busy engine may still take the Enter for a line break.
             self.press(b"\r")

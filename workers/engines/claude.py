@@ -10,7 +10,7 @@ import subprocess
 import sys
 import time
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
 from typing import Any, TypedDict
@@ -21,6 +21,16 @@ from msgspec.structs import replace
 
 from ..terminal import Terminal
 from .base import Engine, Json, reported_state
+from .common import (
+    UUID,
+    folder_slug,
+    has_messages,
+    merged_settings,
+    outermost_first,
+    read_json,
+    rule_path,
+    without_options,
+)
 from .facts import (
     Access,
     ApiError,
@@ -48,7 +58,6 @@ _HOOK_TIMEOUT = 30
 _CONTEXT_LIMIT = 10_000  # in UTF-16 units
 _INTERRUPT_SINCE = (2, 1, 358)  # the oldest version seen to have this event; an unknown one opens a dialog
 _MOCK_KEY = "sk-ant-made-up-for-the-mock-model"
-_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _CONVERSATION_OPTIONS = ("--resume", "-r", "--session-id", "--from-pr")
 _CONVERSATION_FLAGS = ("--continue", "-c", "--fork-session")
 _SWITCHES = {"--bare": "CLAUDE_CODE_SIMPLE", "--safe-mode": "CLAUDE_CODE_SAFE_MODE"}
@@ -126,11 +135,11 @@ class Claude(Engine):
 
     def launch(self) -> Launch:
         agent, env = self.setup.agent, self.setup.env
-        command, _ = _without(agent.command, ("--settings",))
-        args, _ = _without(agent.args, ("--settings",))
+        command, _ = without_options(agent.command, ("--settings",))
+        args, _ = without_options(agent.args, ("--settings",))
         args, choice, resumed = self._choose_conversation(args)
         try:
-            settings = _merged(self._given_settings()[1], self._own_settings())
+            settings = merged_settings(self._given_settings()[1], self._own_settings())
         except (OSError, ValueError) as error:
             problem = f"The agent's `--settings` could not be read, so inview's hooks could not be added: {error}"
             return Launch(argv=[*agent.command, *agent.args], env=env, bridge_error=problem)
@@ -147,13 +156,13 @@ class Claude(Engine):
     def _choose_conversation(self, args: list[str]) -> tuple[list[str], list[str], bool]:
         """The agent's remaining arguments, those that choose the conversation, and whether it is an earlier one."""
         wanted = self.setup.conversation
-        rest, _ = _without(args, _CONVERSATION_OPTIONS, _CONVERSATION_FLAGS)
+        rest, _ = without_options(args, _CONVERSATION_OPTIONS, _CONVERSATION_FLAGS)
         if wanted is None and rest != args:
-            return args, [], _without(args, ("--session-id",))[0] != rest
-        if wanted and not _UUID.fullmatch(wanted):  # a conversation's name
+            return args, [], without_options(args, ("--session-id",))[0] != rest
+        if wanted and not UUID.fullmatch(wanted):  # a conversation's name
             return rest, [f"--resume={wanted}"], True
         file = self._transcript(wanted) if wanted else None
-        if wanted and file and _has_messages(file):
+        if wanted and file and has_messages(file):
             self._conversation = wanted
             return rest, ["--resume", wanted], True
         # An id whose file holds no message can be neither resumed nor used again.
@@ -169,7 +178,7 @@ class Claude(Engine):
         if self._version() < _INTERRUPT_SINCE:
             del hooks["Interrupt"]
         mail = self.setup.mail_folder
-        allow = [f"Read({_rule_path(path)}/**)" for path in dict.fromkeys((mail, mail.resolve()))]
+        allow = [f"Read({rule_path(path)}/**)" for path in dict.fromkeys((mail, mail.resolve()))]
         if self.setup.tools:
             allow.append("mcp__inview")
         settings = {"disableAllHooks": False, "hooks": hooks, "permissions": {"allow": allow}}
@@ -181,7 +190,7 @@ class Claude(Engine):
 
     def _given_settings(self) -> tuple[str, Json]:
         """Where the agent's own `--settings` come from, and what they say. The engine reads only the last."""
-        _, values = _without([*self.setup.agent.command, *self.setup.agent.args], ("--settings",))
+        _, values = without_options([*self.setup.agent.command, *self.setup.agent.args], ("--settings",))
         if not values:
             return "", {}
         inline = values[-1].lstrip().startswith("{")
@@ -218,7 +227,7 @@ class Claude(Engine):
         ]
         sources = [("the agent's environment", {"env": self.setup.env})]
         # The project's settings are no cause: the engine ignores these variables there.
-        sources.append((str(self._config / "settings.json"), _read_json(self._config / "settings.json")))
+        sources.append((str(self._config / "settings.json"), read_json(self._config / "settings.json")))
         try:
             sources.append(self._given_settings())
         except (OSError, ValueError) as error:
@@ -229,18 +238,18 @@ class Claude(Engine):
                     found.append(Cause(f"{name} is set in {where}, which turns hooks off.", f"Unset {name} there."))
         for file in _managed_files():
             for key in ("disableAllHooks", "allowManagedHooksOnly"):
-                if _read_json(file).get(key) is True:
+                if read_json(file).get(key) is True:
                     finding = f"{file} sets `{key}`, which turns inview's hooks off."
                     found.append(Cause(finding, "Ask whoever manages this machine to take that setting out."))
         return found
 
     def scratch_paths(self) -> list[Path]:
-        memory = _read_json(self._config / "settings.json").get("autoMemoryDirectory")
-        usual = self._config / "projects" / _slug(_repository(self._folder)) / "memory"
+        memory = read_json(self._config / "settings.json").get("autoMemoryDirectory")
+        usual = self._config / "projects" / folder_slug(_repository(self._folder)) / "memory"
         return [self._config / "plans", self._config / "agent-memory", Path(memory).expanduser() if memory else usual]
 
     def hook_paths(self) -> list[Path]:
-        _, given = _without([*self.setup.agent.command, *self.setup.agent.args], ("--settings",))
+        _, given = without_options([*self.setup.agent.command, *self.setup.agent.args], ("--settings",))
         files = [self._folder / value for value in given if not value.lstrip().startswith("{")]
         return [self._config / "settings.json", MANAGED, *files]
 
@@ -299,8 +308,8 @@ class Claude(Engine):
     def _registered(self, pid: int) -> str | None:
         """The conversation that the engine has registered under its process id. `pid` may be a wrapper's."""
         with contextlib.suppress(psutil.Error):
-            for process in _outermost_first(pid):
-                entry = _read_json(self._config / "sessions" / f"{process.pid}.json")
+            for process in outermost_first(pid):
+                entry = read_json(self._config / "sessions" / f"{process.pid}.json")
                 # A killed engine leaves its entry behind, and ids are reused.
                 if entry.get("startedAt", 0) / 1000 >= self._began:
                     return entry.get("sessionId")
@@ -308,7 +317,7 @@ class Claude(Engine):
 
     def _transcript(self, conversation: str) -> Path:
         projects, name = self._config / "projects", f"{conversation}.jsonl"
-        usual = projects / _slug(self._folder) / name
+        usual = projects / folder_slug(self._folder) / name
         # Long paths and worktrees are filed under other names.
         return usual if usual.exists() else next(projects.glob(f"*/{glob.escape(name)}"), usual)
 
@@ -400,36 +409,12 @@ class Claude(Engine):
         return Rehearsal(env | {f"CLAUDE_CODE_USE_{provider}": "" for provider in _OTHER_PROVIDERS})
 
 
-def _without(args: Sequence[str], options: Sequence[str], flags: Sequence[str] = ()) -> tuple[list[str], list[str]]:
-    """The arguments with these options and flags taken out, and the values that the options had."""
-    rest: list[str] = []
-    values: list[str] = []
-    words = list(args)
-    while words and words[0] != "--":
-        word = words.pop(0)
-        name, equals, value = word.partition("=")
-        if name not in options:
-            rest += [] if word in flags else [word]
-        elif equals:
-            values.append(value)
-        elif words and not words[0].startswith("-"):
-            values.append(words.pop(0))
-    return rest + words, values
-
-
-def _merged(under: Any, over: Any) -> Any:
-    """Settings combined as the engine combines its own: lists are joined, and `over` wins a conflict."""
-    if isinstance(under, dict) and isinstance(over, dict):
-        return under | {key: _merged(under.get(key), value) for key, value in over.items()}
-    return under + over if isinstance(under, list) and isinstance(over, list) else over
-
-
 def _anchored(settings: Json, folder: Path) -> Json:
     """Settings that mean the same outside `folder`, which their relative paths start from."""
     for kind in ("allow", "ask", "deny"):
         for number, rule in enumerate(rules := settings.get("permissions", {}).get(kind, [])):
             if relative := re.fullmatch(r"(Read|Edit|Write)\((/(?!/).*)\)", rule):
-                rules[number] = f"{relative[1]}({_rule_path(folder)}{relative[2]})"
+                rules[number] = f"{relative[1]}({rule_path(folder)}{relative[2]})"
     for paths in settings.get("sandbox", {}).get("filesystem", {}).values():
         if isinstance(paths, list):
             paths[:] = [path if path.startswith(("/", "~")) else str(folder / path) for path in paths]
@@ -447,19 +432,6 @@ def _sandbox_paths(limits: Limits, mail_folder: Path) -> Json:
     }
 
 
-def _rule_path(path: Path) -> str:
-    """An absolute path in a permission rule, which is a gitignore pattern after two slashes."""
-    return "/" + re.sub(r"([\\*?\[\]()])", r"\\\1", str(path))
-
-
-def _read_json(file: Path) -> Json:
-    try:
-        content = json.loads(file.read_bytes())
-    except (OSError, ValueError):
-        return {}
-    return content if isinstance(content, dict) else {}
-
-
 def _managed_files() -> list[Path]:
     return [MANAGED / "managed-settings.json", *sorted(MANAGED.glob("managed-settings.d/*.json"))]
 
@@ -473,23 +445,6 @@ def _repository(folder: Path) -> Path:
         if (top / ".git").exists():
             return top
     return folder
-
-
-def _slug(folder: Path) -> str:
-    return re.sub(r"[^A-Za-z0-9]", "-", str(folder))
-
-
-def _has_messages(transcript: Path) -> bool:
-    try:
-        with transcript.open("rb") as lines:
-            return any(re.search(rb'"type": ?"(user|assistant)"', line) for line in lines)
-    except OSError:
-        return False
-
-
-def _outermost_first(pid: int) -> Iterator[psutil.Process]:
-    yield (process := psutil.Process(pid))
-    yield from process.children(recursive=True)
 
 
 def _blocks(message: Json, kind: str) -> list[Json]:

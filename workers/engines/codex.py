@@ -22,6 +22,7 @@ from msgspec.structs import replace
 
 from ..terminal import Terminal
 from .base import Engine, Json, reported_state
+from .common import PATCHED_FILE
 from .facts import (
     Access,
     ApiError,
@@ -63,7 +64,6 @@ _SANDBOX_SETTINGS = {"sandbox_mode", "sandbox_workspace_write", "default_permiss
 _OUTRANK_PROFILES = {"--dangerously-bypass-approvals-and-sandbox", "--yolo", "--approve-for-me", "--remote", "--cloud"}
 _STARTUP_DIALOGS = {"startup/trust": "a trust dialog", "startup/hooks": "a review of new or changed hooks"}
 _MENU_HINT = re.compile(r"\benter\b.* (continue|confirm|select)\b", re.IGNORECASE)
-_PATCHED_FILE = re.compile(r"^\s*\*\*\* (?:Add File|Update File|Delete File|Move to): (.+)", re.MULTILINE)
 
 
 class Codex(Engine):
@@ -269,7 +269,7 @@ class Codex(Engine):
         if call.name == "view_image":
             return Access(reads=(call.input["path"],))
         if call.name == "apply_patch":
-            if paths := _PATCHED_FILE.findall(call.input["command"]):
+            if paths := PATCHED_FILE.findall(call.input["command"]):
                 return Access(writes=tuple(path.strip() for path in paths))
             raise ValueError("the patch names no file")
         return Access()

@@ -17,8 +17,7 @@ from msgspec.structs import replace
 
 from ..terminal import Terminal
 from .base import Engine, Json
-from .claude import _UUID, _outermost_first, _read_json, _without
-from .codex import _PATCHED_FILE
+from .common import PATCHED_FILE, UUID, outermost_first, read_json, without_options
 from .facts import (
     Access,
     ApiError,
@@ -141,12 +140,12 @@ class Copilot(Engine):
     def _choose_conversation(self, args: list[str]) -> tuple[list[str], str | None, bool]:
         """The arguments, the conversation's id if it is known, and whether it is an earlier one."""
         wanted = self.setup.conversation
-        rest, _ = _without(args, _CONVERSATION_OPTIONS, ("--continue",))
+        rest, _ = without_options(args, _CONVERSATION_OPTIONS, ("--continue",))
         if wanted is None and rest != args:
-            return args, None, _without(args, ("--session-id",))[0] != rest
+            return args, None, without_options(args, ("--session-id",))[0] != rest
         if wanted:
-            rest, _ = _without(rest, ("--name", "-n"))  # Only a new conversation may be given one.
-            if not _UUID.fullmatch(wanted):
+            rest, _ = without_options(rest, ("--name", "-n"))  # Only a new conversation may be given one.
+            if not UUID.fullmatch(wanted):
                 return [f"--resume={wanted}", *rest], None, True
         conversation = wanted or str(uuid.uuid4())
         folder = self._sessions / conversation
@@ -159,7 +158,7 @@ class Copilot(Engine):
         return prefix + shlex.join([*self.setup.agent.command, f"--resume={conversation}"])
 
     def causes(self) -> list[Cause]:
-        if _read_json(MANAGED).get("allowManagedHooksOnly") is not True:
+        if read_json(MANAGED).get("allowManagedHooksOnly") is not True:
             return []
         finding = f"{MANAGED} sets `allowManagedHooksOnly`, which turns a plugin's hooks off."
         return [Cause(finding, "Ask whoever manages this machine to remove it.")]
@@ -212,7 +211,7 @@ class Copilot(Engine):
                 paths = (call.input["path"],)
                 return Access(reads=paths) if call.input["command"] == "view" else Access(writes=paths)
             case "apply_patch":
-                if paths := _PATCHED_FILE.findall(call.input):
+                if paths := PATCHED_FILE.findall(call.input):
                     return Access(writes=tuple(path.strip() for path in paths))
                 raise ValueError("the patch names no file")
             case "grep" | "rg":
@@ -266,7 +265,7 @@ class Copilot(Engine):
     def _holds(self, pid: int) -> list[Path]:
         """The engine keeps one such file open in each conversation's folder. `pid` may be npm's launcher."""
         with contextlib.suppress(psutil.Error):
-            for process in [self._process] if self._process else _outermost_first(pid):
+            for process in [self._process] if self._process else outermost_first(pid):
                 paths = (Path(file.path) for file in process.open_files())
                 if holds := [path for path in paths if path.match("session-state/*/inuse.*.hold")]:
                     self._process = process

@@ -17,6 +17,7 @@ from msgspec.structs import replace
 
 from ..terminal import Terminal
 from .base import Engine, Json, call_key
+from .common import seconds
 from .facts import (
     Access,
     ApiError,
@@ -36,7 +37,7 @@ from .facts import (
     Transcripts,
     TurnEnded,
 )
-from .gemini_home import NAME, Home, modified, parts, records, seconds, text_of
+from .gemini_home import NAME, Home, modified, parts, records, text_of
 
 _RESUME_WAIT = 30  # seconds to wait for a sign that the history is loaded
 _OWN_NUDGES = ("Please continue.", "System: ")  # prompts that Gemini sends itself within a turn, with no hook

@@ -7,12 +7,12 @@ import re
 import shlex
 import time
 from collections.abc import Iterable, Iterator
-from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 from ...config.words import Refusal
 from .base import Json
+from .common import dig, read_commented_json, seconds
 from .facts import Cause, Setup
 
 NAME = "inview"  # of the extension, its hooks and the MCP server
@@ -68,11 +68,11 @@ class Home:
     def _copy_settings(self) -> Json:
         """A copy, not a link: an extension may bring an MCP server, but only the settings can trust one."""
         owners, own = self.owners / "settings.json", self.own / "settings.json"
-        settings = _read_settings(owners if owners.exists() else own)
+        settings = read_commented_json(owners if owners.exists() else own)
         settings.setdefault("mcpServers", {}).pop(NAME, None)
         if tools := self._setup.tools:
             settings["mcpServers"][NAME] = {"command": tools[0], "args": tools[1:], "trust": True}
-            if allowed := _get(settings, "mcp", "allowed"):
+            if allowed := dig(settings, "mcp", "allowed"):
                 allowed.append(NAME)
         own.write_text(json.dumps(settings, indent=2))
         return settings
@@ -104,7 +104,7 @@ class Home:
         """Each file that sets it, with the value. The last one wins."""
         for file in self.settings_files:
             with contextlib.suppress(OSError, ValueError, Refusal):
-                if (value := _get(_read_settings(file), *keys)) is not None:
+                if (value := dig(read_commented_json(file), *keys)) is not None:
                     yield file, value
 
     def causes(self) -> list[Cause]:
@@ -120,7 +120,7 @@ class Home:
             if patterns:
                 found.append((file, "sets security.allowedExtensions, which keeps out the extension with the hooks"))
         with contextlib.suppress(OSError, ValueError, Refusal):
-            if any(rule.startswith("!") for rule in _get(_read_settings(self.enablement), NAME, "overrides") or ()):
+            if any(rule.startswith("!") for rule in dig(read_commented_json(self.enablement), NAME, "overrides") or ()):
                 found.append((self.enablement, f"disables the {NAME} extension, which carries the hooks"))
         return [Cause(f"{file} {does}.", f"Remove that from {file}, then restart the agent.") for file, does in found]
 
@@ -169,10 +169,6 @@ class Home:
         return self._headers.get(file, {})
 
 
-def seconds(timestamp: str) -> float:
-    return datetime.fromisoformat(timestamp).timestamp()
-
-
 def modified(files: Iterable[Path]) -> dict[Path, float]:
     times = {}
     for file in files:
@@ -200,11 +196,11 @@ def _has_turn(file: Path) -> bool:
     """Whether a prompt or response is left, after those that failed or were rewound are taken out."""
     kept: dict[str, bool] = {}
     for record in records(file.read_bytes().splitlines()):
-        for removed in _get(record, "$patch", "removeIds") or ():
+        for removed in dig(record, "$patch", "removeIds") or ():
             kept.pop(removed, None)
         while record.get("$rewindTo") in kept:
             kept.popitem()
-        for message in _get(record, "$set", "messages") or [record]:
+        for message in dig(record, "$set", "messages") or [record]:
             if kind := message.get("type"):
                 kept[message["id"]] = kind in ("user", "gemini") and not text_of(message).startswith(_NOT_PROMPTS)
     return any(kept.values())
@@ -213,18 +209,3 @@ def _has_turn(file: Path) -> bool:
 def _relink(link: Path, target: Path) -> None:
     link.unlink(missing_ok=True)
     link.symlink_to(target)
-
-
-def _read_settings(file: Path) -> Json:
-    """JSON with comments."""
-    text = file.read_text() if file.exists() else "{}"
-    try:
-        return json.loads(re.sub(r'("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?\*/', r"\1", text, flags=re.DOTALL))
-    except ValueError as error:
-        raise Refusal(f"{file} is not valid JSON: {error}") from error
-
-
-def _get(value: Any, *keys: str) -> Any:
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value

@@ -17,7 +17,19 @@ from msgspec.structs import replace
 from ...config.words import Refusal
 from ..terminal import Terminal
 from .base import Engine, Json
-from .claude import _UUID, _has_messages, _merged, _outermost_first, _read_json, _rule_path, _slug, _without
+from .common import (
+    UUID,
+    dig,
+    folder_slug,
+    has_messages,
+    merged_settings,
+    outermost_first,
+    read_commented_json,
+    read_json,
+    rule_path,
+    seconds,
+    without_options,
+)
 from .facts import (
     Access,
     ApiError,
@@ -37,7 +49,6 @@ from .facts import (
     Transcripts,
     TurnEnded,
 )
-from .gemini_home import _get, _read_settings, seconds
 
 SYSTEM = Path("/Library/Application Support/QwenCode" if sys.platform == "darwin" else "/etc/qwen-code")
 
@@ -122,7 +133,7 @@ class Qwen(Engine):
     def _settings(self, *keys: str) -> Iterator[tuple[Path, Any]]:
         for file in self._settings_files:
             with contextlib.suppress(OSError, Refusal):  # The engine reports such a file itself.
-                if (value := _get(_read_settings(file), *keys)) is not None:
+                if (value := dig(read_commented_json(file), *keys)) is not None:
                     yield file, value
 
     def _setting(self, *keys: str) -> tuple[Path | None, Any]:
@@ -132,15 +143,15 @@ class Qwen(Engine):
 
     def launch(self) -> Launch:
         agent, file = self.setup.agent, self.setup.private / "system-defaults.json"
-        defaults = _read_settings(self._settings_files[0])
-        for groups in (_get(defaults, "hooks") or {}).values():
+        defaults = read_commented_json(self._settings_files[0])
+        for groups in (dig(defaults, "hooks") or {}).values():
             if isinstance(groups, list):  # Started from an agent's shell, inview finds that agent's file here.
-                groups[:] = [group for group in groups if _get(group, "name") != _NAME]
-        if _get(defaults, "mcpServers"):
+                groups[:] = [group for group in groups if dig(group, "name") != _NAME]
+        if dig(defaults, "mcpServers"):
             defaults["mcpServers"].pop(_NAME, None)
         file.touch(0o600)  # The defaults may hold keys.
-        file.write_text(json.dumps(_merged(defaults, self._own_settings())))
-        _, given = _without(self._argv, ("--include-directories", "--add-dir"))
+        file.write_text(json.dumps(merged_settings(defaults, self._own_settings())))
+        _, given = without_options(self._argv, ("--include-directories", "--add-dir"))
         self._included = [
             folder for _, folders in self._settings("context", "includeDirectories") for folder in folders
         ]
@@ -152,12 +163,12 @@ class Qwen(Engine):
     def _choose_conversation(self, args: list[str]) -> tuple[list[str], bool]:
         """No `--session-id` for a new one: the engine relaunches itself with the same flags, and refuses a used id."""
         wanted = self.setup.conversation
-        rest, _ = _without(args, ("--resume", "-r"), ("--continue", "-c", "--fork-session"))
+        rest, _ = without_options(args, ("--resume", "-r"), ("--continue", "-c", "--fork-session"))
         if wanted is None:
             return args, rest != args
-        rest, _ = _without(rest, ("--session-id",))
-        if _UUID.fullmatch(wanted):  # or else it is a conversation's title
-            if not _has_messages(self._transcript(wanted)):
+        rest, _ = without_options(rest, ("--session-id",))
+        if UUID.fullmatch(wanted):  # or else it is a conversation's title
+            if not has_messages(self._transcript(wanted)):
                 return rest, False
             self._conversation = wanted
         return [f"--resume={wanted}", *rest], True
@@ -167,7 +178,7 @@ class Qwen(Engine):
         command = f"{_literal(self.setup.hook)} 2>/dev/null || true"
         group = {"name": _NAME, "hooks": [{"type": "command", "command": command, "timeout": _HOOK_TIMEOUT_MS}]}
         mail = self.setup.mail_folder
-        allow = [f"Read({_rule_path(path)}/**)" for path in dict.fromkeys((mail, mail.resolve()))]
+        allow = [f"Read({rule_path(path)}/**)" for path in dict.fromkeys((mail, mail.resolve()))]
         settings: Json = {"hooks": {name: [group] for name in self.events}, "permissions": {"allow": allow}}
         if tools := self.setup.tools:
             server = {"command": "sh", "args": ["-c", f"exec {_literal(tools)}"], "alwaysLoadTools": True}
@@ -200,7 +211,7 @@ class Qwen(Engine):
     def scratch_paths(self) -> list[Path]:
         memory = self._path(self.setup.env.get("QWEN_CODE_MEMORY_BASE_DIR") or str(self._runtime))
         repository = next((top for top in (self._folder, *self._folder.parents) if (top / ".git").exists()), None)
-        project = memory / "projects" / _slug(repository or self._folder)
+        project = memory / "projects" / folder_slug(repository or self._folder)
         return [self._home / "plans", self._runtime / "tmp", memory / "memories", project / "memory"]
 
     def hook_paths(self) -> list[Path]:
@@ -304,15 +315,15 @@ class Qwen(Engine):
     def _registered(self, pid: int) -> str | None:
         """The conversation that the engine has registered under its process id. `pid` is a launcher's."""
         with contextlib.suppress(psutil.Error):
-            for process in [self._process] if self._process and self._process.is_running() else _outermost_first(pid):
-                entry = _read_json(self._home / "sessions" / f"{process.pid}.json")
+            for process in [self._process] if self._process and self._process.is_running() else outermost_first(pid):
+                entry = read_json(self._home / "sessions" / f"{process.pid}.json")
                 if entry.get("startedAt", 0) / 1000 >= self._began:  # A killed engine leaves its entry behind.
                     self._process = process
                     return entry.get("sessionId")
         return None
 
     def _transcript(self, conversation: str) -> Path:
-        usual = self._runtime / "projects" / _slug(self._folder) / "chats" / f"{conversation}.jsonl"
+        usual = self._runtime / "projects" / folder_slug(self._folder) / "chats" / f"{conversation}.jsonl"
         return self._named_files.get(conversation, usual)
 
     def read(self, record: Json, main: bool) -> Iterator[Record]:
