@@ -28,6 +28,10 @@ class Gemini(Driver):
     def before_typing(self, actor):
         until(lambda: "Queued (press" not in actor.screen)  # Lines wait for its MCP servers, and are then joined.
 
+    def run_as_owner(self, actor, command):
+        actor.turn()  # A command typed before its MCP servers have started is queued, and never run.
+        super().run_as_owner(actor, command)
+
     def after_owner_command(self, actor):
         actor.reaches(activity="idle")
         actor.press(b"!")
