@@ -49,8 +49,8 @@ class Setbacks:
         if not self.limited or working:
             return False
         if self._retry_at is None:
-            resets_at = (self._last.resets_at or 0) if self._last else 0
-            back_off = min(FIRST_WAIT * 2 ** min(self._tries, 10), LONGEST_WAIT)
+            resets_at: float = (self._last.resets_at or 0) if self._last else 0
+            back_off: float = min(FIRST_WAIT * 2 ** min(self._tries, 10), LONGEST_WAIT)
             self._retry_at = resets_at + AFTER_RESET if resets_at > wall else wall + back_off
         if wall < self._retry_at:
             return False
