@@ -319,7 +319,7 @@ def test_a_dead_proxy_is_replaced_a_cap_pauses_and_nothing_is_kept(crew, model):
 
 
 def test_a_slow_side_request_is_excused_but_a_bypass_and_a_drill_go_silent(crew, model, gate):
-    crew.up({"kelly": talker(f"{model.url}/v1")}, watchdog={"silence": 2})
+    crew.up({"kelly": talker(f"{model.url}/v1")}, watchdog={"silence": 2, "grace": 2})
     model.on("/summarise", Answer("{}", after=gate))
     say(crew, "/summarise")
     until(lambda: model.requests)
