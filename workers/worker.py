@@ -320,6 +320,11 @@ class Worker:
 
     def _observe(self, pid: int) -> None:
         run, witness = self._run, self._witness
+        at_rest = self._loop.now - self._lively_at > LIVELY_FOR and run.doing.look.state == "idle"
+        if at_rest and not run.courier.has_mail:  # Nothing has been drawn since the last look.
+            self._read_transcript()
+            run.see(run.doing.look)
+            return
         if self._engine.has_transcript and self._loop.now >= self._discover_at:
             self._discover_at = self._loop.now + DISCOVER
             before = witness.files

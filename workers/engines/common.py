@@ -59,10 +59,10 @@ def folder_slug(folder: Path) -> str:
     return re.sub(r"[^A-Za-z0-9]", "-", str(folder))
 
 
-def has_messages(transcript: Path) -> bool:
+def has_messages(transcript: Path, kinds: bytes = b"user|assistant") -> bool:
     try:
         with transcript.open("rb") as lines:
-            return any(re.search(rb'"type": ?"(user|assistant)"', line) for line in lines)
+            return any(re.search(rb'"type": ?"(%b)"' % kinds, line) for line in lines)
     except OSError:
         return False
 

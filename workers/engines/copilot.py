@@ -17,7 +17,7 @@ from msgspec.structs import replace
 
 from ..terminal import Terminal
 from .base import Engine, Json
-from .common import PATCHED_FILE, UUID, outermost_first, read_json, without_options
+from .common import PATCHED_FILE, UUID, has_messages, outermost_first, read_json, without_options
 from .facts import (
     Access,
     ApiError,
@@ -371,11 +371,7 @@ def _has_stop_hook(settings: Path) -> bool:
 
 
 def _has_prompt(events: Path) -> bool:
-    try:
-        with events.open("rb") as lines:
-            return any(re.match(rb'\{"type": ?"user\.message"', line) for line in lines)
-    except OSError:
-        return False
+    return has_messages(events, rb"user\.message")
 
 
 def _modified(file: Path) -> float:
