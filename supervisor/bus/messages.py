@@ -22,7 +22,7 @@ MailState = Literal["queued", "held", "delivered", "forwarded"]
 
 def beat_interval(agents: int) -> float:
     """How often an idle worker reports. A large team reports less often, to keep the cost of idling flat."""
-    return min(max(agents / 40, 1.0), 5.0)
+    return min(max(agents / 30, 1.0), 6.0)
 
 
 class Message(Struct, tag=True, frozen=True):

@@ -19,7 +19,8 @@ from . import sight, wording
 from .board import OUT_OF_SIGHT, Board, spent_by_others
 from .cards import Cards, Wanted
 
-TICK = 0.5
+TICK, LARGE_TEAM_TICK = 0.5, 1.0  # News is acted on at once; this only renews the lease.
+LARGE_TEAM = 50
 WARM_UP = 2.0  # for running workers to answer a new watchdog, before it says anything about them
 DEAD_SUPERVISOR, HUNG_SUPERVISOR = 2.0, 15.0
 
@@ -35,6 +36,7 @@ class Watchdog:
         self._cards = Cards(self._places.sight_db)
         self.notifier = Notifier(self._places.told("watchdog"), lambda kind, text: self._cards.note(None, kind, text))
         self._board = Board()
+        self.tick = LARGE_TEAM_TICK if len(self._team.current().agents) > LARGE_TEAM else TICK
         self._link = Link.connect(self._places.socket("bus"), "watchdog")
         self._bus_time = 0.0
         self._echo_at = time.monotonic()
@@ -77,7 +79,7 @@ class Watchdog:
                 self._due |= board.hear_mail(report)
             case m.Ping() if incoming.sender == "watchdog":
                 now = time.monotonic()
-                self._bus_time += min(now - self._echo_at, TICK * 1.2)
+                self._bus_time += min(now - self._echo_at, self.tick * 1.2)
                 self._echo_at, self._due = now, True
             case m.Ping():
                 return m.Done()
@@ -151,7 +153,7 @@ class Watchdog:
 def main() -> None:
     service = Service("watchdog")
     watchdog = Watchdog(service)
-    for is_due in service.turns(TICK):
+    for is_due in service.turns(watchdog.tick):
         if is_due:
             watchdog.tell_the_owner(service.loop.now)
             watchdog.sound_the_bus()

@@ -13,6 +13,7 @@ import time
 
 import pexpect
 
+from inview.workers.viewers import RESIZE, SIZE, frame
 from inview.workers.waker import WAKE_LINE
 from support.crew import INVIEW, fake, plain, until
 
@@ -207,6 +208,8 @@ def wake():
         for name in names(20):
             viewers[name] = stack.enter_context(socket.socket(socket.AF_UNIX))
             viewers[name].connect(crew.client.places.socket("terminal", name))
+            viewers[name].sendall(frame(RESIZE, SIZE.pack(120, 40)))  # A viewer is shown nothing until it has a size.
+        time.sleep(2)
         for name in names(20) * 10:
             swallow(viewers[name].fileno(), 0.03)
             began = time.perf_counter()
