@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 
 from inview.hookshim import shim
-from support.crew import alive, fake, plain, throughout, until
+from support.crew import alive, fake, frozen, plain, throughout, until
 
 
 def write(path):
@@ -31,11 +31,6 @@ def hook(crew, name, event, label=""):
 
 def tool(crew, agent, name, **arguments):
     return hook(crew, agent, {"name": name, "arguments": arguments}, shim.TOOL_LABEL)
-
-
-def frozen(pid):
-    root = psutil.Process(pid)
-    return all(process.status() in ("stopped", "zombie") for process in (root, *root.children(recursive=True)))
 
 
 def test_the_folder_check_follows_the_live_roster_and_needs_no_service(crew):

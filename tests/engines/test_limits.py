@@ -5,10 +5,8 @@ import socket
 import subprocess
 import time
 
-import psutil
-
 from inview.workers.mock.script import Answer
-from support.crew import fake, throughout, until
+from support.crew import fake, frozen, throughout, until
 
 
 def test_a_write_into_a_teammates_folder_is_refused_even_with_the_services_dead(stage, crew):
@@ -76,9 +74,7 @@ def test_an_agent_whose_only_limit_is_the_hook_is_frozen_with_its_tool(stage, cr
     began = time.monotonic()
     row = kelly.reaches(sight="out_of_sight", activity="paused")
     record_property("seconds from dead hooks to frozen", time.monotonic() - began)
-    engine = psutil.Process(row["pid"])
-    tree = [engine, *engine.children(recursive=True)]
-    until(lambda: all(process.status() in (psutil.STATUS_STOPPED, psutil.STATUS_ZOMBIE) for process in tree))
+    until(lambda: frozen(row["pid"]))
     ticks = (kelly.folder / "ticks").read_text()
     throughout(2, lambda: (kelly.folder / "ticks").read_text() == ticks)
     assert "still out of sight" in crew.cli("resume", "kelly")

@@ -51,6 +51,19 @@ def alive(pid):
         return False
 
 
+def frozen(pid):
+    """A process that is caught in vfork sleeps until its stopped child runs, and cannot show as stopped till then."""
+
+    def held(process):
+        return process.status() in (psutil.STATUS_STOPPED, psutil.STATUS_ZOMBIE) or (
+            process.status() == psutil.STATUS_DISK_SLEEP
+            and any(child.status() == psutil.STATUS_STOPPED for child in process.children())
+        )
+
+    root = psutil.Process(pid)
+    return all(map(held, (root, *root.children(recursive=True))))
+
+
 def fake(*args, **entry):
     """The fake engine with all its witnesses."""
     return {"preset": "fake", "args": list(args), **entry}
