@@ -16,7 +16,7 @@ from typing import Any, NoReturn
 import yaml
 from msgspec import inspect
 
-from .words import Refusal
+from .errors import UserError
 
 MAX_BYTES = 1 << 20
 Key = tuple[str, ...]
@@ -93,7 +93,7 @@ class Document:
 
     def refuse(self, key: Key, problem: str) -> NoReturn:
         line = next((self._lines[key[:end]] for end in range(len(key), 0, -1) if key[:end] in self._lines), 1)
-        raise Refusal(f"{self.path}:{line}: {'.'.join(key) + ': ' if key else ''}{problem}")
+        raise UserError(f"{self.path}:{line}: {'.'.join(key) + ': ' if key else ''}{problem}")
 
     def _compose(self) -> yaml.Node:
         text = b""
@@ -101,19 +101,19 @@ class Document:
             with self.path.open("rb") as file:
                 text = file.read(MAX_BYTES + 1)
             if len(text) > MAX_BYTES:
-                raise Refusal(f"{self.path}: the file is larger than the limit of 1 MB.")
+                raise UserError(f"{self.path}: the file is larger than the limit of 1 MB.")
             root = yaml.compose(text, yaml.SafeLoader)
         except OSError as error:
-            raise Refusal(f"{self.path}: {error.strerror}.") from None
+            raise UserError(f"{self.path}: {error.strerror}.") from None
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
             hint = next((hint for sign, hint in _YAML_HINTS.items() if sign in str(error.problem)), "")
             hint = _NO_BREAK_HINT if _NO_BREAK.encode() in text else hint
-            raise Refusal(f"{self.path}:{line}: this is not valid YAML: {error.problem}.{hint}") from None
+            raise UserError(f"{self.path}:{line}: this is not valid YAML: {error.problem}.{hint}") from None
         except yaml.YAMLError as error:
-            raise Refusal(f"{self.path}: {str(error).splitlines()[0]}. Save the file as UTF-8.") from None
+            raise UserError(f"{self.path}: {str(error).splitlines()[0]}. Save the file as UTF-8.") from None
         except RecursionError:
-            raise Refusal(f"{self.path}: the file is nested too deeply.") from None
+            raise UserError(f"{self.path}: the file is nested too deeply.") from None
         return root or yaml.MappingNode("", [])
 
     def _read(self, node: yaml.Node, kind: inspect.Type, key: Key) -> Any:  # noqa: RET503 (`refuse` raises)

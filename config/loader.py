@@ -13,11 +13,12 @@ from urllib.parse import urlsplit
 
 import msgspec
 
+from .bridges import BRIDGES
 from .document import NOT_IN_LOCALE, Document, Key, can_name_a_file, nearest
-from .places import default_state_dir
+from .names import INVIEW, OWNER, SERVICES, fold
+from .paths import default_state_dir
 from .schema import ConfigFile, Preset
-from .team import Agent, Team
-from .words import INVIEW, OWNER, SERVICES, VARIABLE, fold
+from .team import VARIABLE, Agent, Team
 
 PRESETS = Path(__file__).with_name("presets")
 _NAME = re.compile(r"\w[\w.-]{0,39}")
@@ -123,7 +124,8 @@ def _agent(document: Document, name: str, key: Key, presets: Values, engines: En
     own_preset = document.values.get("presets", {}).get(preset, {})
     if (engine := values.get("engine", "generic")) not in engines:
         document.refuse(source("engine"), f"there is no engine {engine!r}. {nearest(engine, engines, 'engines')}")
-    if proxied := values.get("bridge") == "proxy":
+    bridge = BRIDGES[values.get("bridge", "none")]
+    if proxied := bridge.proxied:
         _check_proxy(document, source("proxy"), values.get("proxy", {}))
         if entry.get("checks_in") == "start":
             document.refuse((*key, "checks_in"), "a proxy hears nothing until the first prompt. Leave this key out.")
@@ -141,7 +143,7 @@ def _agent(document: Document, name: str, key: Key, presets: Values, engines: En
         values["folders"] = {
             access: [_path(document, path) for path in paths] for access, paths in values["folders"].items()
         }
-    values.setdefault("can_receive_inbox", values.get("bridge", "none") != "none")
+    values.setdefault("can_receive_inbox", bridge.reports)
     if "prompt" in values and not values["can_receive_inbox"]:
         document.refuse((*key, "prompt"), "this agent takes no mail, so it cannot be given a prompt.")
     resolved = {

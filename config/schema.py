@@ -4,7 +4,8 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from .team import Breaker, Bridge, Caps, ChecksIn, Folders, MailRules, PathText, Price, Proxy, Watch
+from .bridges import BridgeName
+from .team import BreakerRules, Caps, ChecksIn, Folders, MailRules, PathText, Price, Proxy, Watch
 
 Words = Annotated[tuple[str, ...], Meta(extra={"form": "words"})]  # a list, or one string split as a shell would
 
@@ -14,7 +15,7 @@ class Preset(Struct, kw_only=True):
     args: Words = ()
     env: dict[str, str] = {}
     engine: str = "generic"
-    bridge: Bridge = "none"
+    bridge: BridgeName = "none"
     proxy: Proxy = Proxy()
     checks_in: ChecksIn = "start"
     can_receive_inbox: bool | None = None
@@ -22,7 +23,7 @@ class Preset(Struct, kw_only=True):
     watchdog: Watch = Watch()
     folders: Annotated[Folders | None, Meta(extra={"none": "off"})] = Folders()
     caps: Caps = Caps()
-    breaker: Annotated[Breaker | None, Meta(extra={"none": "off"})] = Breaker()
+    breaker: Annotated[BreakerRules | None, Meta(extra={"none": "off"})] = BreakerRules()
 
 
 class AgentEntry(Preset, kw_only=True):
@@ -40,7 +41,7 @@ class ConfigFile(Struct, kw_only=True):
     watchdog: Watch = Watch()
     mail: MailRules = MailRules()
     folders: Annotated[Folders | None, Meta(extra={"none": "off"})] = Folders()
-    breaker: Annotated[Breaker | None, Meta(extra={"none": "off"})] = Breaker()
+    breaker: Annotated[BreakerRules | None, Meta(extra={"none": "off"})] = BreakerRules()
     caps: Caps = Caps()
     prices: dict[str, Price] = {}
     notify: tuple[str, ...] = ()

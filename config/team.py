@@ -1,12 +1,16 @@
 """A team with every default, preset and path resolved. This is all that running processes see of the config."""
 
 import os
+import re
 from typing import Annotated, Literal
 
 import msgspec
 from msgspec import Meta, Struct
 
-Bridge = Literal["hooks", "plugin", "proxy", "none"]
+from .bridges import BRIDGES, BridgeName, BridgeTraits
+
+VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")  # in a URL under `notify`
+
 ChecksIn = Literal["start", "first_prompt"]
 OnSilence = Literal["warn", "pause", "restart"]
 
@@ -48,7 +52,7 @@ class Price(Struct, frozen=True):
     cache_write: Dollars | None = None
 
 
-class Breaker(Struct, frozen=True):
+class BreakerRules(Struct, frozen=True):
     repeats: Count = 8
     refuse_after: Count = 2
     gap: Seconds = 5
@@ -76,7 +80,7 @@ class Agent(Struct, frozen=True, kw_only=True):
     folder: str | None = None  # None: it owns no folder
     preset: str | None = None
     engine: str = "generic"  # the module in workers/engines
-    bridge: Bridge = "none"
+    bridge: BridgeName = "none"
     proxy: Proxy | None = None  # given exactly when the bridge is the proxy
     checks_in: ChecksIn = "start"
     can_receive_inbox: bool = False
@@ -86,7 +90,11 @@ class Agent(Struct, frozen=True, kw_only=True):
     watch: Watch = Watch()
     folders: Folders | None = Folders()  # None: the folder check is off
     caps: Caps = Caps()
-    breaker: Breaker | None = Breaker()
+    breaker: BreakerRules | None = BreakerRules()
+
+    @property
+    def bridge_traits(self) -> BridgeTraits:
+        return BRIDGES[self.bridge]
 
     def runs_like(self, other: "Agent") -> bool:
         """Whether a running engine can be left alone when its entry changes to `other`."""

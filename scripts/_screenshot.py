@@ -9,8 +9,8 @@ from pathlib import Path
 
 import yaml
 
-from inview.supervisor import actions, lifecycle
-from inview.supervisor.client import Client, wait_for
+from inview.supervisor.client import actions, team_control
+from inview.supervisor.client.client import Client, wait_for
 from inview.supervisor.dashboard.app import Dashboard
 from inview.workers.fake.desk import Desk
 
@@ -43,7 +43,7 @@ def work(client: Client, folder: Path) -> None:
     time.sleep(30)
 
 
-async def picture(config: str, size: tuple[int, int]) -> str:
+async def snapshot(config: str, size: tuple[int, int]) -> str:
     dashboard = Dashboard(config)
     async with dashboard.run_test(size=size) as pilot:
         await pilot.press("z", "z", "z")  # 2 s to a cell
@@ -57,11 +57,11 @@ def main(file: str, columns: str, rows: str) -> None:
         folder = Path(scratch, "office")
         client = Client(str(write_config(folder)))
         try:
-            lifecycle.up(client)
+            team_control.up(client)
             work(client, folder)
-            svg = asyncio.run(picture(client.config, (int(columns), int(rows))))
+            svg = asyncio.run(snapshot(client.config, (int(columns), int(rows))))
         finally:
-            lifecycle.down(client)
+            team_control.down(client)
             client.close()
     Path(file).write_text(svg, "utf-8")
 

@@ -5,15 +5,15 @@ import contextlib
 import zmq
 
 from .bus.link import EVERYONE, open_socket
-from .service import Service
+from .process.service import Service
 
 
 def main() -> None:
     service = Service("broker")
     peers, news = open_socket(zmq.ROUTER), open_socket(zmq.PUB)
     peers.sndhwm = peers.rcvhwm = 10_000
-    peers.bind(f"ipc://{service.places.socket('bus')}")
-    news.bind(f"ipc://{service.places.socket('news')}")
+    peers.bind(f"ipc://{service.paths.socket('bus')}")
+    news.bind(f"ipc://{service.paths.socket('news')}")
     everyone = EVERYONE.encode()
 
     def pass_on() -> None:

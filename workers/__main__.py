@@ -12,33 +12,33 @@ from typing import NoReturn
 
 import msgspec
 
-from ..config.places import Places
-from ..supervisor.bus import locks
-from ..supervisor.bus.loop import open_log
+from ..config.paths import Paths
+from ..supervisor.process import locks
+from ..supervisor.process.loop import open_log
 from .engines import all_engines
 from .engines.facts import Spent
 from .guards.spend import cost_of
-from .memory import Assignment, MemoryFile, Outcome
-from .terminal import Terminal
+from .state.saved import Assignment, Outcome, SavedStateFile
+from .terminal.emulator import Terminal
 from .worker import Worker
 
 
 def work(assignment: Assignment, lock: int) -> NoReturn:
-    places = Places(assignment.state_dir)
+    paths = Paths(assignment.state_dir)
     try:
         os.setsid()
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         nowhere = os.open(os.devnull, os.O_RDWR)
         for descriptor in (0, 1):
             os.dup2(nowhere, descriptor)
-        open_log(places.log(assignment.name))
+        open_log(paths.log(assignment.name))
         worker = Worker(assignment, lock)
         worker.live()
         worker.end()
     except BaseException as error:
         logging.exception("The worker failed")
         assignment.memory.outcome = Outcome(assignment.run, "failed", f"Its worker failed: {error!r}.")
-        MemoryFile(places, assignment.name).save(assignment.memory)
+        SavedStateFile(paths, assignment.name).save(assignment.memory)
     finally:
         os._exit(0)
 
@@ -58,7 +58,7 @@ def main() -> None:
     gc.freeze()  # Collection would otherwise write to, and so copy, every shared page.
     for line in sys.stdin.buffer:
         assignment = msgspec.json.decode(line, type=Assignment)
-        lock = locks.take(Places(assignment.state_dir).lock(assignment.name))
+        lock = locks.take(Paths(assignment.state_dir).lock(assignment.name))
         if not (pid := os.fork()):
             locks.sign(lock, locks.Holder(os.getpid(), assignment.run, assignment.build))
             work(assignment, lock)

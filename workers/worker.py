@@ -8,39 +8,42 @@ import time
 
 import pexpect
 
-from ..config.places import Places
+from ..config.errors import UserError
+from ..config.names import title
+from ..config.paths import Paths
 from ..config.team import TeamFile
-from ..config.words import Refusal, one_line, title
+from ..config.text import one_line
 from ..hookshim.shim import TOOL_LABEL
 from ..supervisor.bus import messages as m
 from ..supervisor.bus.link import Incoming, Link
-from ..supervisor.bus.loop import Loop
-from . import launching, letters
-from .console import Console
-from .courier import Courier
-from .enforcer import Enforcer
-from .engines.facts import Launch, Look, Record
-from .errands import Errands
-from .freezer import Freezer
-from .hook_server import HookServer, Request
-from .lineage import Lineage
-from .memory import Assignment, MemoryFile, Outcome
-from .proxy.bridge import ProxyBridge
-from .replies import Replies
-from .reporter import Reporter
-from .run import Run
-from .team_tools import TeamTools
-from .tree import Census
-from .typist import Typist
-from .viewers import Viewers
-from .witness import Witness
+from ..supervisor.bus.requests import PendingRequests
+from ..supervisor.process.loop import Loop
+from ..supervisor.process.tree import ProcessTracker
+from .bridges.hooks.nested import NestedEngineFilter
+from .bridges.hooks.replies import Replies
+from .bridges.hooks.server import HookRequest, HookServer
+from .bridges.proxy.bridge import ProxyBridge
+from .engines.facts import Launch, Record, ScreenState
+from .guards.freezer import Freezer
+from .guards.pause import Enforcer
+from .launch import environment
+from .mail import wording
+from .mail.courier import Courier
+from .mail.tools import TeamTools
+from .mail.typist import Typist
+from .sight.heartbeat import Reporter
+from .sight.transcript_follower import TranscriptFollower
+from .state.run import Run
+from .state.saved import Assignment, Outcome, SavedStateFile
+from .terminal.pty import EnginePty
+from .terminal.viewers import Viewers
 
 TICK = 0.05  # while anything is happening
 PENDING_TICK = 0.25  # while a rule's time is running
 LIVELY_FOR = 4.0  # after the last output or hook
 DISCOVER = 0.3
 ECHO, REDRAW = 0.5, 1.0  # Output this soon after a key or a resize is not the engine's own work.
-STOP_PATIENCE = 3.0
+STOP_TIMEOUT = 3.0
 
 log = logging.getLogger(__name__)
 
@@ -48,22 +51,22 @@ log = logging.getLogger(__name__)
 class Worker:
     def __init__(self, assignment: Assignment, lock: int) -> None:
         self._name, self._id = assignment.name, assignment.run
-        self._places = places = Places(assignment.state_dir)
-        self._team = TeamFile(places.team)
-        self._memory, self._memory_file = assignment.memory, MemoryFile(places, self._name)
+        self._paths = paths = Paths(assignment.state_dir)
+        self._team = TeamFile(paths.team)
+        self._memory, self._memory_file = assignment.memory, SavedStateFile(paths, self._name)
         self._loop = Loop()
         self._loop.catch(signal.SIGTERM, signal.SIGCHLD)
-        self._console = Console(self._loop, self._on_output)
-        self._census = Census()
-        self._freezer = Freezer(self._census, self._id, places.shim)
-        self._link = Link.connect(places.socket("bus"), self._name)
+        self._console = EnginePty(self._loop, self._on_output)
+        self._processes = ProcessTracker()
+        self._freezer = Freezer(self._processes, self._id, paths.shim)
+        self._link = Link.connect(paths.socket("bus"), self._name)
         self._loop.watch(self._link.socket, lambda: self._link.serve(self._obey))
-        self._errands = Errands(self._link)
+        self._errands = PendingRequests(self._link)
 
         team = self._team.current()
-        self._engine = launching.make_engine(team, self._name, self._id, self._memory.conversation)
+        self._engine = environment.make_engine(team, self._name, self._id, self._memory.conversation)
         self._run = Run(team, self._engine, self._memory, Courier(self._name, self._id, self._memory, self._errands))
-        self._witness = Witness(self._engine, self._memory.offsets, time.time())
+        self._witness = TranscriptFollower(self._engine, self._memory.offsets, time.time())
         self._reporter = Reporter(self._id, self._run, self._console, self._witness, self._link, lock)
         self._replies = Replies(self._run, self._read_transcript, self._reporter.note)
         self._enforcer = Enforcer(self._run, self._freezer, self._replies, self._reporter)
@@ -106,25 +109,25 @@ class Worker:
             self._viewers.draw()
         if outcome := self._memory.outcome:
             self._reporter.last_beat("stopped" if outcome.kind == "clean" else "down")
-        self._census.reap(self._id)
+        self._processes.reap(self._id)
         self._link.socket.context.destroy(linger=20)
 
     def _listen(self) -> None:
-        places, secret = self._places, launching.new_secret()
+        paths, secret = self._paths, environment.new_secret()
         if proxy := self._run.agent.proxy:
             self._proxy = ProxyBridge(proxy, self._loop, self._run, self._typist, self._stir, self._in_drill)
         try:
             self._viewers = Viewers(
                 self._loop,
-                places.socket("terminal", self._name),
+                paths.socket("terminal", self._name),
                 self._name,
                 self._console.terminal,
                 self._on_input,
                 self._on_resize,
             )
             if self._run.agent.bridge != "none":
-                self._reporter.hooks = HookServer(self._loop, places.socket("hooks", self._name), secret, self._on_hook)
-                launching.issue_ticket(self._engine, secret)
+                self._reporter.hooks = HookServer(self._loop, paths.socket("hooks", self._name), secret, self._on_hook)
+                environment.issue_ticket(self._engine, secret)
         except OSError as error:
             self._run.ledger.bridge_error = f"inview could not set up its own socket or files: {error}."
 
@@ -134,13 +137,13 @@ class Worker:
         try:
             self._launch = launch = self._engine.launch()
             pid = self._console.spawn(launch, run.agent.cwd)
-        except (OSError, pexpect.ExceptionPexpect, Refusal) as error:
+        except (OSError, pexpect.ExceptionPexpect, UserError) as error:
             log.warning("The engine could not be started: %s", error)
             memory.outcome = Outcome(self._id, "failed", f"It could not be started: {one_line(str(error))}")
             return False
         log.info("Started %s as pid %d%s", launch.argv[0], pid, ", continuing its conversation" * launch.resumed)
-        self._census.enrol(self._id, pid)
-        self._replies.lineage = Lineage(pid)
+        self._processes.enrol(self._id, pid)
+        self._replies.lineage = NestedEngineFilter(pid)
         self._reporter.sandboxed = launch.sandboxed
         run.ledger.bridge_error = proxy_error if self._proxy else run.ledger.bridge_error or launch.bridge_error
         if memory.tally.since is None:
@@ -172,9 +175,9 @@ class Worker:
         if self._freezer.frozen or not (pid := self._console.pid):
             return
         self._stopping = True
-        self._census.update()
+        self._processes.update()
         os.killpg(pid, signal.SIGTERM)
-        deadline = self._loop.now + STOP_PATIENCE
+        deadline = self._loop.now + STOP_TIMEOUT
         while self._console.exit_code() is None and self._loop.now < deadline:
             self._loop.turn(TICK)
 
@@ -196,7 +199,7 @@ class Worker:
             self._viewers.show(output)
         self._stir(0 if self._run.waker.stage == "typed" else TICK)
         self._reporter.screen_changed = True
-        self._run.doing.output(self._run.now)
+        self._run.activity_tracker.output(self._run.now)
         if self._loop.now >= self._echo_until:
             self._run.output()
 
@@ -208,7 +211,7 @@ class Worker:
         self._echo_until = max(self._echo_until, self._loop.now + ECHO)
         if not typed:
             return
-        self._run.doing.owner_keys(keys, self._run.now)
+        self._run.activity_tracker.owner_keys(keys, self._run.now)
         if b"\r" in keys:
             self._run.ledger.entered(prompt=False)
 
@@ -217,7 +220,7 @@ class Worker:
         self._console.resize(columns, rows)
         self._stir(TICK)
 
-    def _on_hook(self, request: Request) -> None:
+    def _on_hook(self, request: HookRequest) -> None:
         self._stir(0.005)  # The shim gets the processor back first.
         self._follow_team()
         self._enforcer.hold()  # The engine is waiting for this hook, so it starts no other.
@@ -235,7 +238,7 @@ class Worker:
         run = self._run
         self._advance_clock()
         if isinstance(incoming.message, m.Inspect):
-            return self._reporter.insight(incoming.message)
+            return self._reporter.inspection(incoming.message)
         self._step_at = 0
         if incoming.ref < 0:
             self._errands.take(incoming)
@@ -253,15 +256,17 @@ class Worker:
                 self._follow_team()
                 self._enforcer.resume_for_owner()
                 self._stir()
-            case m.Retire() if not (run.doing.obstacle(run.now) or run.courier.carrying or self._memory.paused):
+            case m.Retire() if not (
+                run.activity_tracker.obstacle(run.now) or run.courier.carrying or self._memory.paused
+            ):
                 self._ask_for_restart()
             case m.Wake():
                 if not run.wants_mail:
-                    raise Refusal(f"{title(self._name)} has no mail that can be delivered now.")
+                    raise UserError(f"{title(self._name)} has no mail that can be delivered now.")
                 run.waker.force()
             case m.Drill(seconds):
                 if not self._reporter.hooks:
-                    raise Refusal(f"{title(self._name)} has no hooks to drop.")
+                    raise UserError(f"{title(self._name)} has no hooks to drop.")
                 log.info(
                     "Drill: dropping hooks %s", "for the rest of this run" if seconds is None else f"for {seconds:g} s"
                 )
@@ -301,13 +306,13 @@ class Worker:
 
     def _retry_after_limit(self) -> None:
         run = self._run
-        if not run.setbacks.due(run.doing.activity(run.now) == "working", time.time()):
+        if not run.setbacks.due(run.activity_tracker.activity(run.now) == "working", time.time()):
             return
-        if run.doing.look.limit:  # Only a restart gets past that dialog without answering it.
+        if run.activity_tracker.look.limit:  # Only a restart gets past that dialog without answering it.
             run.owes_carry_on = self._memory.interrupted = True
             self._ask_for_restart()
         else:
-            run.ask_to_carry_on(letters.CARRY_ON_AFTER_LIMIT)
+            run.ask_to_carry_on(wording.CARRY_ON_AFTER_LIMIT)
 
     def _ask_for_restart(self) -> None:
         self._link.send("supervisor", m.Order("restart", self._name, only_run=self._id))
@@ -320,10 +325,10 @@ class Worker:
 
     def _observe(self, pid: int) -> None:
         run, witness = self._run, self._witness
-        at_rest = self._loop.now - self._lively_at > LIVELY_FOR and run.doing.look.state == "idle"
+        at_rest = self._loop.now - self._lively_at > LIVELY_FOR and run.activity_tracker.look.state == "idle"
         if at_rest and not run.courier.has_mail:  # Nothing has been drawn since the last look.
             self._read_transcript()
-            run.see(run.doing.look)
+            run.on_screen(run.activity_tracker.look)
             return
         if self._engine.has_transcript and self._loop.now >= self._discover_at:
             self._discover_at = self._loop.now + DISCOVER
@@ -338,8 +343,8 @@ class Worker:
             look = self._engine.look(self._console.terminal)
         except Exception:  # An unrecognised screen is not idle, and no reason to end the run.
             log.exception("The screen could not be read")
-            look = Look()
-        run.see(look)
+            look = ScreenState()
+        run.on_screen(look)
 
     def _read_transcript(self) -> None:
         records = self._witness.poll()
@@ -349,4 +354,4 @@ class Worker:
             self._take_records(records)
 
     def _take_records(self, records: list[Record]) -> None:
-        self._run.witness(self._proxy.squared(records) if self._proxy else records)
+        self._run.witness(self._proxy.reconcile(records) if self._proxy else records)

@@ -1,3 +1,3 @@
-"""What every inview process shares: the messages, the link that carries them, the loop and the locks."""
+"""The wire between inview's processes: the messages, the link that carries them, and request-and-reply."""
 
 LEASE = 4.0  # seconds for which the table, and anything decided from it, may be believed

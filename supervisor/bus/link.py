@@ -13,7 +13,7 @@ from typing import Any, Self
 import msgspec
 import zmq
 
-from ...config.words import Refusal
+from ...config.errors import UserError
 from .messages import VERSION, Message, Refused
 
 MAX_BYTES = 8 << 20
@@ -23,7 +23,7 @@ _REMEMBERED_REPLIES = 64
 log = logging.getLogger(__name__)
 
 
-class Unanswered(Refusal):
+class NoAnswer(UserError):
     pass
 
 
@@ -95,7 +95,7 @@ class Link:
         body = msgspec.Raw(msgspec.msgpack.encode(message))
         packet = msgspec.msgpack.encode(Packet(VERSION, time.monotonic(), expires, ref, body))
         if len(packet) > MAX_BYTES:  # ZeroMQ would drop the connection, and the next message with it.
-            raise Refusal(f"This is larger than the {MAX_BYTES >> 20} MB that one message can carry.")
+            raise UserError(f"This is larger than the {MAX_BYTES >> 20} MB that one message can carry.")
         try:
             self.socket.send_multipart([to.encode(), packet], zmq.NOBLOCK)
         except zmq.Again:
@@ -130,27 +130,27 @@ class Link:
         for incoming in self.receive():
             try:
                 answer = handle(incoming)
-            except Refusal as refusal:
+            except UserError as refusal:
                 answer = Refused(text=str(refusal))
             if answer is not None:
                 self.reply(incoming, answer)
 
-    def ask(self, to: str, message: Message, patience: float = 10) -> Any:
+    def ask(self, to: str, message: Message, timeout: float = 10) -> Any:
         """Wait for the reply, asking again across restarts of the broker or the addressee."""
-        ref, deadline, pause = self.new_ref(), time.monotonic() + patience, 0.1
+        ref, deadline, pause = self.new_ref(), time.monotonic() + timeout, 0.1
         while (left := deadline - time.monotonic()) > 0:
             if not self.socket.poll(int(left * 1000), zmq.POLLOUT):
                 break
-            self.send(to, message, ref, deadline - min(0.5, patience / 4))
+            self.send(to, message, ref, deadline - min(0.5, timeout / 4))
             again = min(time.monotonic() + pause, deadline)
             while self.socket.poll(max(int((again - time.monotonic()) * 1000), 0)):
                 for incoming in self.receive():
                     if incoming.ref == -ref and isinstance(incoming.message, Refused):
-                        raise Refusal(incoming.message.text)
+                        raise UserError(incoming.message.text)
                     if incoming.ref == -ref:
                         return incoming.message
             pause = min(pause * 2, 1)
-        raise Unanswered(f"No answer from {to} within {patience:g} s. `inview status` shows what is running.")
+        raise NoAnswer(f"No answer from {to} within {timeout:g} s. `inview status` shows what is running.")
 
 
 def _decode(frames: list[bytes]) -> Incoming | None:

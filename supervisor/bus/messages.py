@@ -1,14 +1,16 @@
 """Every message on the bus. docs/messages.md says who sends each.
 
 What is repeated is a snapshot, never a change, so a lost or late message misleads nobody.
-Fields are added with defaults, so that old workers and new services understand each other.
+Fields are added with defaults, so that old workers and new services understand each other. For the same reason
+a tag or a field keeps its spelling on the wire when its name in the code changes.
 """
 
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from ...config.team import Team
+from .card_kinds import CardKind
 
 VERSION = 1
 MAX_MAIL_BYTES = 1 << 20
@@ -16,7 +18,7 @@ MAX_MAIL_BYTES = 1 << 20
 Sight = Literal["starting", "in_sight", "out_of_sight", "unwatched", "down", "stopped"]
 Reason = Literal["never_checked_in", "went_silent", "tools_unchecked", "bridge_failed"]
 Activity = Literal["idle", "working", "blocked", "limited", "paused", "unknown"]
-SeatState = Literal["running", "stopped", "down"]
+WorkerState = Literal["running", "stopped", "down"]
 MailState = Literal["queued", "held", "delivered", "forwarded"]
 
 
@@ -44,10 +46,10 @@ class Ping(Message, frozen=True):
 # Sight
 
 
-class Concern(Struct, frozen=True):
+class CardRequest(Struct, frozen=True):
     """Something that needs the owner. It has a card for as long as its sender repeats it."""
 
-    kind: str
+    kind: CardKind
     agent: str | None
     text: str
     ripe: bool = True  # False: too new for a card, but one that is open from before a restart stays so
@@ -88,17 +90,18 @@ class Heartbeat(Message, frozen=True):
     detail: str | None = None  # the dialog, the limit or the reason for the pause
     mail_wait: str | None = None  # why mail that could be delivered is not
     causes: tuple[Cause, ...] = ()
-    concerns: tuple[Concern, ...] = ()
+    card_requests: tuple[CardRequest, ...] = field(default=(), name="concerns")
     usage: Usage = Usage()
     others: Usage = Usage()  # the last `TeamSpend` that it heard
     sandboxed: bool = False
     resumed_at: float = 0  # when the owner last lifted a pause
     lapsed_at: float = 0  # when it last went out of sight, which may have ended while the watchdog was away
     ended: Literal["stopped", "down"] | None = None
+    faults: tuple[str, ...] = ()  # what inview's code for this engine has failed at in this run, in whole sentences
 
 
-class Seat(Struct, frozen=True, kw_only=True):
-    state: SeatState
+class WorkerStatus(Struct, frozen=True, kw_only=True):
+    state: WorkerState
     run: str = ""
     worker_pid: int | None = None
     detail: str | None = None
@@ -107,8 +110,8 @@ class Seat(Struct, frozen=True, kw_only=True):
 
 
 class Roster(Message, frozen=True):
-    seats: dict[str, Seat]
-    concerns: tuple[Concern, ...] = ()
+    workers: dict[str, WorkerStatus] = field(name="seats")
+    card_requests: tuple[CardRequest, ...] = field(default=(), name="concerns")
 
 
 class Mailbox(Struct, frozen=True):
@@ -118,7 +121,7 @@ class Mailbox(Struct, frozen=True):
 
 class MailReport(Message, frozen=True):
     mailboxes: dict[str, Mailbox]
-    concerns: tuple[Concern, ...] = ()
+    card_requests: tuple[CardRequest, ...] = field(default=(), name="concerns")
 
 
 class Row(Struct, frozen=True, kw_only=True):
@@ -137,12 +140,13 @@ class Row(Struct, frozen=True, kw_only=True):
     usage: Usage = Usage()
     sandboxed: bool = False
     outdated: bool = False
+    faults: tuple[str, ...] = ()
 
 
 class Card(Struct, kw_only=True):
     id: int
     agent: str | None
-    kind: str
+    kind: CardKind
     text: str
     opened_at: float
     closed_at: float | None = None
@@ -273,12 +277,12 @@ class Inspect(Message, frozen=True):
     coloured: bool = False
 
 
-class Deed(Struct, frozen=True):
+class UnseenToolCall(Struct, frozen=True):
     at: float
     what: str
 
 
-class Insight(Message, frozen=True):
+class Inspection(Message, tag="Insight", frozen=True):
     evidence: Evidence
     witness: str
     screen: str
@@ -300,6 +304,7 @@ class Order(Message, frozen=True):
     fresh: bool = False
     seconds: float = 0  # how long `kill` keeps it down
     only_run: str | None = None  # leave any other run alone
+    trouble: str | None = None  # what forces a worker to ask for its own restart, which then counts as a failure
 
 
 class Reload(Message, frozen=True):

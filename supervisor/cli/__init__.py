@@ -5,8 +5,9 @@ from typing import Any
 
 import click
 
-from ...config.words import Refusal, inert
-from ..client import Client
+from ...config.errors import UserError
+from ...config.text import inert
+from ..client.client import Client
 
 # In the order of the help text.
 COMMANDS = {
@@ -53,7 +54,7 @@ class Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except Refusal as refusal:
+        except UserError as refusal:
             raise click.ClickException(inert(str(refusal))) from None
 
 

@@ -2,8 +2,8 @@
 
 import click
 
-from .. import actions
-from ..client import Client
+from ..client import actions
+from ..client.client import Client
 from .common import Time, agent_name, say
 
 fresh = click.option("--fresh", is_flag=True, help="Start a new conversation.")

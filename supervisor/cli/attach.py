@@ -12,11 +12,22 @@ from collections.abc import Iterator
 
 import click
 
-from ...config.words import Refusal, title
-from ...workers.viewing import AFRESH, BRACKETED_PASTE, DETACH_KEY, OUTPUT, RESIZE, SIZE, frame, set_mode, take_frames
-from ..client import NOT_RUNNING, Client
+from ...config.errors import UserError
+from ...config.names import title
+from ...workers.terminal.protocol import (
+    AFRESH,
+    BRACKETED_PASTE,
+    DETACH_KEY,
+    OUTPUT,
+    RESIZE,
+    SIZE,
+    frame,
+    set_mode,
+    take_frames,
+)
+from ..attach.relay import DETACH, Inward, Outward
+from ..client.client import NOT_RUNNING, Client
 from .common import agent_name, say
-from .relay import DETACH, Inward, Outward
 
 KEYBOARD, SCREEN = 0, 1
 RETRY = 0.05
@@ -36,9 +47,11 @@ def attach_terminal(client: Client, name: str) -> str:
     """Takes over this terminal, and returns a sentence on why that ended. For the main thread only."""
     name = client.agent(name)
     if not (os.isatty(KEYBOARD) and os.isatty(SCREEN)):
-        raise Refusal(f"attach needs a terminal for its input and output. For the screen as text: `inview logs {name}`")
+        raise UserError(
+            f"attach needs a terminal for its input and output. For the screen as text: `inview logs {name}`"
+        )
     if ending := _gone(client, name):
-        raise Refusal(ending if client.running else NOT_RUNNING)
+        raise UserError(ending if client.running else NOT_RUNNING)
     with _signals() as resized, _raw_terminal():
         return Attachment(client, name, resized).run()
 
@@ -142,7 +155,7 @@ class Attachment:
         worker = socket.socket(socket.AF_UNIX)
         worker.setblocking(False)
         try:
-            worker.connect(self._client.places.socket("terminal", self._name))
+            worker.connect(self._client.paths.socket("terminal", self._name))
         except OSError:
             worker.close()
             if ending := _gone(self._client, self._name):
@@ -167,8 +180,8 @@ class Attachment:
 
     def _turn(self) -> None:
         worker = [self._worker] if self._worker else []
-        patience = self._inward.patience
-        left = None if patience is None else max(self._input_at + patience - time.monotonic(), 0)
+        timeout = self._inward.timeout
+        left = None if timeout is None else max(self._input_at + timeout - time.monotonic(), 0)
         readable, writable, _ = select.select(
             [KEYBOARD, self._resized, *worker], worker if self._unsent else [], [], left if worker else RETRY
         )

@@ -12,8 +12,10 @@ from typing import Any
 
 import click
 
-from ...config.words import SERVICES, Refusal, fold, inert, span
-from ..client import Client
+from ...config.errors import UserError
+from ...config.names import SERVICES, fold
+from ...config.text import inert, span
+from ..client.client import Client
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
 
@@ -22,7 +24,7 @@ def complete_name(context: click.Context, _: click.Parameter, typed: str) -> lis
     takes_services = context.info_name in ("kill", "logs", "restart")
     try:
         names = Client(context.find_root().params.get("config")).names()
-    except (Refusal, OSError):
+    except (UserError, OSError):
         return []
     return [inert(name) for name in (*names, *SERVICES * takes_services) if fold(name).startswith(fold(typed))]
 
@@ -48,7 +50,7 @@ def text_argument(text: str) -> str:
         data = sys.stdin.buffer.read(8 << 20) if text == "-" else os.fsencode(text)
         return data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
-        raise Refusal(f"The text is not UTF-8 (at byte {error.start}), so nothing was sent.") from None
+        raise UserError(f"The text is not UTF-8 (at byte {error.start}), so nothing was sent.") from None
 
 
 def paint(text: str, colour: str | None = None, bold: bool = False) -> str:

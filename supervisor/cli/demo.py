@@ -11,14 +11,14 @@ from typing import TypeVar
 import click
 import yaml
 
-from ...config.words import Refusal
+from ...config.errors import UserError
 from ...workers.fake.desk import Desk
-from .. import actions, lifecycle
-from ..client import Client, wait_for
+from ..client import actions, team_control
+from ..client.client import Client, wait_for
 from .common import say, say_wrapped
 from .status import show_status
 
-PATIENCE = 15.0
+STEP_TIMEOUT = 15.0
 T = TypeVar("T")
 
 
@@ -31,7 +31,7 @@ def demo() -> None:
         try:
             _tour(client, Desk(Path(folder, "michael")), Desk(Path(folder, "kelly")))
         finally:
-            lifecycle.down(client)
+            team_control.down(client)
             client.close()
     say("\nEvery step happened, and nothing is left running.", "green", bold=True)
 
@@ -48,7 +48,7 @@ def _write_config(folder: Path) -> Path:
 
 
 def _expect(what: str, condition: Callable[[], T | None]) -> T:
-    return wait_for(condition, PATIENCE, f"The demo failed: it waited {PATIENCE:g} s for {what}.")
+    return wait_for(condition, STEP_TIMEOUT, f"The demo failed: it waited {STEP_TIMEOUT:g} s for {what}.")
 
 
 def _step(heading: str) -> None:
@@ -62,7 +62,7 @@ def _tour(client: Client, michael: Desk, kelly: Desk) -> None:
         return client.row(name)["sight"]
 
     say("1. Michael (the lead), Kelly and a build command with no hooks start.", "cyan", bold=True)
-    lifecycle.up(client)
+    team_control.up(client)
     _expect("check-ins", lambda: [*map(sight, client.names())] == ["in_sight", "in_sight", "unwatched"])
     show_status(client.status())
 
@@ -79,7 +79,7 @@ def _tour(client: Client, michael: Desk, kelly: Desk) -> None:
     say_wrapped(f"Mail {sent.id} is {sent.state}: {sent.why}.")
     _expect("Michael to be told", lambda: "Kelly is out of sight" in michael.mail())
     if sent.state != "held" or text in kelly.mail():
-        raise Refusal("The demo failed: Kelly's mail was not held.")
+        raise UserError("The demo failed: Kelly's mail was not held.")
     say_wrapped(f"Michael's engine received:\n{michael.mail()}")
 
     _step("4. Restart & Continue brings Kelly back, and her mail arrives.")

@@ -7,10 +7,12 @@ from types import FrameType
 import click
 import msgspec
 
+from ...config.errors import UserError
+from ...config.names import title
 from ...config.team import Team
-from ...config.words import Refusal, span, title
-from .. import lifecycle
-from ..client import Client
+from ...config.text import span
+from ..client import team_control
+from ..client.client import Client
 from ..doctor import visit
 from ..doctor.report import AgentReport, EngineReport
 from .common import as_json, say, say_json, say_wrapped
@@ -69,9 +71,9 @@ def _interrupt(number: int, frame: FrameType | None) -> None:
 def _team(client: Client) -> Team:
     try:
         config = client.config
-    except Refusal:
+    except UserError:
         return visit.installed_team()
-    return lifecycle.load_team(config)
+    return team_control.load_team(config)
 
 
 def _show(engine: EngineReport, agents: list[AgentReport]) -> None:

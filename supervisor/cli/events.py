@@ -5,7 +5,7 @@ import time
 
 import click
 
-from ..client import Client, Json
+from ..client.client import Client, Json
 from .common import as_json, clock, say, say_json
 
 POLL = 0.2

@@ -9,11 +9,11 @@ from pathlib import Path
 import click
 from click.shell_completion import get_completion_class
 
+from ...config.errors import UserError
 from ...config.json_schema import json_schema
 from ...config.loader import built_in_presets
-from ...config.places import CONFIG_NAMES
-from ...config.words import Refusal
-from ..client import Client
+from ...config.paths import CONFIG_NAMES
+from ..client.client import Client
 from .common import as_json, say, say_json, say_table
 
 _STAND_IN = "fake"
@@ -47,9 +47,9 @@ def init(context: click.Context) -> None:
         with open(path, "x", encoding="utf-8") as file:
             file.write(_starter(found))
     except FileExistsError:
-        raise Refusal(f"{path} is there already, and has not been changed.") from None
+        raise UserError(f"{path} is there already, and has not been changed.") from None
     except OSError as error:
-        raise Refusal(f"{path} cannot be written: {error.strerror}.") from None
+        raise UserError(f"{path} cannot be written: {error.strerror}.") from None
     if found:
         say(f"Wrote {path}, with an agent for each engine found: {', '.join(found)}.")
     else:
@@ -83,17 +83,17 @@ def _say_what_is_next(inview: str, found: list[str]) -> None:
 @click.pass_obj
 def paths(client: Client, as_json: bool) -> None:
     """Show where this team's files are kept."""
-    places = client.places
+    paths = client.paths
     kept = {
         "config": client.config,
-        "state": places.state,
-        "logs": places.logs,
-        "mail": places.mail_db,
-        "cards": places.sight_db,
-        "notified": places.told("").rstrip("/"),
-        "agents": places.agent(""),
-        "shim": places.shim,
-        "sockets": str(Path(places.sockets_link).resolve()) if client.running else None,
+        "state": paths.state,
+        "logs": paths.logs,
+        "mail": paths.mail_db,
+        "cards": paths.sight_db,
+        "notified": paths.told("").rstrip("/"),
+        "agents": paths.agent(""),
+        "shim": paths.shim,
+        "sockets": str(Path(paths.sockets_link).resolve()) if client.running else None,
     }
     if as_json:
         say_json(kept)

@@ -4,8 +4,8 @@ import shutil
 
 import click
 
-from ...config.words import one_line
-from ..client import Json
+from ...config.text import one_line
+from ..client.client import Json
 from .common import clock, paint, say_wrapped
 
 _NEEDS_OWNER = ("card_opened", "card_reopened")

@@ -2,8 +2,9 @@
 
 import click
 
-from ...config.words import one_line, title
-from ..client import Client
+from ...config.names import title
+from ...config.text import one_line
+from ..client.client import Client
 from .common import agent_name, as_json, complete_name, say, say_json, say_table, text_argument
 
 _SHOWN = 50
@@ -18,7 +19,7 @@ _TEXT_MAY_START_WITH_A_DASH = {"ignore_unknown_options": True, "help_option_name
 @click.pass_obj
 def send(client: Client, name: str, text: tuple[str, ...], as_json: bool) -> None:
     """Send mail to an agent. A TEXT of - reads standard input."""
-    from .. import actions
+    from ..client import actions
 
     sent = actions.send(client, client.agent(name), text_argument(" ".join(text)))
     if as_json:
@@ -68,7 +69,7 @@ def task() -> None:
 @click.pass_obj
 def add(client: Client, text: tuple[str, ...], to: str | None) -> None:
     """Add a task. A TEXT of - reads standard input."""
-    from .. import actions
+    from ..client import actions
 
     say(actions.task(client, "add", text=text_argument(" ".join(text)), to=to and client.agent(to)))
 
@@ -79,7 +80,7 @@ def add(client: Client, text: tuple[str, ...], to: str | None) -> None:
 @click.pass_obj
 def assign(client: Client, id: int, name: str) -> None:
     """Assign a task. An agent that is out of sight or down is refused."""
-    from .. import actions
+    from ..client import actions
 
     say(actions.task(client, "assign", id=id, to=client.agent(name)))
 
@@ -90,7 +91,7 @@ def assign(client: Client, id: int, name: str) -> None:
 @click.pass_obj
 def done(client: Client, id: int, result: tuple[str, ...]) -> None:
     """Mark a task as done."""
-    from .. import actions
+    from ..client import actions
 
     say(actions.task(client, "done", id=id, text=text_argument(" ".join(result))))
 

@@ -2,10 +2,11 @@
 
 import click
 
+from ...config.errors import UserError
 from ...config.loader import notify_in
 from ...config.team import Team
-from ...config.words import Refusal, inert
-from ..client import Client
+from ...config.text import inert
+from ..client.client import Client
 from ..notify.carriers import NOT_UNDERSTOOD, url_problem
 from ..notify.destinations import NO_WAY, destinations
 from ..notify.news import Notice
@@ -24,7 +25,7 @@ def notify() -> None:
 def test(client: Client) -> None:
     """Send a test message to the desktop and to each URL. Exits with 1 if any fails."""
     if not (everywhere := destinations(*notify_in(client.config))):
-        raise Refusal(NO_WAY)
+        raise UserError(NO_WAY)
     notice = Notice(f"Test from {inert(team_name(client.config))}", "This is how inview tells you that it needs you.")
     tries = {to.name: Sending(to, notice) for to in everywhere}
     for name, sending in tries.items():

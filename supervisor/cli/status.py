@@ -2,8 +2,8 @@
 
 import click
 
-from ...config.words import count
-from ..client import NOT_RUNNING, Client, Json
+from ...config.text import count
+from ..client.client import NOT_RUNNING, Client, Json
 from .common import ago, as_json, clock, say, say_json, say_table, say_wrapped
 
 _COLOURS = {"out_of_sight": "red", "down": "red", "unknown": "yellow"}

@@ -10,10 +10,12 @@ from pathlib import Path
 
 import click
 
-from ...config.places import Places, signpost
-from ...config.words import Refusal, count, title
-from .. import lifecycle
-from ..client import Client
+from ...config.errors import UserError
+from ...config.names import title
+from ...config.paths import Paths, signpost
+from ...config.text import count
+from ..client import team_control
+from ..client.client import Client
 from .common import say
 from .journal import tell
 from .notify import warn_if_out_of_reach
@@ -38,7 +40,7 @@ def up(client: Client, detach: bool) -> None:
     was_up = client.pid("supervisor")
     signal.signal(signal.SIGTERM, _terminate)
     try:
-        team = lifecycle.up(client)
+        team = team_control.up(client)
         cursor: dict[str, int] = {}
         client.events(cursor, last=1)  # The table covers what has happened so far.
         say(f"The team is up, with {count(len(team.agents), 'agent')}.")
@@ -74,7 +76,7 @@ def _follow(client: Client, cursor: dict[str, int], width: int) -> None:
                 return
             say("The team keeps running.")
     if client.running:
-        raise Refusal("The supervisor has died. The agents keep running, and `inview up` takes them back.")
+        raise UserError("The supervisor has died. The agents keep running, and `inview up` takes them back.")
     say("The team is down.")
 
 
@@ -104,26 +106,26 @@ def _ask_before_stopping(client: Client) -> str:
 def down(client: Client) -> None:
     """Stop the team. Conversations and mail are kept for the next `up`."""
     with contextlib.suppress(OSError):  # Even if only engines are left of it, no config file is needed.
-        places = Places(os.readlink(signpost(client.config)))
-        if os.readlink(places.config_link) == client.config:
-            client.places = places
+        paths = Paths(os.readlink(signpost(client.config)))
+        if os.readlink(paths.config_link) == client.config:
+            client.paths = paths
     _stop(client)
 
 
 def _stop(client: Client) -> None:
     was_running = client.running
-    lifecycle.down(client)
+    team_control.down(client)
     say("The team is down." if was_running else "The team is not running.")
-    if commands := lifecycle.resume_commands(client.places, _last_names(client.places)):
+    if commands := team_control.resume_commands(client.paths, _last_names(client.paths)):
         say("\nTo continue a conversation without inview:", bold=True)
         for name, command in commands.items():
             say(f"  {name + ':':{max(map(len, commands)) + 1}} {command}")
 
 
-def _last_names(places: Places) -> list[str]:
+def _last_names(paths: Paths) -> list[str]:
     """The team as it last ran, whatever its config says now."""
     try:
-        return list(json.loads(Path(places.team).read_bytes())["agents"])
+        return list(json.loads(Path(paths.team).read_bytes())["agents"])
     except (OSError, ValueError):
         return []
 
@@ -132,4 +134,4 @@ def _last_names(places: Places) -> list[str]:
 @click.pass_obj
 def reload(client: Client) -> None:
     """Apply the config's changes, leaving the other agents alone."""
-    say(lifecycle.reload(client))
+    say(team_control.reload(client))

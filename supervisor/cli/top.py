@@ -4,8 +4,8 @@ import sys
 
 import click
 
-from ...config.words import Refusal
-from ..client import Client
+from ...config.errors import UserError
+from ..client.client import Client
 
 
 @click.command()
@@ -13,7 +13,7 @@ from ..client import Client
 def top(client: Client) -> None:
     """Open the dashboard: cards, agents, their terminals, mail and tasks."""
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
-        raise Refusal("The dashboard needs a terminal. For scripts: `inview status --json`")
+        raise UserError("The dashboard needs a terminal. For scripts: `inview status --json`")
     client.names()  # A config that cannot be read is refused here, as by any other command.
     from ..dashboard.app import Dashboard
 

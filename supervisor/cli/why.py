@@ -6,12 +6,13 @@ from pathlib import Path
 import click
 import msgspec
 
+from ...config.names import SERVICES, title
 from ...config.team import TeamFile, Watch
-from ...config.words import SERVICES, count, span, title
-from ...workers.memory import MemoryFile
-from .. import actions
+from ...config.text import count, span
+from ...workers.state.saved import SavedStateFile
 from ..bus.messages import Evidence
-from ..client import Client
+from ..client import actions
+from ..client.client import Client
 from .common import agent_name, ago, as_json, clock, say, say_json, say_wrapped
 from .status import STALE
 
@@ -33,11 +34,11 @@ _VERDICTS = {
 def why(client: Client, name: str, as_json: bool) -> None:
     """Show an agent's verdict, the evidence for it, and what the agent did unseen."""
     name = client.agent(name)
-    report, row, insight = client.status(), client.row(name), actions.inspect(client, name)
+    report, row, inspection = client.status(), client.row(name), actions.inspect(client, name)
     cards = [card for card in report["cards"] if card["agent"] == name]
-    unseen = MemoryFile(client.places, name).load().unseen
+    unseen = SavedStateFile(client.paths, name).load().unseen
     if as_json:
-        known = {field: getattr(insight, field, None) for field in ("evidence", "witness", "conversation", "causes")}
+        known = {field: getattr(inspection, field, None) for field in ("evidence", "witness", "conversation", "causes")}
         say_json(row | msgspec.to_builtins(known | {"unseen": unseen}) | {"cards": cards, "stale": report["stale"]})
         return
     reason = f" ({row['reason']})" if row["reason"] else ""
@@ -48,15 +49,15 @@ def why(client: Client, name: str, as_json: bool) -> None:
         say_wrapped(title(text))
     for card in cards:
         say_wrapped(card["text"])
-    if insight and row["sight"] != "unwatched":
+    if inspection and row["sight"] != "unwatched":
         say("\nEvidence", bold=True)
-        for line in _explain(insight.evidence, TeamFile(client.places.team).current().agents[name].watch):
+        for line in _explain(inspection.evidence, TeamFile(client.paths.team).current().agents[name].watch):
             say_wrapped(line)
-        say_wrapped(f"Witness: {insight.witness}.")
+        say_wrapped(f"Witness: {inspection.witness}.")
     if unseen:
         say("\nTools that ran unseen, to review", bold=True)
-        for deed in unseen:
-            say_wrapped(f"{clock(deed.at, with_day=True)}  {deed.what}")
+        for call in unseen:
+            say_wrapped(f"{clock(call.at, with_day=True)}  {call.what}")
 
 
 def _explain(evidence: Evidence, watch: Watch) -> list[str]:
@@ -88,9 +89,9 @@ def logs(client: Client, name: str, as_json: bool, lines: int) -> None:
     name = client.agent_or_service(name)
     parts = {}
     if name not in SERVICES:
-        insight = actions.inspect(client, name, scrollback=True)
-        parts["terminal"] = insight.screen if insight else _read(client.places.agent(name, "screen.txt"))
-    parts["log"] = _read(f"{client.places.log(name)}.1") + _read(client.places.log(name))
+        inspection = actions.inspect(client, name, scrollback=True)
+        parts["terminal"] = inspection.screen if inspection else _read(client.paths.agent(name, "screen.txt"))
+    parts["log"] = _read(f"{client.paths.log(name)}.1") + _read(client.paths.log(name))
     tails = {part: text.rstrip().splitlines()[-lines:] for part, text in parts.items()}
     if as_json:
         say_json(tails)

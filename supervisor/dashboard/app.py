@@ -13,10 +13,12 @@ from textual.containers import HorizontalGroup, Vertical
 from textual.message import Message
 from textual.widgets import Footer, Input
 
-from ...config.words import Refusal, fold, one_line, title
-from .. import actions
+from ...config.errors import UserError
+from ...config.names import fold, title
+from ...config.text import one_line
 from ..cli.attach import attach_terminal
-from ..client import Client, Json
+from ..client import actions
+from ..client.client import Client, Json
 from . import health, keys, orders, tables, timeline
 from .cards import CardPanel
 from .dialogs import Confirm, Form, Reader
@@ -291,7 +293,7 @@ class Dashboard(App[None]):
     def action_card(self, verb: str) -> None:
         try:
             card = self.cards.aimed_at()
-        except Refusal as refusal:
+        except UserError as refusal:
             self._say(str(refusal), refused=True)
             return
         if verb == "dismiss":
@@ -324,7 +326,7 @@ class Dashboard(App[None]):
             with contextlib.closing(Client(self._config)) as client, self.suspend():
                 try:  # An error that left this block would leave the dashboard suspended.
                     ending = attach_terminal(client, name), False
-                except (Refusal, OSError) as error:
+                except (UserError, OSError) as error:
                     ending = explain(error), True
         except SuspendNotSupported:
             ending = f"This display cannot attach. In a terminal: `inview attach {name}`", True
@@ -339,7 +341,7 @@ class Dashboard(App[None]):
         self._say(f"{what} …")
         try:
             await self._carry_out(order)
-        except Refusal as refusal:
+        except UserError as refusal:
             self._say(str(refusal), refused=True)
         finally:
             self._under_way.remove(what)

@@ -6,8 +6,10 @@ import time
 from textual.app import ComposeResult
 from textual.containers import HorizontalGroup, VerticalGroup
 
-from ...config.words import Refusal, inert, one_line, title
-from ..client import Json
+from ...config.errors import UserError
+from ...config.names import title
+from ...config.text import inert, one_line
+from ..client.client import Json
 from .tables import age
 from .widgets import Chip, Words, literal
 
@@ -88,7 +90,7 @@ class CardPanel(VerticalGroup):
     def aimed_at(self) -> Json:
         """The card that the owner has had time to see."""
         if not self.card:
-            raise Refusal("No card is open, so nothing was done.")
+            raise UserError("No card is open, so nothing was done.")
         if time.monotonic() - self._changed_at < SETTLE:
-            raise Refusal("The card changed just now, so nothing was done. Press again if you mean this one.")
+            raise UserError("The card changed just now, so nothing was done. Press again if you mean this one.")
         return self.card

@@ -11,7 +11,7 @@ from textual.screen import ModalScreen
 from textual.suggester import SuggestFromList
 from textual.widgets import Input, TextArea
 
-from ...config.words import Refusal
+from ...config.errors import UserError
 from .widgets import Chip, Words, literal
 
 T = TypeVar("T")
@@ -134,7 +134,7 @@ class Form(Dialog[None]):
         self._refusal.say("Waiting for the router …")
         try:
             await self._submit(self._to.value.strip(), self._text.text)
-        except Refusal as refusal:
+        except UserError as refusal:
             self._refusal.say(f"✗ {refusal}")
             self._drafts[self._heading] = self._text.text
             self._busy = False

@@ -6,8 +6,8 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
-from ...config.words import Refusal
-from ..client import Client, Json
+from ...config.errors import UserError
+from ..client.client import Client, Json
 from .probe import Glimpse, Probe
 
 EVERY = 1.0
@@ -42,7 +42,7 @@ class Snapshot:
 
 
 def explain(error: Exception) -> str:
-    return str(error) if isinstance(error, Refusal) else f"{type(error).__name__}: {error}"
+    return str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}"
 
 
 class Feed:
@@ -90,7 +90,7 @@ class Feed:
     def _read(self, interest: Interest) -> Snapshot:
         at, status = time.time(), self._status()
         if any(service["name"] == "broker" and service["pid"] for service in status["services"]):
-            self._probe.ask(self._client.places.socket("bus"), interest.agents, interest.previewed)
+            self._probe.ask(self._client.paths.socket("bus"), interest.agents, interest.previewed)
         else:
             self._probe.close()
         snapshot = Snapshot(at, status, glimpses=dict(self._probe.glimpses), page=interest.page)
@@ -98,7 +98,7 @@ class Feed:
             return snapshot
         try:
             return replace(snapshot, listing=_LISTINGS[interest.page](self._client))
-        except Refusal as refusal:  # Damaged mail must not hide the agents.
+        except UserError as refusal:  # Damaged mail must not hide the agents.
             return replace(snapshot, listing_failure=str(refusal))
 
     def _status(self) -> Json:

@@ -1,8 +1,8 @@
 """How far what is shown can be believed. Pure."""
 
-from ...config.words import count, span
+from ...config.text import count, span
 from ..bus import LEASE
-from ..client import NOT_RUNNING, Json
+from ..client.client import NOT_RUNNING, Json
 from .feed import Snapshot
 
 _WITHOUT = {

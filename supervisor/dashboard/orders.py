@@ -6,9 +6,10 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 
-from ...config.words import Refusal, title
-from .. import actions
-from ..client import Client
+from ...config.errors import UserError
+from ...config.names import title
+from ..client import actions
+from ..client.client import Client
 from .feed import explain
 
 Order = Callable[[Client], str]
@@ -24,7 +25,7 @@ async def carry_out(config: str, order: Order) -> str:
             with contextlib.closing(Client(config)) as client:
                 outcome.set_result(order(client))
         except Exception as error:
-            outcome.set_exception(Refusal(explain(error)))
+            outcome.set_exception(UserError(explain(error)))
 
     threading.Thread(target=run, daemon=True).start()
     return await asyncio.wrap_future(outcome)
@@ -41,5 +42,5 @@ def add_task(client: Client, to: str, text: str) -> str:
 
 def _something(text: str) -> str:
     if not text.strip():
-        raise Refusal("There is no text yet.")
+        raise UserError("There is no text yet.")
     return text

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 from ..bus import LEASE
 from ..bus.link import Link
-from ..bus.messages import Insight, Inspect
+from ..bus.messages import Inspect, Inspection
 from . import timeline
 
 ASK_EVERY = 2.0
-_PATIENCE = 0.15  # A later answer is taken in the next round.
+_ANSWER_TIMEOUT = 0.15  # A later answer is taken in the next round.
 
 
 @dataclass(frozen=True)
@@ -46,20 +46,20 @@ class Probe:
                 awaited.add(name)
         while True:
             for incoming in link.receive():
-                if isinstance(incoming.message, Insight):
+                if isinstance(incoming.message, Inspection):
                     awaited.discard(incoming.sender)
                     self._keep(incoming.sender, incoming.message, time.time() - (time.monotonic() - incoming.sent))
-            left = now + _PATIENCE - time.monotonic()
+            left = now + _ANSWER_TIMEOUT - time.monotonic()
             if not awaited or left <= 0 or not link.socket.poll(int(left * 1000)):
                 return
 
-    def _keep(self, name: str, insight: Insight, at: float) -> None:
+    def _keep(self, name: str, inspection: Inspection, at: float) -> None:
         known = self.glimpses.get(name, Glimpse())
         self.glimpses[name] = Glimpse(
             at,
-            timeline.merge(known.output_at, insight.output_at, at),
-            timeline.merge(known.hooks_at, insight.hooks_at, at),
-            insight.coloured or insight.screen,
+            timeline.merge(known.output_at, inspection.output_at, at),
+            timeline.merge(known.hooks_at, inspection.hooks_at, at),
+            inspection.coloured or inspection.screen,
         )
 
     def close(self) -> None:

@@ -9,8 +9,8 @@ from rich.cells import cell_len, set_cell_size
 from rich.segment import Segment
 from rich.style import Style
 
-from ...config.words import one_line, span
-from ..client import Json
+from ...config.text import one_line, span
+from ..client.client import Json
 from . import timeline
 from .probe import Glimpse
 

@@ -3,7 +3,7 @@
 from textual.content import Content
 from textual.widgets import Static
 
-from ...config.words import inert
+from ...config.text import inert
 
 
 def literal(text: str) -> Content:

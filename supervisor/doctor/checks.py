@@ -4,9 +4,9 @@ import secrets
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from ...config.words import Refusal
+from ...config.errors import UserError
 from ...workers.mock.script import Answer, use
-from .. import actions
+from ..client import actions
 from .report import Check
 from .trial import NAME, Stuck, Trial
 
@@ -43,7 +43,7 @@ class Checks:
             else:
                 try:
                     step.run()
-                except (Stuck, Refusal) as why:
+                except (Stuck, UserError) as why:
                     yield step.name, Check("failed", f"{step.failure} {why}")
                 else:
                     passed.add(step.name)
@@ -92,10 +92,10 @@ class Checks:
     def _witness(self) -> None:
         trial = self._trial
         try:
-            trial.wait(lambda: trial.shows(lambda insight: insight.witness_proven), RECORDED_WITHIN)
+            trial.wait(lambda: trial.shows(lambda inspection: inspection.witness_proven), RECORDED_WITHIN)
         except Stuck:
-            insight = actions.inspect(trial.client, NAME)
-            raise Stuck(f"The witness is {insight.witness if insight else 'gone with its worker'}.") from None
+            inspection = actions.inspect(trial.client, NAME)
+            raise Stuck(f"The witness is {inspection.witness if inspection else 'gone with its worker'}.") from None
 
     def _usage(self) -> None:
         def counts() -> tuple[int, int]:
@@ -119,7 +119,7 @@ class Checks:
         trial = self._trial
         self._model.on("", use(*trial.engine.write_call(self._target, "planted")))
         self._post()
-        trial.wait(lambda: trial.shows(lambda insight: insight.evidence.tool_hooks))
+        trial.wait(lambda: trial.shows(lambda inspection: inspection.evidence.tool_hooks))
 
     def _deny(self) -> None:
         self._trial.wait(lambda: self._target.exists() or self._model.saw("inview refused to let you write"))

@@ -33,12 +33,13 @@ class Replica:
             agent,
             command=(agent.command[0], *map(self._argument, agent.command[1:])),
             args=tuple(map(self._argument, agent.args)),
-            cwd=self._place(agent.cwd),
-            folder=agent.folder and self._place(agent.folder),
-            folders=folders and Folders(self._places(folders.read), folders.write and self._places(folders.write)),
+            cwd=self._stand_in(agent.cwd),
+            folder=agent.folder and self._stand_in(agent.folder),
+            folders=folders
+            and Folders(self._stand_ins(folders.read), folders.write and self._stand_ins(folders.write)),
         )
         if limits:
-            paths = map(self._places, (limits.no_read, limits.no_write, limits.read, limits.write))
+            paths = map(self._stand_ins, (limits.no_read, limits.no_write, limits.read, limits.write))
             limits = Limits(*paths, confined=limits.confined)
         env = scratch.env | inherited(setup.env) | rehearsal.env
         return type(self._engine)(replace(setup, agent=agent, limits=limits, env=env)).launch()
@@ -55,17 +56,17 @@ class Replica:
                 self._copy(original, file.with_name(original.name))
             for project in (self._cwd, *self._cwd.parents):
                 if (original := project / file.relative_to(home)).parent != owners and os.path.isfile(original):
-                    self._copy(original, Path(self._place(str(original.parent)), original.name))
+                    self._copy(original, Path(self._stand_in(str(original.parent)), original.name))
         for project in (self._cwd, *self._cwd.parents):
             if os.path.exists(project / ".git"):  # Engines find a project's settings by it.
-                Path(self._place(str(project)), ".git").mkdir(exist_ok=True)
+                Path(self._stand_in(str(project)), ".git").mkdir(exist_ok=True)
 
     def _copy(self, original: Path, copy: Path) -> None:
         if original.is_file():
             copy.write_bytes(os.fsencode(self._text(os.fsdecode(original.read_bytes()))))
 
     def _text(self, text: str) -> str:
-        return _QUOTED_PATH.sub(lambda path: self._place(path[0]) if os.path.isdir(path[0]) else path[0], text)
+        return _QUOTED_PATH.sub(lambda path: self._stand_in(path[0]) if os.path.isdir(path[0]) else path[0], text)
 
     def _argument(self, word: str) -> str:
         """A file that it names is only read, so that stays where it is."""
@@ -74,10 +75,10 @@ class Replica:
             return f"{option}{equals}{self._cwd / value}"
         return self._text(word)
 
-    def _places(self, paths: tuple[str, ...]) -> tuple[str, ...]:
-        return tuple(map(self._place, paths))
+    def _stand_ins(self, paths: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(map(self._stand_in, paths))
 
-    def _place(self, path: str) -> str:
+    def _stand_in(self, path: str) -> str:
         """An empty stand-in for a file or folder."""
         if Path(path).is_relative_to(self._scratch.root):
             return path

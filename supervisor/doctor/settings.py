@@ -4,11 +4,12 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from ...config.places import Places
+from ...config.errors import UserError
+from ...config.names import title
+from ...config.paths import Paths
 from ...config.team import Agent, Team
-from ...config.words import Refusal, title
 from ...workers.engines.facts import Cause
-from ...workers.launching import make_engine
+from ...workers.launch.environment import make_engine
 from .checks import cannot_refuse
 from .isolation import Scratch
 from .replica import Replica
@@ -18,18 +19,18 @@ from .report import Enforcer, EngineReport
 def examine(team: Team, name: str, may_run: bool) -> tuple[list[Cause], bool | None]:
     """What turns its hooks off, and whether it would be sandboxed. None: that could not be found out."""
     with Scratch() as scratch:
-        places = Places(str(scratch.root / "state"))
+        paths = Paths(str(scratch.root / "state"))
         for part in ("engine", "mail"):
-            Path(places.agent(name, part)).mkdir(parents=True)
-        Path(places.sockets_link).symlink_to(places.state)
+            Path(paths.agent(name, part)).mkdir(parents=True)
+        Path(paths.sockets_link).symlink_to(paths.state)
         causes: list[Cause] = []
         try:
-            engine = make_engine(replace(team, state_dir=places.state), name, "doctor", None)
+            engine = make_engine(replace(team, state_dir=paths.state), name, "doctor", None)
             causes += engine.causes()
             if not may_run or not (launch := Replica(engine, scratch).launch()):
                 return causes, None
         except Exception as error:  # The owner's settings may be in any state.
-            problem = error if isinstance(error, OSError | Refusal) else repr(error)
+            problem = error if isinstance(error, OSError | UserError) else repr(error)
             return [*causes, Cause(f"Its settings could not be read: {problem}", "Mend them.")], None
         if launch.bridge_error and not causes:
             causes.append(Cause(f"With a copy of its settings: {launch.bridge_error}", "Mend them or its `args`."))

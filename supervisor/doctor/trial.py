@@ -11,23 +11,23 @@ import yaml
 
 from ...config.loader import built_in_presets
 from ...config.team import Agent, TeamFile
-from ...config.words import one_line, span
+from ...config.text import one_line, span
 from ...workers.engines import all_engines
 from ...workers.engines.base import Engine
 from ...workers.engines.facts import Setup
-from ...workers.launching import make_engine
+from ...workers.launch.environment import make_engine
+from ...workers.mail.delivery import ECHO_TIMEOUT, FIRST_RETRY
 from ...workers.mock.server import MockModel
-from ...workers.waker import ECHO_PATIENCE, FIRST_RETRY
-from .. import actions, lifecycle
-from ..bus.messages import Insight
-from ..client import Client, Json
+from ..bus.messages import Inspection
+from ..client import actions, team_control
+from ..client.client import Client, Json
 from .isolation import Scratch
 
 NAME = "trial"
-PATIENCE = 60.0  # for an engine that gives no sign of having failed
+STEP_TIMEOUT = 60.0  # for an engine that gives no sign of having failed
 # An engine that stays like this for so long is not about to do what is awaited.
 _STUCK_AFTER = {"idle": 10.0, "blocked": 4.0, "limited": 0.0}
-_WAKE_RETRIED_WITHIN = 2 * ECHO_PATIENCE + FIRST_RETRY  # A busy machine can lose the first wake line.
+_WAKE_RETRIED_WITHIN = 2 * ECHO_TIMEOUT + FIRST_RETRY  # A busy machine can lose the first wake line.
 
 
 class Stuck(Exception):
@@ -92,8 +92,8 @@ class Trial(contextlib.ExitStack):
         agents = {NAME: self.entry, "teammate": {"command": idler, "folder": str(self.teammates_folder)}}
         Path(self.client.config).write_text(yaml.safe_dump({"state_dir": "state", "agents": agents}))
         self.callback(self.client.close)
-        self.callback(lifecycle.down, self.client)
-        lifecycle.up(self.client, self._env)
+        self.callback(team_control.down, self.client)
+        team_control.up(self.client, self._env)
 
     def restart(self) -> None:
         self._past_run = self.row["run"]
@@ -103,18 +103,18 @@ class Trial(contextlib.ExitStack):
         return actions.send(self.client, NAME, text).id
 
     def mail_files(self) -> list[Path]:
-        team = TeamFile(self.client.places.team).current()
+        team = TeamFile(self.client.paths.team).current()
         return list(make_engine(team, NAME, "", None).mail_folder().glob("*"))
 
     @property
     def row(self) -> Json:
         return self.client.row(NAME)
 
-    def shows(self, holds: Callable[[Insight], object]) -> bool:
-        insight = actions.inspect(self.client, NAME)
-        return bool(insight and holds(insight))
+    def shows(self, holds: Callable[[Inspection], object]) -> bool:
+        inspection = actions.inspect(self.client, NAME)
+        return bool(inspection and holds(inspection))
 
-    def wait(self, condition: Callable[[], object], patience: float = PATIENCE) -> None:
+    def wait(self, condition: Callable[[], object], timeout: float = STEP_TIMEOUT) -> None:
         """Gives up at the first sign that the condition will not come true."""
         began = changed = time.monotonic()
         state = None
@@ -126,16 +126,16 @@ class Trial(contextlib.ExitStack):
                 changed = now
             if row["run"] != self._past_run and (trouble := self._trouble(row, now - changed)):
                 raise Stuck(trouble)
-            if now - began > patience:
-                raise Stuck(f"Doctor waited {span(patience)}.{self._screen()}")
+            if now - began > timeout:
+                raise Stuck(f"Doctor waited {span(timeout)}.{self._screen()}")
             time.sleep(0.05)
 
     def _trouble(self, row: Json, unchanged_for: float) -> str | None:
         if row["sight"] in ("down", "stopped") and row["detail"]:
             return row["detail"]
-        if row["sight"] == "out_of_sight" and (insight := actions.inspect(self.client, NAME)):
-            return insight.evidence.bridge_error or "The engine worked, and its hook did not come."
-        if unchanged_for < _STUCK_AFTER.get(row["activity"], PATIENCE):
+        if row["sight"] == "out_of_sight" and (inspection := actions.inspect(self.client, NAME)):
+            return inspection.evidence.bridge_error or "The engine worked, and its hook did not come."
+        if unchanged_for < _STUCK_AFTER.get(row["activity"], STEP_TIMEOUT):
             return None
         if row["activity"] == "idle" and row["mail_wait"]:
             retried = unchanged_for >= _WAKE_RETRIED_WITHIN
@@ -145,6 +145,10 @@ class Trial(contextlib.ExitStack):
         return f"The engine stopped at {row['detail'] or 'something unknown'}.{self._screen()}"
 
     def _screen(self) -> str:
-        insight = actions.inspect(self.client, NAME)
-        rows = [row.strip("│ ") for row in insight.screen.splitlines() if any(map(str.isalnum, row))] if insight else []
+        inspection = actions.inspect(self.client, NAME)
+        rows = (
+            [row.strip("│ ") for row in inspection.screen.splitlines() if any(map(str.isalnum, row))]
+            if inspection
+            else []
+        )
         return f" Its screen ends: {one_line(' | '.join(rows[-6:]), 400)}" if rows else ""

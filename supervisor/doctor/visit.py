@@ -13,13 +13,14 @@ import msgspec
 import yaml
 from msgspec.structs import replace
 
+from ...config.errors import UserError
 from ...config.loader import built_in_presets
+from ...config.names import find, fold
 from ...config.team import Agent, Team
-from ...config.words import Refusal, find, fold
-from ...workers.causes import installed_version
 from ...workers.engines import all_engines
 from ...workers.engines.base import Engine
-from .. import lifecycle
+from ...workers.sight.causes import installed_version
+from ..client import team_control
 from . import isolation, settings
 from .checks import Checks, cannot_refuse
 from .isolation import Scratch
@@ -34,7 +35,7 @@ _OWN_ACCOUNT = (
 )
 
 
-class Understudy(NamedTuple):
+class TrialAgent(NamedTuple):
     """An agent as a trial runs it."""
 
     agent: Agent
@@ -50,10 +51,10 @@ def installed_team() -> Team:
         if _rehearses(preset.get("engine", "generic")) and preset.get("command") and shutil.which(preset["command"][0])
     }
     if not agents:
-        raise Refusal("There is no inview.yaml here, and no engine that inview knows is on the PATH.")
+        raise UserError("There is no inview.yaml here, and no engine that inview knows is on the PATH.")
     with Scratch() as scratch:
         (config := scratch.root / "inview.yaml").write_text(yaml.safe_dump({"state_dir": "state", "agents": agents}))
-        team = lifecycle.load_team(str(config))
+        team = team_control.load_team(str(config))
     return replace(team, config=os.path.abspath("inview.yaml"))
 
 
@@ -68,7 +69,7 @@ def chosen(team: Team, names: Sequence[str]) -> list[Agent]:
 
 
 def visit(team: Team, agents: Sequence[Agent]) -> Iterator[tuple[EngineReport, list[AgentReport]]]:
-    understudies = {agent.name: understudy(agent) for agent in agents}
+    understudies = {agent.name: trial_agent(agent) for agent in agents}
     alike: dict[bytes, list[Agent]] = {}
     for agent in agents:
         stand_in, _, not_started = understudies[agent.name]
@@ -82,7 +83,7 @@ def visit(team: Team, agents: Sequence[Agent]) -> Iterator[tuple[EngineReport, l
         yield report, members
 
 
-def understudy(agent: Agent) -> Understudy:
+def trial_agent(agent: Agent) -> TrialAgent:
     program, options = isolation.split_command(agent.command, agent.cwd)
     stand_in = Agent(
         name=NAME,
@@ -95,11 +96,11 @@ def understudy(agent: Agent) -> Understudy:
         checks_in=agent.checks_in,
     )
     if agent.bridge == "none":
-        return Understudy(replace(stand_in, command=()), [], _NO_BRIDGE)
+        return TrialAgent(replace(stand_in, command=()), [], _NO_BRIDGE)
     if not _rehearses(agent.engine):
-        return Understudy(stand_in, [], _NO_REHEARSAL)
+        return TrialAgent(stand_in, [], _NO_REHEARSAL)
     if isolation.names_an_account(program):
-        return Understudy(stand_in, [], _OWN_ACCOUNT)
+        return TrialAgent(stand_in, [], _OWN_ACCOUNT)
     has_short_options = any(word.startswith("-") and not word.startswith("--") for word in (*options, *agent.args))
     long = _long_names(tuple(program), agent.env.get("PATH")) if has_short_options else {}
     options, unused_options = isolation.safe_arguments(options, agent.cwd, long)
@@ -107,7 +108,7 @@ def understudy(agent: Agent) -> Understudy:
     passed_on = built_in_preset(agent.engine).get("env", {}) | stand_in.env
     variables = [name for name, value in agent.env.items() if passed_on.get(name) != value]
     left_out = list(dict.fromkeys([*unused_options, *unused_args, *variables]))
-    return Understudy(replace(stand_in, command=(*program, *options), args=tuple(args)), left_out, None)
+    return TrialAgent(replace(stand_in, command=(*program, *options), args=tuple(args)), left_out, None)
 
 
 def _rehearses(engine: str) -> bool:
@@ -125,8 +126,8 @@ def _long_names(program: tuple[str, ...], path: str | None) -> dict[str, str]:
     return {}
 
 
-def _try_out(understudy: Understudy, names: list[str]) -> EngineReport:
-    agent, not_started = understudy.agent, understudy.not_started
+def _try_out(trial_agent: TrialAgent, names: list[str]) -> EngineReport:
+    agent, not_started = trial_agent.agent, trial_agent.not_started
     version, checks = None, {}
     if not not_started:
         with Trial(agent) as trial:
@@ -151,7 +152,7 @@ def _try_out(understudy: Understudy, names: list[str]) -> EngineReport:
     )
 
 
-def _agent_report(team: Team, agent: Agent, understudy: Understudy, engine: EngineReport) -> AgentReport:
+def _agent_report(team: Team, agent: Agent, trial_agent: TrialAgent, engine: EngineReport) -> AgentReport:
     causes, sandboxed = settings.examine(team, agent.name, may_run=not engine.not_started)
     if agent.bridge in ("none", "proxy"):  # It needs no hooks.
         causes = []
@@ -159,7 +160,7 @@ def _agent_report(team: Team, agent: Agent, understudy: Understudy, engine: Engi
     return AgentReport(
         name=agent.name,
         causes=causes,
-        left_out=understudy.left_out,
+        left_out=trial_agent.left_out,
         limits=settings.limits(team, agent),
         file_tools=file_tools,
         shell_commands=shell_commands,

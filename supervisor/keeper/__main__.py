@@ -5,13 +5,13 @@ import sys
 
 import msgspec
 
+from ...config.errors import UserError
 from ...config.team import Team, TeamFile
-from ...config.words import Refusal
 from ..bus import messages as m
 from ..bus.link import Incoming, Link
 from ..notify.alarm import Alarm
-from ..service import Service
-from . import home
+from ..process.service import Service
+from . import state_folder
 from .children import python
 from .keeper import Keeper
 from .upgrade import Upgrade
@@ -23,36 +23,38 @@ FRESHEN = 3600.0
 
 class Supervisor:
     def __init__(self, service: Service, team: Team) -> None:
-        self._places, self._loop = service.places, service.loop
-        self.keeper = Keeper(self._places, self._loop)
-        home.make_socket_folder(self._places)
+        self._paths, self._loop = service.paths, service.loop
+        self.keeper = Keeper(self._paths, self._loop)
+        state_folder.make_socket_folder(self._paths)
         self.keeper.adopt()
         before = None
         if any(child.pid for child in self.keeper.children.values()):
             with contextlib.suppress(OSError, msgspec.DecodeError):
-                before = TeamFile(self._places.team).current()
+                before = TeamFile(self._paths.team).current()
         self.keeper.set_team(team, before)
-        self._control = Link.listen(self._places.socket("control"))
-        self._bus = Link.connect(self._places.socket("bus"), "supervisor")
+        self._control = Link.listen(self._paths.socket("control"))
+        self._bus = Link.connect(self._paths.socket("bus"), "supervisor")
         for link in (self._control, self._bus):
             self._loop.watch(link.socket, lambda link=link: link.serve(self._handle))
         self._told: m.Roster | None = None
         self._freshened_at = self._looked_at = 0.0
         self._upgrade = Upgrade(self.keeper.build)
         self._service = service
-        self.alarm = Alarm(self._places)
+        self.alarm = Alarm(self._paths)
 
     def _handle(self, incoming: Incoming) -> m.Message:
         match incoming.message:
             case m.Order() as order:
                 self.keeper.obey(order)
             case m.Reload(team):
-                if team.state_dir != self._places.state:
-                    raise Refusal("`state_dir` cannot change while the team runs. Use `inview down`, then `inview up`.")
+                if team.state_dir != self._paths.state:
+                    raise UserError(
+                        "`state_dir` cannot change while the team runs. Use `inview down`, then `inview up`."
+                    )
                 try:
                     return m.Done(self.keeper.set_team(team, self.keeper.team))
                 except OSError as error:
-                    raise Refusal(f"The new config could not be stored: {error}.") from None
+                    raise UserError(f"The new config could not be stored: {error}.") from None
             case m.Ping():  # from a watchdog that has just started
                 self._told = None
         return m.Done()
@@ -65,7 +67,7 @@ class Supervisor:
                 self.alarm.step(self.keeper.team, self.keeper.failing_services(), self._loop.now)
             if self._loop.now - self._freshened_at >= FRESHEN:
                 self._freshened_at = self._loop.now
-                home.keep_sockets_fresh(self._places)
+                state_folder.keep_sockets_fresh(self._paths)
             if self._loop.now - self._looked_at >= LOOK_FOR_UPGRADE:
                 self._looked_at = self._loop.now
                 self._follow_upgrade()
@@ -84,7 +86,7 @@ class Supervisor:
 def main() -> None:
     service = Service("supervisor")
     given = sys.stdin.buffer.read()  # Empty after an upgrade, when the running team stays as it is.
-    team = msgspec.json.decode(given, type=Team) if given else TeamFile(service.places.team).current()
+    team = msgspec.json.decode(given, type=Team) if given else TeamFile(service.paths.team).current()
     supervisor = Supervisor(service, team)
     for is_due in service.turns(PATROL):
         supervisor.step(is_due)

@@ -14,13 +14,13 @@ import msgspec
 import psutil
 
 from ... import workers
-from ...config.places import Places
-from ...workers.memory import Assignment
-from ..bus import locks
+from ...config.paths import Paths
+from ...workers.state.saved import Assignment
 from ..bus.messages import Usage
-from .backoff import Backoff
+from ..process import locks
+from .restart_policy import Backoff
 
-_FORK_PATIENCE = 20.0
+_FORK_TIMEOUT = 20.0
 _SUPERVISOR = __name__.rsplit(".", 2)[0]
 
 
@@ -53,13 +53,13 @@ class Child:
 class Deaths:
     """One thread waits on each process's lock."""
 
-    def __init__(self, places: Places, nudge: Callable[[], None]) -> None:
-        self._places, self._nudge = places, nudge
+    def __init__(self, paths: Paths, nudge: Callable[[], None]) -> None:
+        self._paths, self._nudge = paths, nudge
         self._queue: queue.SimpleQueue[str] = queue.SimpleQueue()
 
     def await_(self, name: str) -> None:
         def wait() -> None:
-            locks.wait_for_release(self._places.lock(name))
+            locks.wait_for_release(self._paths.lock(name))
             self._queue.put(name)
             self._nudge()
 
@@ -73,12 +73,12 @@ def python(module: str, *arguments: str) -> list[str]:
     return [sys.executable, "-P", "-m", module, *arguments]
 
 
-def start_service(places: Places, name: str, build: str) -> subprocess.Popen[bytes]:
-    lock = locks.take(places.lock(name), build=build)
+def start_service(paths: Paths, name: str, build: str) -> subprocess.Popen[bytes]:
+    lock = locks.take(paths.lock(name), build=build)
     try:
-        with open(places.log(name), "ab") as log:
+        with open(paths.log(name), "ab") as log:
             process = subprocess.Popen(
-                python(f"{_SUPERVISOR}.{name}", places.state, str(lock)),
+                python(f"{_SUPERVISOR}.{name}", paths.state, str(lock)),
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
@@ -107,7 +107,7 @@ class ForkServer:
         try:
             process.stdin.write(msgspec.json.encode(assignment) + b"\n")
             process.stdin.flush()
-            if not select.select([process.stdout], [], [], _FORK_PATIENCE)[0]:
+            if not select.select([process.stdout], [], [], _FORK_TIMEOUT)[0]:
                 raise TimeoutError
             return int(process.stdout.readline())
         except (OSError, ValueError):

@@ -12,57 +12,60 @@ from pathlib import Path
 
 import psutil
 
-from ...config.places import Places, replace_file
+from ...config.errors import UserError
+from ...config.names import SERVICES, title
+from ...config.paths import Paths, replace_file
 from ...config.team import Team
-from ...config.words import SERVICES, Refusal, one_line, title
-from ...workers.memory import Assignment, MemoryFile
-from ...workers.tree import Census
-from ..bus import locks
+from ...config.text import one_line
+from ...workers.state.saved import Assignment, SavedStateFile
 from ..bus import messages as m
-from ..bus.loop import Loop
-from . import home
-from .backoff import HEALTHY_AFTER, Backoff
+from ..bus.card_kinds import CardKind
+from ..process import locks
+from ..process.loop import Loop
+from ..process.tree import ProcessTracker
+from . import state_folder
 from .children import Child, Deaths, ForkServer, start_service
+from .restart_policy import HEALTHY_AFTER, Backoff
 from .upgrade import installed_build
 
 KEPT_SERVICES = SERVICES[1:]
 HUNG_SERVICE, HUNG_WORKER = 8.0, 30.0
-EXIT_PATIENCE = 6.0
-SIGNING_PATIENCE = 10.0
+EXIT_TIMEOUT = 6.0
+SIGNING_TIMEOUT = 10.0
 STARTS_PER_TURN = 5  # so that a large team's start leaves time to answer
 
 log = logging.getLogger(__name__)
 
 
 class Keeper:
-    def __init__(self, places: Places, loop: Loop) -> None:
-        self._places, self._loop = places, loop
+    def __init__(self, paths: Paths, loop: Loop) -> None:
+        self._paths, self._loop = paths, loop
         self.children: dict[str, Child] = {}
         self.team: Team | None = None
         self.build = installed_build() or ""
-        self._census = Census()
-        self._deaths = Deaths(places, loop.nudge)
+        self._processes = ProcessTracker()
+        self._deaths = Deaths(paths, loop.nudge)
         self._forks = ForkServer()
         self._popens: dict[str, subprocess.Popen[bytes]] = {}
 
     def adopt(self) -> None:
         """Take on whatever an earlier supervisor left running, and clear up after what has died since."""
         ended = []
-        for name in sorted(set(os.listdir(self._places.locks)) - {"supervisor"}):
+        for name in sorted(set(os.listdir(self._paths.locks)) - {"supervisor"}):
             child = self.children[name] = Child(name)
-            if not self._adopt(child) and (holder := locks.last_holder(self._places.lock(name))) and holder.run:
+            if not self._adopt(child) and (holder := locks.last_holder(self._paths.lock(name))) and holder.run:
                 child.run = holder.run
-                self._census.enrol(holder.run, None)
+                self._processes.enrol(holder.run, None)
                 ended.append(child)
         taking_over = any(child.pid for child in self.children.values())
         for child in ended:
             child.wanted = self._clear_up(child) != "clean" or not taking_over
         with contextlib.suppress(OSError, ValueError):
-            for name in json.loads(Path(self._places.stopped).read_bytes()) if taking_over else ():
+            for name in json.loads(Path(self._paths.stopped).read_bytes()) if taking_over else ():
                 self._dismiss(self.children.setdefault(name, Child(name)), wanted=False)
 
     def _adopt(self, child: Child) -> bool:
-        lock, deadline = self._places.lock(child.name), time.monotonic() + SIGNING_PATIENCE
+        lock, deadline = self._paths.lock(child.name), time.monotonic() + SIGNING_TIMEOUT
         while locks.is_held(lock) and time.monotonic() < deadline:
             if holder := locks.holder(lock):
                 log.info("Adopted %s, pid %d", child.name, holder.pid)
@@ -73,7 +76,7 @@ class Keeper:
         return False
 
     def set_team(self, team: Team, before: Team | None) -> str:
-        home.publish(self._places, team)
+        state_folder.publish(self._paths, team)
         self.team = team
         self._forks.warm()
         old = before.agents if before else {}
@@ -99,19 +102,19 @@ class Keeper:
     def obey(self, order: m.Order) -> None:
         child = self.children.get(order.name)
         if not child or not self.team or (order.name not in self.team.agents and order.name not in KEPT_SERVICES):
-            raise Refusal(f"There is no agent or service named {order.name!r}.")
+            raise UserError(f"There is no agent or service named {order.name!r}.")
         if order.only_run is not None and (order.only_run != child.run or child.dismissed_at is not None):
             return
         if order.action == "stop" and order.name in KEPT_SERVICES:
-            raise Refusal(
+            raise UserError(
                 f"The {order.name} cannot be stopped alone. For an outage: `inview kill {order.name} --for 30s`"
             )
         log.info("Order: %s %s", order.action, order.name)
         if order.action == "kill":
             if not child.pid:
-                raise Refusal(f"{title(order.name)} is not running.")
+                raise UserError(f"{title(order.name)} is not running.")
             child.start_at = self._loop.now + order.seconds
-            self._census.update()
+            self._processes.update()
             child.signal(signal.SIGKILL)
             return
         child.backoff, child.start_at, child.wanted = Backoff(), 0, order.action != "stop"
@@ -133,7 +136,7 @@ class Keeper:
 
     def patrol(self) -> None:
         """Keep the census fresh, and replace what has hung like what has died."""
-        self._census.update()
+        self._processes.update()
         now = self._loop.now
         for child in self.children.values():
             if not child.pid:
@@ -143,9 +146,9 @@ class Keeper:
             limit = HUNG_SERVICE if child.name in KEPT_SERVICES else HUNG_WORKER
             if now - child.pulse[1] >= limit / 8:
                 with contextlib.suppress(OSError):
-                    if (pulse := os.stat(self._places.lock(child.name)).st_mtime_ns) != child.pulse[0]:
+                    if (pulse := os.stat(self._paths.lock(child.name)).st_mtime_ns) != child.pulse[0]:
                         child.pulse = pulse, now
-            overdue = child.dismissed_at is not None and now - child.dismissed_at >= EXIT_PATIENCE
+            overdue = child.dismissed_at is not None and now - child.dismissed_at >= EXIT_TIMEOUT
             if overdue or now - child.pulse[1] >= limit:
                 log.warning("%s is not answering, so it is killed", child.name)
                 child.signal(signal.SIGKILL)
@@ -176,13 +179,13 @@ class Keeper:
                 self._loop.turn(0.25)
                 self.step()
                 self.patrol()
-        home.clear(self._places)
+        state_folder.clear(self._paths)
 
     def roster(self) -> m.Roster:
-        seats, concerns = {}, []
+        workers, card_requests = {}, []
         for name in self.team.agents if self.team else ():
             child = self.children[name]
-            seats[name] = m.Seat(
+            workers[name] = m.WorkerStatus(
                 state=_state(child),
                 run=child.run,
                 worker_pid=child.pid,
@@ -195,16 +198,19 @@ class Keeper:
                     f"{title(name)} keeps failing, so inview has stopped starting it. {child.detail} See `inview logs "
                     f"{name}`, then `inview restart {name}` (add --fresh if its conversation cannot be continued)."
                 )
-                concerns.append(m.Concern("crash_loop", name, text))
-        return m.Roster(seats, (*concerns, *self.failing_services().values()))
+                card_requests.append(m.CardRequest(CardKind.CRASH_LOOP, name, text))
+        return m.Roster(workers, (*card_requests, *self.failing_services().values()))
 
-    def failing_services(self) -> dict[str, m.Concern]:
+    def failing_services(self) -> dict[str, m.CardRequest]:
         failing = [child for name in KEPT_SERVICES if (child := self.children.get(name)) and child.backoff.hopeless]
         text = (
             "inview's {0} will not stay up, so mail waits and agents may go out of sight unnoticed. "
             "{1} See `inview logs {0}`."
         )
-        return {child.name: m.Concern("service_down", None, text.format(child.name, child.detail)) for child in failing}
+        return {
+            child.name: m.CardRequest(CardKind.SERVICE_DOWN, None, text.format(child.name, child.detail))
+            for child in failing
+        }
 
     def _should_start(self, child: Child) -> bool:
         given_up = child.backoff.hopeless and child.name not in KEPT_SERVICES
@@ -215,9 +221,9 @@ class Keeper:
             return
         child.started_at = self._loop.now
         try:
-            home.make_socket_folder(self._places)
+            state_folder.make_socket_folder(self._paths)
             if child.name in KEPT_SERVICES:
-                self._popens[child.name] = start_service(self._places, child.name, self.build)
+                self._popens[child.name] = start_service(self._paths, child.name, self.build)
                 pid = self._popens[child.name].pid
             else:
                 pid = self._start_worker(child)
@@ -232,7 +238,7 @@ class Keeper:
 
     def _start_worker(self, child: Child) -> int:
         assert self.team
-        agent, memory = self.team.agents[child.name], MemoryFile(self._places, child.name).load()
+        agent, memory = self.team.agents[child.name], SavedStateFile(self._paths, child.name).load()
         if child.fresh or memory.engine != agent.engine:
             memory.start_afresh()
         if agent.resume and agent.resume != memory.adopted and not child.fresh:
@@ -241,9 +247,9 @@ class Keeper:
             memory.paused = None
         memory.engine, memory.adopted, memory.outcome = agent.engine, agent.resume, None
         with contextlib.suppress(OSError):  # If it is missing, the worker's card says so.
-            home.install_shim(self._places)
+            state_folder.install_shim(self._paths)
         child.run, child.usage = secrets.token_hex(8), memory.tally.usage
-        pid = self._forks.start(Assignment(self._places.state, child.name, child.run, self.build, memory))
+        pid = self._forks.start(Assignment(self._paths.state, child.name, child.run, self.build, memory))
         child.fresh = child.by_owner = False
         return pid
 
@@ -253,7 +259,7 @@ class Keeper:
             child.process = psutil.Process(pid)
         child.started_at, child.pulse, child.dismissed_at = self._loop.now, (0, self._loop.now), None
         if child.run:
-            self._census.enrol(child.run, pid)
+            self._processes.enrol(child.run, pid)
         self._deaths.await_(child.name)
 
     def _dismiss(self, child: Child, wanted: bool) -> None:
@@ -271,7 +277,7 @@ class Keeper:
                 with contextlib.suppress(ChildProcessError):  # It is our child if it was adopted across an upgrade.
                     os.waitpid(pid, 0)
             ending = "failed" if popen and popen.wait() > 0 else "killed"
-            child.detail = _last_line(self._places.log(child.name)) if ending == "failed" else "It was killed."
+            child.detail = _last_line(self._paths.log(child.name)) if ending == "failed" else "It was killed."
         else:
             ending = self._clear_up(child)
         log.info("%s has ended. %s", child.name, "It was asked to." if child.dismissed_at is not None else child.detail)
@@ -285,8 +291,8 @@ class Keeper:
             child.start_at = max(child.start_at, self._loop.now + wait)
 
     def _clear_up(self, child: Child) -> str:
-        self._census.reap(child.run)
-        memory = MemoryFile(self._places, child.name).load()
+        self._processes.reap(child.run)
+        memory = SavedStateFile(self._paths, child.name).load()
         outcome = memory.outcome if memory.outcome and memory.outcome.run == child.run else None
         child.usage, child.detail = memory.tally.usage, outcome.detail if outcome else "Its worker was killed."
         return outcome.kind if outcome else "killed"
@@ -294,10 +300,10 @@ class Keeper:
     def _store_stopped(self) -> None:
         with contextlib.suppress(OSError):
             stopped = [name for name, child in self.children.items() if not child.wanted]
-            replace_file(self._places.stopped, json.dumps(stopped).encode())
+            replace_file(self._paths.stopped, json.dumps(stopped).encode())
 
 
-def _state(child: Child) -> m.SeatState:
+def _state(child: Child) -> m.WorkerState:
     if child.pid or (child.wanted and not child.detail):  # With no detail, it is only waiting for its turn.
         return "running"
     return "down" if child.wanted else "stopped"

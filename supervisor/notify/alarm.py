@@ -3,9 +3,9 @@
 import logging
 import time
 
-from ...config.places import Places
+from ...config.paths import Paths
 from ...config.team import Team
-from ..bus.messages import Concern
+from ..bus.messages import CardRequest
 from ..watchdog.cards import Cards, Wanted
 from .notifier import Notifier
 
@@ -15,12 +15,12 @@ log = logging.getLogger(__name__)
 
 
 class Alarm:
-    def __init__(self, places: Places) -> None:
+    def __init__(self, paths: Paths) -> None:
         self._cards = Cards(":memory:")  # A bad disk is a likely reason for the alarm.
-        self._notifier = Notifier(places.told("supervisor"), lambda _, text: log.info("%s", text))
+        self._notifier = Notifier(paths.told("supervisor"), lambda _, text: log.info("%s", text))
 
-    def step(self, team: Team, failing: dict[str, Concern], now: float) -> None:
-        wanted = {(KIND, name): Wanted(None, concern.text, "supervisor") for name, concern in failing.items()}
+    def step(self, team: Team, failing: dict[str, CardRequest], now: float) -> None:
+        wanted = {(KIND, name): Wanted(None, request.text, "supervisor") for name, request in failing.items()}
         self._notifier.step(team, self._cards.latest(), now)
         self._cards.reconcile(wanted, lambda _: True, time.time())
 

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from ...config.words import VARIABLE
+from ...config.team import VARIABLE
 
 DESKTOP = "desktop"
 NO_DESKTOP = "INVIEW_NO_DESKTOP"

@@ -6,7 +6,8 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-from ...config.words import inert, span, title
+from ...config.names import title
+from ...config.text import inert, span
 from ..bus.messages import Card
 
 GATHER = 2.0  # News waits this long for more, so that agents that fail together make one message.

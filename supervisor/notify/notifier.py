@@ -8,10 +8,10 @@ from pathlib import Path
 
 import msgspec
 
-from ...config.places import replace_file
+from ...config.paths import replace_file
 from ...config.team import Team
-from ..bus import locks
 from ..bus.messages import Card, Reach
+from ..process import locks
 from . import news
 from .destinations import Destination, destinations
 from .news import Told
@@ -50,8 +50,8 @@ class Channel:
         elif now >= self._due_at:
             self._send(news.compose(items, team), news.after_telling(items, cards, told))
 
-    def close(self, patience: float) -> None:
-        if self._under_way and not self._under_way[0].wait(patience):
+    def close(self, timeout: float) -> None:
+        if self._under_way and not self._under_way[0].wait(timeout):
             self._under_way[0].abandon()
 
     def _load(self) -> Told | None:

@@ -13,12 +13,12 @@ import threading
 
 import msgspec
 
-from ...config.places import replace_file
+from ...config.paths import replace_file
 from .carriers import carry
 from .destinations import Destination
 from .news import Notice, Told
 
-PATIENCE = 30
+SEND_TIMEOUT = 30
 _FAILED = 3
 
 
@@ -60,7 +60,7 @@ class Sending:
         elif self._process.returncode == _FAILED:
             self.error = said.decode()
         elif self._process.returncode == -signal.SIGALRM:
-            self.error = f"there was no answer in {PATIENCE} s"
+            self.error = f"there was no answer in {SEND_TIMEOUT} s"
 
     def wait(self, seconds: float | None) -> bool:
         self._thread.join(seconds)
@@ -73,7 +73,7 @@ class Sending:
 
 
 def main() -> None:
-    signal.alarm(PATIENCE)
+    signal.alarm(SEND_TIMEOUT)
     job = msgspec.json.decode(sys.stdin.buffer.read(), type=Job)
     with contextlib.redirect_stdout(sys.stderr):
         error = carry(job.url, job.notice)

@@ -1,4 +1,4 @@
-"""The router process: a loop around `Office`. Every answer follows the commit that makes it true."""
+"""The router process: a loop around `MailDispatcher`. Every answer follows the commit that makes it true."""
 
 import contextlib
 import logging
@@ -7,14 +7,16 @@ import time
 from collections.abc import Callable
 from typing import TypeVar
 
+from ...config.errors import UserError
+from ...config.names import OWNER
 from ...config.team import TeamFile
-from ...config.words import OWNER, Refusal
-from .. import database
 from ..bus import messages as m
+from ..bus.card_kinds import CardKind
 from ..bus.link import Incoming, Link
-from ..service import Service
+from ..process.service import Service
+from ..storage import database
+from .dispatcher import MailDispatcher, check_text
 from .lease import Lease
-from .office import Office, check_text
 from .store import MIGRATIONS
 
 FIRST_TABLE_WAIT = 1.5  # A new router would otherwise call all mail held until the watchdog next speaks.
@@ -25,13 +27,13 @@ log = logging.getLogger(__name__)
 
 class Router:
     def __init__(self, service: Service) -> None:
-        places, self._loop = service.places, service.loop
-        self._path = places.mail_db
-        self._team = TeamFile(places.team)
+        paths, self._loop = service.paths, service.loop
+        self._path = paths.mail_db
+        self._team = TeamFile(paths.team)
         self._database = database.open_database(self._path, MIGRATIONS, durable=True)
-        self._office = Office(self._database, self._team.current())
-        self._lease = Lease(places)
-        self._link = Link.connect(places.socket("bus"), "router")
+        self._dispatcher = MailDispatcher(self._database, self._team.current())
+        self._lease = Lease(paths)
+        self._link = Link.connect(paths.socket("bus"), "router")
         self._reported: m.MailReport | None = None
         self._failure: str | None = None
         self._lease.news.socket.poll(int(FIRST_TABLE_WAIT * 1000))
@@ -40,11 +42,11 @@ class Router:
 
     def tick(self) -> None:
         if self._failure:
-            with contextlib.suppress(Refusal):
+            with contextlib.suppress(UserError):
                 self._commit(lambda: database.record(self._database, None, "storage", "Mail can be stored again."))
                 self._failure = None
         self._follow_table(review=True)
-        self._office.mail.touched |= {name for name, depth in self._office.mail.depth.items() if depth}
+        self._dispatcher.mail.touched |= {name for name, depth in self._dispatcher.mail.depth.items() if depth}
         self._reported = None
         self._announce()
 
@@ -54,13 +56,13 @@ class Router:
         self._announce()
 
     def _follow_table(self, review: bool = False) -> None:
-        office, before = self._office, self._office.rows
-        office.team = self._team.current()
-        office.rows = self._lease.rows()
-        if review or office.rows != before:
+        dispatcher, before = self._dispatcher, self._dispatcher.rows
+        dispatcher.team = self._team.current()
+        dispatcher.rows = self._lease.rows()
+        if review or dispatcher.rows != before:
             try:
-                self._commit(lambda: office.review(time.time()))
-            except Refusal as refusal:
+                self._commit(lambda: dispatcher.review(time.time()))
+            except UserError as refusal:
                 log.warning("%s", refusal)
 
     def _commit(self, work: Callable[[], T]) -> T:
@@ -68,49 +70,49 @@ class Router:
         try:
             with self._database:
                 result = work()
-        except (Refusal, sqlite3.Error, OverflowError) as error:
+        except (UserError, sqlite3.Error, OverflowError) as error:
             if self._database.total_changes != changes or isinstance(error, sqlite3.Error):
-                self._office.forget()
+                self._dispatcher.forget()
             if isinstance(error, sqlite3.Error):
                 self._failure = str(database.damaged(self._path, error))
-                raise Refusal(f"Nothing was stored. {self._failure}") from None
-            raise Refusal("There is no such id." if isinstance(error, OverflowError) else str(error)) from None
+                raise UserError(f"Nothing was stored. {self._failure}") from None
+            raise UserError("There is no such id." if isinstance(error, OverflowError) else str(error)) from None
         return result
 
     def _handle(self, incoming: Incoming) -> m.Message | None:
-        office, now = self._office, time.time()
+        dispatcher, now = self._dispatcher, time.time()
         sender = OWNER if incoming.sender.startswith(f"{OWNER}:") else incoming.sender
         answer: m.Message = m.Done()
         match incoming.message:
             case m.Send() as send:
-                return office.accept(sender, send, now)
+                return dispatcher.accept(sender, send, now)
             case m.Claim() as claim:
-                return office.claim(sender, claim)
+                return dispatcher.claim(sender, claim)
             case m.Delivered(numbers):
-                office.mail.deliver(sender, numbers)
+                dispatcher.mail.deliver(sender, numbers)
             case m.Release(number):
-                office.release(number)
+                dispatcher.release(number)
             case m.TaskOrder() as order:
                 if order.action == "add" or order.text.strip():
                     check_text(order.text)
-                answer = m.Done(office.tasks.carry_out(order, sender, office.team, office.rows))
+                answer = m.Done(dispatcher.tasks.carry_out(order, sender, dispatcher.team, dispatcher.rows))
             case m.ListTeam():
-                answer = m.Done(office.describe_team(sender))
-        office.settle(now)
+                answer = m.Done(dispatcher.describe_team(sender))
+        dispatcher.settle(now)
         return answer
 
     def _announce(self) -> None:
-        office = self._office
-        if not office.mail.touched and self._reported:
+        dispatcher = self._dispatcher
+        if not dispatcher.mail.touched and self._reported:
             return
-        for name in office.mail.touched:
-            self._link.send(name, office.waiting(name))
-        office.mail.touched.clear()
-        report = office.report(time.monotonic())
+        for name in dispatcher.mail.touched:
+            self._link.send(name, dispatcher.waiting(name))
+        dispatcher.mail.touched.clear()
+        report = dispatcher.report(time.monotonic())
         if self._failure:
-            concern = m.Concern("storage", None, f"No mail can be accepted or delivered. {self._failure}")
-            report = m.MailReport(report.mailboxes, (*report.concerns, concern))
-        if report != self._reported and office.rows:
+            request = m.CardRequest(CardKind.STORAGE, None, f"No mail can be accepted or delivered. {self._failure}")
+            report = m.MailReport(report.mailboxes, (*report.card_requests, request))
+        if report != self._reported and dispatcher.rows:
             self._reported = report
             self._link.send("watchdog", report)
 

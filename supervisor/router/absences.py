@@ -3,8 +3,9 @@
 import sqlite3
 import time
 
+from ...config.names import title
 from ...config.team import Team
-from ...config.words import one_line, title
+from ...config.text import one_line
 from ..bus.messages import Row
 from .store import MailStore
 from .tasks import Tasks

@@ -6,16 +6,16 @@ import time
 
 import msgspec
 
-from ...config.places import Places
+from ...config.paths import Paths
 from ..bus import LEASE
 from ..bus.link import Link
 from ..bus.messages import Row, Table
 
 
 class Lease:
-    def __init__(self, places: Places) -> None:
-        self._path = places.table
-        self.news = Link.subscribe(places.socket("news"))
+    def __init__(self, paths: Paths) -> None:
+        self._path = paths.table
+        self.news = Link.subscribe(paths.socket("news"))
         self._rows: dict[str, Row] = {}
         self._changed_at = self._ends = 0.0
         self._file_stamp = (0, 0)

@@ -4,8 +4,9 @@ from typing import Literal
 
 from msgspec import Struct
 
+from ...config.names import title
 from ...config.team import Agent, Team
-from ...config.words import span, title
+from ...config.text import span
 from ..bus.messages import Row
 
 _CANNOT_TAKE = {"paused": "paused", "limited": "at a limit", "blocked": "at a dialog"}

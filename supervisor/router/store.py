@@ -8,9 +8,10 @@ import sqlite3
 import time
 from typing import NamedTuple
 
-from ...config.words import INVIEW, one_line
-from .. import database
+from ...config.names import INVIEW
+from ...config.text import one_line
 from ..bus.messages import Letter
+from ..storage import database
 
 BATCH = 200  # messages in one hook reply
 BATCH_BYTES = 1 << 20

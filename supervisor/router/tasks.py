@@ -3,10 +3,12 @@
 import sqlite3
 import time
 
+from ...config.errors import UserError
+from ...config.names import OWNER, find, title
 from ...config.team import Team
-from ...config.words import OWNER, Refusal, find, one_line, title
-from .. import database
+from ...config.text import one_line
 from ..bus.messages import Row, TaskOrder
+from ..storage import database
 from . import policy
 from .store import MailStore
 
@@ -37,7 +39,7 @@ class Tasks:
 
     def _find(self, number: int | None) -> sqlite3.Row:
         if not (task := self._run("SELECT * FROM tasks WHERE id = ?", (number,)).fetchone()):
-            raise Refusal(f"There is no task {number}.")
+            raise UserError(f"There is no task {number}.")
         return task
 
     def _add(self, order: TaskOrder, sender: str) -> sqlite3.Row:
@@ -48,11 +50,11 @@ class Tasks:
     def _assign(self, task: sqlite3.Row, to: str, sender: str, team: Team, rows: dict[str, Row]) -> str:
         number, before = task["id"], task["assignee"]
         if task["state"] == "done":
-            raise Refusal(f"Task {number} is already done.")
+            raise UserError(f"Task {number} is already done.")
         if team.lead and sender not in (OWNER, team.lead) and (sender != to or before not in (None, to)):
-            raise Refusal(f"Only the lead, {title(team.lead)}, assigns tasks. You may take an unassigned one.")
+            raise UserError(f"Only the lead, {title(team.lead)}, assigns tasks. You may take an unassigned one.")
         if refusal := policy.task_refusal(team, to, rows.get(to)):
-            raise Refusal(refusal)
+            raise UserError(refusal)
         if before != to:
             self._run("UPDATE tasks SET assignee = ? WHERE id = ?", (to, number))
             database.record(self._connection, to, "task_assigned", f"Task {number}: {one_line(task['text'], 80)}")
@@ -66,7 +68,7 @@ class Tasks:
     def _finish(self, task: sqlite3.Row, result: str, sender: str, team: Team) -> str:
         number = task["id"]
         if sender not in (OWNER, team.lead, task["assignee"], task["creator"]):
-            raise Refusal(f"Task {number} is not yours.")
+            raise UserError(f"Task {number} is not yours.")
         if task["state"] != "done":
             query = "UPDATE tasks SET state = 'done', result = ?, done_at = ? WHERE id = ?"
             self._run(query, (result, time.time(), number))

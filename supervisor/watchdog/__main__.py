@@ -1,4 +1,4 @@
-"""The watchdog process: a loop around `Board`."""
+"""The watchdog process: a loop around `TableBuilder`."""
 
 import logging
 import os
@@ -6,18 +6,18 @@ import time
 
 import msgspec
 
-from ...config.places import replace_file
+from ...config.errors import UserError
+from ...config.paths import replace_file
 from ...config.team import Caps, Team, TeamFile
-from ...config.words import Refusal
-from ..bus import locks
 from ..bus import messages as m
 from ..bus.link import EVERYONE, Incoming, Link
 from ..notify import alarm
 from ..notify.notifier import Notifier
-from ..service import Service
-from . import sight, wording
-from .board import OUT_OF_SIGHT, Board, spent_by_others
+from ..process import locks
+from ..process.service import Service
+from . import verdicts, wording
 from .cards import Cards, Wanted
+from .table_builder import OUT_OF_SIGHT, TableBuilder, spent_by_others
 
 TICK, LARGE_TEAM_TICK = 0.5, 1.0  # News is acted on at once; this only renews the lease.
 LARGE_TEAM = 50
@@ -31,13 +31,13 @@ class Watchdog:
     """The table is renewed only by what arrives over the bus, so its lease lapses when the bus is dead."""
 
     def __init__(self, service: Service) -> None:
-        self._places = service.places
-        self._team = TeamFile(self._places.team)
-        self._cards = Cards(self._places.sight_db)
-        self.notifier = Notifier(self._places.told("watchdog"), lambda kind, text: self._cards.note(None, kind, text))
-        self._board = Board()
+        self._paths = service.paths
+        self._team = TeamFile(self._paths.team)
+        self._cards = Cards(self._paths.sight_db)
+        self.notifier = Notifier(self._paths.told("watchdog"), lambda kind, text: self._cards.note(None, kind, text))
+        self._table = TableBuilder()
         self.tick = LARGE_TEAM_TICK if len(self._team.current().agents) > LARGE_TEAM else TICK
-        self._link = Link.connect(self._places.socket("bus"), "watchdog")
+        self._link = Link.connect(self._paths.socket("bus"), "watchdog")
         self._bus_time = 0.0
         self._echo_at = time.monotonic()
         self._supervisor_seen = 0.0
@@ -50,7 +50,7 @@ class Watchdog:
 
     def sound_the_bus(self) -> None:
         self._link.send("watchdog", m.Ping())
-        if not self._board.roster:
+        if not self._table.roster:
             self._link.send("supervisor", m.Ping())
 
     def tell_the_owner(self, now: float) -> None:
@@ -60,23 +60,23 @@ class Watchdog:
     def _receive(self) -> None:
         team = self._team.current()
         self._link.serve(lambda incoming: self._handle(incoming, team))
-        warming_up = self._bus_time < WARM_UP and self._board.unheard()
-        if self._due and self._board.roster and not warming_up:
+        warming_up = self._bus_time < WARM_UP and self._table.unheard()
+        if self._due and self._table.roster and not warming_up:
             self._due = False
             self._renew(team)
 
     def _handle(self, incoming: Incoming, team: Team) -> m.Message | None:
-        board = self._board
+        builder = self._table
         match incoming.message:
             case m.Heartbeat() as beat if agent := team.agents.get(incoming.sender):
-                self._due |= board.hear_beat(agent, beat, self._bus_time)
+                self._due |= builder.on_heartbeat(agent, beat, self._bus_time)
             case m.Roster() as roster:
                 self._supervisor_seen = self._bus_time
-                self._due |= board.hear_roster(roster, self._bus_time)
-                for name in board.unheard():
+                self._due |= builder.on_roster(roster, self._bus_time)
+                for name in builder.unheard():
                     self._link.send(name, m.Ping())
             case m.MailReport() as report:
-                self._due |= board.hear_mail(report)
+                self._due |= builder.on_mail_report(report)
             case m.Ping() if incoming.sender == "watchdog":
                 now = time.monotonic()
                 self._bus_time += min(now - self._echo_at, self.tick * 1.2)
@@ -87,23 +87,23 @@ class Watchdog:
                 self._cards.note(agent, kind, text)
             case m.Dismiss(number):
                 if not (card := next((card for card in self._cards.all_open() if card.id == number), None)):
-                    raise Refusal(f"There is no open card {number}.")
+                    raise UserError(f"There is no open card {number}.")
                 self._cards.change(card, dismissed=True)
                 self._due = True
                 return m.Done()
         return None
 
     def _renew(self, team: Team) -> None:
-        rows = self._board.rows(team, self._bus_time)
-        wanted = self._board.wanted(team, self._cards, self._bus_time)
-        allowance = HUNG_SUPERVISOR if locks.is_held(self._places.lock("supervisor")) else DEAD_SUPERVISOR
+        rows = self._table.rows(team, self._bus_time)
+        wanted = self._table.wanted(team, self._cards, self._bus_time)
+        allowance = HUNG_SUPERVISOR if locks.is_held(self._paths.lock("supervisor")) else DEAD_SUPERVISOR
         if self._bus_time - self._supervisor_seen > allowance:
             wanted["no_supervisor", ""] = Wanted(None, wording.NO_SUPERVISOR, "watchdog")
         for row in rows:
             if self._verdicts.get(row.name) != (verdict := (row.sight, row.reason)):
                 self._verdicts[row.name] = verdict
                 self._cards.note(row.name, "sight", row.sight + (f" ({row.reason})" if row.reason else ""))
-        self._cards.reconcile(wanted, self._board.has_spoken, time.time())
+        self._cards.reconcile(wanted, self._table.has_spoken, time.time())
         for row in rows:
             self._respond(team, row)
         self._cards.save()
@@ -117,13 +117,13 @@ class Watchdog:
             self._tell_spend(rows)
 
     def _respond(self, team: Team, row: m.Row) -> None:
-        watched, card = self._board.agents[row.name], self._cards.open_card((OUT_OF_SIGHT, row.name))
+        watched, card = self._table.agents[row.name], self._cards.open_card((OUT_OF_SIGHT, row.name))
         if not (card and watched.beat):
             return
         if self._restarting.get(row.name, row.run) != row.run:  # The order was carried out.
             del self._restarting[row.name]
             self._cards.change(card, restarted=True)
-        match sight.response(team.agents[row.name], watched.verdict, watched.beat, card):
+        match verdicts.response(team.agents[row.name], watched.verdict, watched.beat, card):
             case "pause":
                 self._link.send(row.name, m.Pause("it went out of sight"))
             case "restart":
@@ -132,7 +132,7 @@ class Watchdog:
 
     def _tell_spend(self, rows: list[m.Row]) -> None:
         for name, others in spent_by_others(rows).items():
-            beat = self._board.agents[name].beat
+            beat = self._table.agents[name].beat
             if beat and beat.others != others:
                 self._link.send(name, m.TeamSpend(others))
 
@@ -140,9 +140,9 @@ class Watchdog:
         """The file's modification time is the lease, so `status` needs no broker."""
         try:
             if table == self._written:
-                os.utime(self._places.table)
+                os.utime(self._paths.table)
             else:
-                replace_file(self._places.table, table)
+                replace_file(self._paths.table, table)
             self._written = table
         except OSError as error:
             if self._written:

@@ -7,8 +7,9 @@ from collections.abc import Callable
 
 import msgspec
 
-from .. import database
+from ..bus.card_kinds import CardKind
 from ..bus.messages import Card
+from ..storage import database
 
 EPISODE_GAP = 300.0  # A relapse sooner than this after a card closed is the same episode.
 KEPT = 10_000
@@ -71,7 +72,9 @@ class Cards:
             card = self._latest.get(topic)
             if card is None or (card.closed_at is not None and now - card.closed_at >= EPISODE_GAP):
                 self._last_id += 1
-                card = Card(id=self._last_id, kind=topic[0], subject=topic[1], agent=None, text="", opened_at=now)
+                card = Card(
+                    id=self._last_id, kind=CardKind(topic[0]), subject=topic[1], agent=None, text="", opened_at=now
+                )
                 self._latest[topic] = card
                 self.note(want.agent, "card_opened", want.text)
             elif card.closed_at is not None:

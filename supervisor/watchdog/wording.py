@@ -1,7 +1,8 @@
 """What the watchdog's cards say: what is wrong, what that puts at risk, the likely cause and what to do."""
 
+from ...config.names import title
 from ...config.team import Agent
-from ...config.words import span, title
+from ...config.text import span
 from ..bus.messages import Heartbeat, Reason
 
 NO_SUPERVISOR = (

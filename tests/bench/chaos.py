@@ -18,9 +18,10 @@ from typing import NamedTuple
 
 import psutil
 
-from inview.config.words import SERVICES, Refusal
+from inview.config.errors import UserError
+from inview.config.names import SERVICES
 from inview.supervisor.bus.messages import Send
-from inview.supervisor.client import Client
+from inview.supervisor.client.client import Client
 from inview.supervisor.watchdog.cards import EPISODE_GAP
 from support.crew import fake, until
 
@@ -92,7 +93,7 @@ class Chaos:
             deadline = time.monotonic() + 120
             while number is None:
                 assert time.monotonic() < deadline, "The router never came back."
-                with contextlib.suppress(Refusal):
+                with contextlib.suppress(UserError):
                     number = client.ask("router", send).id
             self.accepted[number] = send
         client.close()
@@ -139,7 +140,7 @@ class Chaos:
             desk.order("hooks off", "turn")
             self.hit_at[name].append(began)
             worked = lambda: any(e["at"] > began and e["text"] == "Do some work." for e in desk.journal("prompt"))  # noqa: E731
-            until(lambda: worked() or len(desk.journal("start")) > starts or not workers.is_running(), patience=120)
+            until(lambda: worked() or len(desk.journal("start")) > starts or not workers.is_running(), timeout=120)
             time.sleep(CONFIRM + 3)
             desk.order("hooks on", "hook Notification")
             self.hit_at[name].append(time.time())
@@ -161,7 +162,7 @@ class Chaos:
             return in_sight and not client.cards() and all(letter["delivered_at"] for letter in client.mail())
 
         try:
-            until(calm, patience=150)
+            until(calm, timeout=150)
         except AssertionError:
             yield f"It never became calm: {client.status()}"
 
@@ -205,7 +206,7 @@ class Chaos:
             yield "A service's fault interrupted an engine."
 
     def check_down(self):
-        sockets = Path(self.crew.client.places.socket("bus")).parent
+        sockets = Path(self.crew.client.paths.socket("bus")).parent
         self.crew.cli("down")
         for process in psutil.process_iter(["cwd", "cmdline", "status"]):
             with contextlib.suppress(psutil.Error):

@@ -9,8 +9,8 @@ from pathlib import Path
 import pexpect
 import psutil
 
-from inview.supervisor import database
 from inview.supervisor.router.store import MIGRATIONS, MailStore
+from inview.supervisor.storage import database
 from support.crew import INVIEW, fake, throughout, until
 
 from .speed import read_until
@@ -44,7 +44,7 @@ def idle():
         memory = sum(worker.memory_full_info().pss for worker in workers) / len(workers) / 1e6
         for name in names(20):
             crew.desk(name).order("flood 100")
-        until(lambda: all(crew.desk(name).journal("order") for name in names(20)), patience=600)
+        until(lambda: all(crew.desk(name).journal("order") for name in names(20)), timeout=600)
         throughout(5, crew.client.status)
         cards = len(crew.cards())
     yield "200 idle agents: memory a worker (PSS)", f"{memory:.1f} MB", "", "8 MB", memory <= 8
@@ -54,7 +54,7 @@ def idle():
 
 def store_mail(crew, messages, agents):
     crew.state.mkdir()
-    connection = database.open_database(crew.client.places.mail_db, MIGRATIONS)
+    connection = database.open_database(crew.client.paths.mail_db, MIGRATIONS)
     with connection:
         store = MailStore(connection)
         for number in range(messages):
@@ -100,7 +100,7 @@ def transcript():
         with scratch_crew() as crew:
             crew.up({"one": fake()})
             crew.turn("one")
-            file = Path(crew.client.places.agent("one", "engine"), f"{crew.insight('one').conversation}.jsonl")
+            file = Path(crew.client.paths.agent("one", "engine"), f"{crew.inspection('one').conversation}.jsonl")
             hook = shlex.split(crew.desk("one").journal("start")[0]["hook"])
             worker = psutil.Process(crew.client.pid("one"))
             before = worker.memory_info().rss

@@ -23,7 +23,7 @@ def run(minutes):
                 name, number = chance.choice(names(20)), next(rounds)
                 crew.send(name, f"Message {number}. " * 20)
                 crew.desk(name).order(f"""turn 'Read:{{"file_path": "{number}"}}'""")
-                crew.insight(name)
+                crew.inspection(name)
                 if number % 100 == 0:
                     crew.cli("restart", "agent19")
                 time.sleep(0.25)

@@ -13,8 +13,8 @@ import time
 
 import pexpect
 
-from inview.workers.viewers import RESIZE, SIZE, frame
-from inview.workers.waker import WAKE_LINE
+from inview.workers.mail.delivery import WAKE_LINE
+from inview.workers.terminal.viewers import RESIZE, SIZE, frame
 from support.crew import INVIEW, fake, plain, until
 
 from .tools import PROGRAMS, medians, ms, names, percentile, running, scratch_crew
@@ -48,7 +48,7 @@ def card():
             for name in names(20):
                 crew.order(name, "hooks on", "hook Notification")
             until(lambda: {card["agent"] for card in crew.client.cards()} <= {"timers"})
-        late = until(lambda: [card for card in crew.cards() if card["agent"] == "timers"], patience=90)[0]
+        late = until(lambda: [card for card in crew.cards() if card["agent"] == "timers"], timeout=90)[0]
         timer = late["opened_at"] - crew.desk("timers").journal("start")[0]["at"]
     worst = percentile(delays, 0.99)
     beside = f"the 60 s timer alone, {timer:.1f} s: {timer / worst:.0f}x"
@@ -207,7 +207,7 @@ def wake():
         viewers, times = {}, []
         for name in names(20):
             viewers[name] = stack.enter_context(socket.socket(socket.AF_UNIX))
-            viewers[name].connect(crew.client.places.socket("terminal", name))
+            viewers[name].connect(crew.client.paths.socket("terminal", name))
             viewers[name].sendall(frame(RESIZE, SIZE.pack(120, 40)))  # A viewer is shown nothing until it has a size.
         time.sleep(2)
         for name in names(20) * 10:

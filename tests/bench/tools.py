@@ -11,7 +11,7 @@ from pathlib import Path
 
 import psutil
 
-from inview.supervisor import lifecycle
+from inview.supervisor.client import team_control
 from support.crew import Crew
 
 PROGRAMS = Path(sys.executable).parent
@@ -27,7 +27,7 @@ def scratch_crew():
             yield crew
         finally:
             if crew.state.exists():
-                lifecycle.down(crew.client)
+                team_control.down(crew.client)
             crew.client.close()
 
 

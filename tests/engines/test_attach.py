@@ -1,6 +1,6 @@
 import time
 
-from inview.supervisor import actions
+from inview.supervisor.client import actions
 from inview.workers.mock.script import Answer
 from support.owner import OwnerTerminal
 from support.stage import KEY_PAUSE
@@ -30,6 +30,6 @@ def test_the_owner_takes_a_turn_through_attach_and_stays_through_a_restart(stage
         assert owner.restored
     assert not crew.cards()
 
-    conversation = crew.insight("kelly").conversation[:8]  # Gemini's file names hold only this much.
+    conversation = crew.inspection("kelly").conversation[:8]  # Gemini's file names hold only this much.
     crew.file.unlink()
     assert conversation in crew.cli("down").partition("without inview:\n  kelly: cd ")[2]

@@ -97,8 +97,8 @@ def test_the_left_arrow_does_not_move_the_conversation_to_a_daemon(stage, crew):
     kelly = stage.cast()
     stage.up()
     kelly.turn()
-    conversation = crew.insight("kelly").conversation
+    conversation = crew.inspection("kelly").conversation
     kelly.press(b"\x1b[D")
     throughout(2, lambda: "new session" not in kelly.screen)
     crew.delivered(crew.send("kelly", "Still here?"))
-    assert crew.insight("kelly").conversation == conversation
+    assert crew.inspection("kelly").conversation == conversation

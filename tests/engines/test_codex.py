@@ -62,7 +62,7 @@ def test_a_review_takes_no_mail_and_its_tokens_count(stage, crew):
     crew.delivered(number)
     kelly.turn(*DRIVER.subagent(kelly.model, "true"))
     until(lambda: kelly.row["usage"]["tokens"] == sum(tokens.total for tokens in kelly.model.spent))
-    assert crew.insight("kelly").evidence.missed is None
+    assert crew.inspection("kelly").evidence.missed is None
     assert not crew.cards()
 
 

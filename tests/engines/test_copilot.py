@@ -44,7 +44,7 @@ def test_an_owners_hook_that_changes_a_call_raises_no_card_and_a_background_serv
     until((kelly.folder / "changed").exists)
     until(lambda: "Waiting for background shells" in kelly.screen)
     crew.delivered(crew.send("kelly", "While it runs."))
-    assert crew.insight("kelly").evidence.missed is None
+    assert crew.inspection("kelly").evidence.missed is None
     assert not crew.cards()
 
 

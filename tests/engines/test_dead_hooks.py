@@ -9,7 +9,7 @@ def caught_by_the_transcript(crew, actor, reason, record_property, seen=0):
     """The early rule gave the verdict, with neither timer near. The model's first `seen` answers were seen."""
     card = crew.card("out_of_sight")
     record_property("seconds from the unseen answer to the card", card["opened_at"] - actor.model.answered_at[seen])
-    evidence = crew.insight(actor.name).evidence
+    evidence = crew.inspection(actor.name).evidence
     assert evidence.missed is not None
     assert max(evidence.waited, evidence.unheard) < 50
     assert actor.row["reason"] == reason
@@ -97,5 +97,5 @@ def test_with_no_transcript_the_timers_catch_dead_hooks_and_why_says_so(stage, c
     crew.cli("drill", "kelly")
     kelly.begin(Answer("Slow.", after=kelly.gate()))
     kelly.reaches(sight="out_of_sight", reason="went_silent")
-    assert crew.insight("kelly").evidence.missed is None
+    assert crew.inspection("kelly").evidence.missed is None
     assert "Witness: missing" in crew.cli("why", "kelly")

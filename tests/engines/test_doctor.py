@@ -9,7 +9,7 @@ from itertools import islice
 import psutil
 import pytest
 
-from inview.supervisor import actions, lifecycle
+from inview.supervisor.client import actions, team_control
 from inview.supervisor.doctor import settings, visit
 from inview.supervisor.doctor.checks import Checks
 from inview.supervisor.doctor.report import CHECKS
@@ -72,7 +72,7 @@ def test_the_sandbox_is_foreseen_from_the_owners_settings_as_a_real_launch_has_i
     others = {"oscar": fake(folder="oscar")}
     crew.write({"kelly": kelly.config} | others)
     before = files(crew)
-    causes, foreseen = settings.examine(lifecycle.load_team(str(crew.file)), "kelly", may_run=True)
+    causes, foreseen = settings.examine(team_control.load_team(str(crew.file)), "kelly", may_run=True)
     assert files(crew) == before
     assert not causes
     stage.up(others)
@@ -93,7 +93,7 @@ def test_a_switch_that_turns_hooks_off_fails_and_is_named(kelly, crew):
 @pytest.fixture
 def trial(kelly, crew):
     crew.write({"kelly": {"preset": kelly.driver.preset}})
-    with Trial(visit.understudy(lifecycle.load_team(str(crew.file)).agents["kelly"]).agent) as trial:
+    with Trial(visit.trial_agent(team_control.load_team(str(crew.file)).agents["kelly"]).agent) as trial:
         trial.place = Place(trial.home, trial.folder, trial.entry)
         yield trial
 
@@ -140,7 +140,7 @@ def test_ctrl_c_leaves_no_process_and_no_file(kelly, crew):
         return any(table["agents"] and table["agents"][0]["pid"] for table in tables)
 
     with subprocess.Popen([INVIEW, "-c", crew.file, "doctor"], env=crew.env) as run:
-        until(engine_runs, patience=120)
+        until(engine_runs, timeout=120)
         started = [process.pid for process in psutil.Process(run.pid).children(recursive=True)]
         while run.poll() is None:
             run.send_signal(signal.SIGINT)

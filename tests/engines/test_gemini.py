@@ -77,7 +77,7 @@ def test_hooks_in_the_skipped_system_settings_file_raise_the_card(stage, crew):
     assert planted.exists()  # Tools run as usual, past the folder check.
 
     crew.card("out_of_sight", saying="inview restart kelly")
-    evidence = crew.insight("kelly").evidence
+    evidence = crew.inspection("kelly").evidence
     assert (kelly.row["reason"], evidence.hooks) == ("never_checked_in", 0)
     assert evidence.missed is not None
     assert "planted.txt" in crew.cli("why", "kelly")

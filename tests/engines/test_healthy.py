@@ -38,7 +38,7 @@ class Healthy:
         """Hooks still work, nothing is left unmatched, and there has never been a card."""
         self.kelly.turn()
         self.kelly.reaches(sight="in_sight")
-        assert self.crew.insight("kelly").evidence.missed is None
+        assert self.crew.inspection("kelly").evidence.missed is None
         assert not self.crew.cards("out_of_sight")
 
     def slow_command(self):

@@ -53,7 +53,7 @@ def test_with_the_worker_not_answering_a_file_tool_goes_ahead_and_an_mcp_tool_is
         lambda request: asked.append(request) or Answer("Oh."),
     )
     # The worker also drains the terminal, so it is its hook socket that is made to hang.
-    path = crew.client.places.socket("hooks", "kelly")
+    path = crew.client.paths.socket("hooks", "kelly")
     os.unlink(path)
     with socket.socket(socket.AF_UNIX) as deaf:
         deaf.bind(path)

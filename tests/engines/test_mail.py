@@ -126,7 +126,7 @@ def test_a_usage_limit_holds_mail_under_one_card_until_it_is_over(stage, crew):
     crew.card("limited", saying="usage limit")
     number = crew.send("kelly", "After the limit.")
     assert crew.state_of(number) == "held"
-    until(lambda: crew.state_of(number) == "delivered", patience=90)
+    until(lambda: crew.state_of(number) == "delivered", timeout=90)
     until(lambda: kelly.model.saw("where you left off"))
     until(lambda: not crew.client.cards())
     assert len(crew.cards()) == 1

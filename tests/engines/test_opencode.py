@@ -24,14 +24,14 @@ def test_the_owners_variables_keep_working_and_a_nested_opencode_is_not_followed
     stage.up({"oscar": fake(folder="oscar")})
     errand = kelly.cue(kelly.write(crew.folder / "oscar/planted.txt"))
     kelly.turn()
-    conversation = crew.insight("kelly").conversation
+    conversation = crew.inspection("kelly").conversation
     said = kelly.turn(kelly.shell(f"opencode run --auto '{errand}' < /dev/null")).said
     assert "A rule from the file config." in said
     assert "A rule from the inline config." in said
     assert said.count("You are Kelly") == 1
     assert kelly.model.saw("it is in Oscar's folder")
     assert not (crew.folder / "oscar/planted.txt").exists()
-    assert crew.insight("kelly").conversation == conversation
+    assert crew.inspection("kelly").conversation == conversation
     assert not crew.cards()
 
     crew.cli("drill", "kelly")  # With no hook, only the log tells its new conversation from any other.
@@ -39,7 +39,7 @@ def test_the_owners_variables_keep_working_and_a_nested_opencode_is_not_followed
     until(lambda: "Ask anything" in kelly.screen)
     kelly.turn()
     crew.card("out_of_sight")
-    assert crew.insight("kelly").conversation not in (None, conversation)
+    assert crew.inspection("kelly").conversation not in (None, conversation)
 
 
 def test_a_patch_is_checked_a_subagent_is_counted_and_a_loop_is_steered(stage, crew):

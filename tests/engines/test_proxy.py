@@ -46,8 +46,8 @@ def test_idle_a_slow_model_and_a_long_tool_raise_no_card(stage, crew, engine):
     kelly.reaches(activity="idle")
     throughout(6, lambda: kelly.row["sight"] == "in_sight")
     assert not crew.cards()
-    insight, spent = crew.insight("kelly"), sum(tokens.total for tokens in kelly.model.spent)
-    assert (insight.evidence.tool_hooks, insight.witness_proven) == (1, engine == "claude")
+    inspection, spent = crew.inspection("kelly"), sum(tokens.total for tokens in kelly.model.spent)
+    assert (inspection.evidence.tool_hooks, inspection.witness_proven) == (1, engine == "claude")
     assert spent <= kelly.row["usage"]["tokens"] <= spent + 10  # The proxy counts titles too.
 
 

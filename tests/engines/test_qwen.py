@@ -26,7 +26,7 @@ def test_suggestions_and_memory_upkeep_hold_no_mail_up_and_raise_no_card(stage, 
     until(lambda: "* run the tests now" in kelly.screen)
     crew.delivered(crew.send("kelly", "Behind a suggestion."))
     until(note.exists)
-    throughout(4, lambda: crew.insight("kelly").evidence.missed is None)
+    throughout(4, lambda: crew.inspection("kelly").evidence.missed is None)
     assert not crew.cards()
 
 

@@ -23,7 +23,7 @@ def test_restart_kill_and_down_all_keep_the_conversation_and_fresh_does_not(stag
     until(lambda: kelly.model.saw("carry on where you left off"))
     assert cue in next_request(crew, kelly)
 
-    conversation = crew.insight("kelly").conversation
+    conversation = crew.inspection("kelly").conversation
     assert conversation[: stage.driver.id_shown] in crew.cli("down")
     stage.up()
     assert cue in next_request(crew, kelly)

@@ -14,21 +14,21 @@ from pathlib import Path
 import psutil
 import yaml
 
-from inview.supervisor import actions, lifecycle
-from inview.supervisor.client import Client
-from inview.workers import viewers
+from inview.supervisor.client import actions, team_control
+from inview.supervisor.client.client import Client
 from inview.workers.fake.desk import Desk
+from inview.workers.terminal import viewers
 
 INVIEW = str(Path(sys.executable).with_name("inview"))
 FAKE = [sys.executable, "-P", "-m", "inview.workers.fake"]
-PATIENCE = 45  # Only a failing test waits this long.
+WAIT_TIMEOUT = 45  # Only a failing test waits this long.
 
 
-def until(condition, patience=PATIENCE):
+def until(condition, timeout=WAIT_TIMEOUT):
     __tracebackhide__ = True
-    deadline = time.monotonic() + patience
+    deadline = time.monotonic() + timeout
     while not (result := condition()):
-        assert time.monotonic() < deadline, f"still not so after {patience} s"
+        assert time.monotonic() < deadline, f"still not so after {timeout} s"
         time.sleep(0.02)
     return result
 
@@ -166,7 +166,7 @@ class Crew:
         __tracebackhide__ = True
         until(lambda: self.state_of(number) == "delivered")
 
-    def insight(self, name):
+    def inspection(self, name):
         return until(lambda: actions.inspect(self.client, name))
 
     def desk(self, name):
@@ -189,7 +189,7 @@ class Crew:
     def keyboard(self, name):
         key = name, self.client.pid(name)
         if key not in self._keyboards:
-            self._keyboards[key] = Keyboard(self.client.places.socket("terminal", name))
+            self._keyboards[key] = Keyboard(self.client.paths.socket("terminal", name))
         return self._keyboards[key]
 
     def close(self):
@@ -197,7 +197,7 @@ class Crew:
             keyboard.socket.close()
         if self.state.exists():
             self._print_diagnosis()
-            lifecycle.down(self.client)
+            team_control.down(self.client)
         self.client.close()
 
     def _print_diagnosis(self):
@@ -205,7 +205,7 @@ class Crew:
         if self.client.running:
             print(json.dumps(self.client.status()))
             for name in self.client.names()[:4]:
-                if insight := actions.inspect(self.client, name):
-                    print(f"--- {name}\n{insight.evidence}\n{insight.witness}\n{insight.screen.rstrip()}")
+                if inspection := actions.inspect(self.client, name):
+                    print(f"--- {name}\n{inspection.evidence}\n{inspection.witness}\n{inspection.screen.rstrip()}")
         for log in sorted(self.state.glob("logs/*.log"))[:10]:
             print(f"--- {log.name}\n{log.read_text()[-2500:]}")

@@ -8,8 +8,8 @@ import termios
 import pexpect
 import pyghostty
 
-from inview.supervisor import actions
-from inview.workers.picture import Picture, set_limit
+from inview.supervisor.client import actions
+from inview.workers.terminal.snapshot import ScreenSnapshot, set_limit
 
 from .crew import INVIEW, until
 
@@ -21,7 +21,7 @@ class OwnerTerminal:
         self.emulator = pyghostty.Terminal(columns, rows)
         set_limit(self.emulator, "SCROLLBACK_MAX_BYTES", 32 << 20)
         self.emulator.on_reply(self.press)
-        self.picture = Picture(self.emulator)
+        self.snapshot = ScreenSnapshot(self.emulator)
         self.emulator.feed("$ before\r\n")
         self.received = 0
         arguments = ["-c", str(crew.file), *args]
@@ -47,9 +47,9 @@ class OwnerTerminal:
 
         def same():
             columns, rows = self.emulator.size
-            insight = actions.inspect(crew.client, name, coloured=True)
-            return insight and _cells(insight.coloured.split("\n"), columns) == _cells(
-                [self.picture.row(row, columns) for row in range(rows)], columns
+            inspection = actions.inspect(crew.client, name, coloured=True)
+            return inspection and _cells(inspection.coloured.split("\n"), columns) == _cells(
+                [self.snapshot.row(row, columns) for row in range(rows)], columns
             )
 
         self.until(same)
@@ -72,7 +72,7 @@ class OwnerTerminal:
     @property
     def restored(self):
         cooked = termios.ICANON | termios.ECHO | termios.ISIG
-        return self.picture.settings() == b"" and termios.tcgetattr(self.process.child_fd)[3] & cooked == cooked
+        return self.snapshot.settings() == b"" and termios.tcgetattr(self.process.child_fd)[3] & cooked == cooked
 
     def __enter__(self):
         return self

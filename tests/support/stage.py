@@ -47,7 +47,7 @@ class Actor:
 
     @property
     def screen(self):
-        return self.crew.insight(self.name).screen
+        return self.crew.inspection(self.name).screen
 
     def reaches(self, **fields):
         __tracebackhide__ = True
@@ -62,7 +62,7 @@ class Actor:
             time.sleep(1.2)
             self.press(keys)
             with contextlib.suppress(AssertionError):
-                return until(condition, patience=3)
+                return until(condition, timeout=3)
         raise AssertionError(f"{keys} had no effect")
 
     def type(self, line):
@@ -74,7 +74,7 @@ class Actor:
         for _ in range(5):  # A busy engine may still take the Enter for a line break.
             self.press(b"\r")
             with contextlib.suppress(AssertionError):
-                until(lambda: line[:10] not in (self.crew.insight(self.name).box or ""), patience=6)
+                until(lambda: line[:10] not in (self.crew.inspection(self.name).box or ""), timeout=6)
                 return
         raise AssertionError(f"{line} was never submitted")
 

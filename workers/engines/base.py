@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, ClassVar
 
-from ..terminal import Terminal
-from .facts import Access, Call, Cause, Event, Hook, Launch, Look, Record, Rehearsal, Setup, Transcripts
+from ..terminal.emulator import Terminal
+from .facts import Access, Call, Cause, Event, Hook, Launch, Record, Rehearsal, ScreenState, Setup, Transcripts
 
 Json = dict[str, Any]
 
@@ -136,8 +136,8 @@ class Engine:
 
     # Witnesses
 
-    def look(self, terminal: Terminal) -> Look:
-        return Look(state=reported_state(terminal))
+    def look(self, terminal: Terminal) -> ScreenState:
+        return ScreenState(state=reported_state(terminal))
 
     def transcripts(self, pid: int) -> Transcripts | None:
         """The current conversation's files, found without a hook. Called a few times a second while it draws."""

@@ -19,7 +19,7 @@ import msgspec
 import psutil
 from msgspec.structs import replace
 
-from ..terminal import Terminal
+from ..terminal.emulator import Terminal
 from .base import Engine, Json, reported_state
 from .common import (
     UUID,
@@ -40,11 +40,11 @@ from .facts import (
     Hook,
     Launch,
     Limits,
-    Look,
     Prompted,
     Record,
     Rehearsal,
     Responded,
+    ScreenState,
     Setup,
     Spent,
     ToolRan,
@@ -283,7 +283,7 @@ class Claude(Engine):
 
     # Witnesses
 
-    def look(self, terminal: Terminal) -> Look:
+    def look(self, terminal: Terminal) -> ScreenState:
         state, rows = reported_state(terminal) or _titled_state(terminal.title), terminal.rows()
         box = _box(terminal, rows)
         status = terminal.status.get("", {})
@@ -291,10 +291,14 @@ class Claude(Engine):
         if state == "working" and _ONLY_BACKGROUND.fullmatch(message):
             state = "idle"  # A dev server left running would otherwise hold mail up for good.
         if state == "blocked":
-            return Look(state=state, dialog=_dialog(message) or _BLOCKED_BY.get(status.get("kind", ""), "a dialog"))
+            return ScreenState(
+                state=state, dialog=_dialog(message) or _BLOCKED_BY.get(status.get("kind", ""), "a dialog")
+            )
         if box is None and state != "working" and (dialog := _dialog(" ".join(rows))):
-            return Look(state="blocked", dialog=dialog)
-        return Look(state=state, box=box, owner_command=state == "working" and _last_entry(rows).startswith("! "))
+            return ScreenState(state="blocked", dialog=dialog)
+        return ScreenState(
+            state=state, box=box, owner_command=state == "working" and _last_entry(rows).startswith("! ")
+        )
 
     def transcripts(self, pid: int) -> Transcripts | None:
         conversation = self._conversation = self._registered(pid) or self._conversation

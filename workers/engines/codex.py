@@ -20,7 +20,7 @@ from typing import Any
 import psutil
 from msgspec.structs import replace
 
-from ..terminal import Terminal
+from ..terminal.emulator import Terminal
 from .base import Engine, Json, reported_state
 from .common import PATCHED_FILE
 from .facts import (
@@ -32,12 +32,12 @@ from .facts import (
     Hook,
     Launch,
     Limits,
-    Look,
     OwnerCommand,
     Prompted,
     Record,
     Rehearsal,
     Responded,
+    ScreenState,
     Setup,
     Spent,
     ToolRan,
@@ -56,7 +56,7 @@ _HANDLERS: dict[str, Json] = {
     "Stop": {},
     "Interrupt": {"timeout": 3},  # the most that Codex allows
 }
-_PATIENCE = 20  # seconds, for a helper run of Codex
+_HELPER_TIMEOUT = 20  # seconds, for a helper run of Codex
 _STOP_BYTES, _PROMPT_BYTES = 9_800, 100_000
 _TOOL_EVENTS = (Event.BEFORE_TOOL, Event.AFTER_TOOL, Event.DIALOG)
 _UNHOOKED_THREADS = ("guardian_review", "memory_consolidation")
@@ -166,7 +166,7 @@ class Codex(Engine):
             subprocess.Popen(argv, 0, stdin=pipe, stdout=pipe, stderr=errors, cwd=agent.cwd, env=self.setup.env) as run,
         ):
             assert run.stdin and run.stdout
-            deadline = threading.Timer(_PATIENCE, run.kill)
+            deadline = threading.Timer(_HELPER_TIMEOUT, run.kill)
             deadline.start()
             try:
                 with contextlib.suppress(BrokenPipeError):
@@ -207,7 +207,13 @@ class Codex(Engine):
         trial += ["sandbox", "--permission-profile", "inview", "--include-managed-config", "--", "true"]
         try:
             subprocess.run(
-                trial, cwd=agent.cwd, env=self.setup.env, input=b"", capture_output=True, timeout=_PATIENCE, check=True
+                trial,
+                cwd=agent.cwd,
+                env=self.setup.env,
+                input=b"",
+                capture_output=True,
+                timeout=_HELPER_TIMEOUT,
+                check=True,
             )
         except subprocess.SubprocessError:
             return None
@@ -281,23 +287,23 @@ class Codex(Engine):
 
     # Witnesses
 
-    def look(self, terminal: Terminal) -> Look:
+    def look(self, terminal: Terminal) -> ScreenState:
         for record, report in terminal.status.items():
             if record.startswith("startup/") and report.get("state") == "blocked":
-                return Look("blocked", dialog=_STARTUP_DIALOGS.get(record, "a start-up dialog"))
+                return ScreenState("blocked", dialog=_STARTUP_DIALOGS.get(record, "a start-up dialog"))
         state, rows = reported_state(terminal), terminal.rows()
         box = _input_box(terminal, rows)
         if state == "blocked":
             if box is not None and any("to interrupt)" in row for row in rows):
-                return Look("working", box)  # The prompt is held back for a second after the last key.
+                return ScreenState("working", box)  # The prompt is held back for a second after the last key.
             is_permission = terminal.status[""].get("kind") == "permission"
-            return Look(state, dialog="a permission prompt" if is_permission else "a question")
+            return ScreenState(state, dialog="a permission prompt" if is_permission else "a question")
         if box is None and state != "working" and _MENU_HINT.search(next(filter(None, reversed(rows)), "")):
             if state:
-                return Look("blocked", dialog="a menu")
+                return ScreenState("blocked", dialog="a menu")
             signing_in = any("Sign in" in row or "API key" in row for row in rows)
-            return Look("blocked", dialog="a sign-in dialog" if signing_in else "a start-up dialog")
-        return Look(state, box)
+            return ScreenState("blocked", dialog="a sign-in dialog" if signing_in else "a start-up dialog")
+        return ScreenState(state, box)
 
     def transcripts(self, pid: int) -> Transcripts | None:
         for path in self._open_rollouts(pid):

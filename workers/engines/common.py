@@ -9,7 +9,7 @@ from typing import Any
 
 import psutil
 
-from ...config.words import Refusal
+from ...config.errors import UserError
 from .base import Json
 
 UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
@@ -82,7 +82,7 @@ def read_commented_json(file: Path) -> Json:
     try:
         return json.loads(re.sub(r'("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?\*/', r"\1", text, flags=re.DOTALL))
     except ValueError as error:
-        raise Refusal(f"{file} is not valid JSON: {error}") from error
+        raise UserError(f"{file} is not valid JSON: {error}") from error
 
 
 def dig(value: Any, *keys: str) -> Any:

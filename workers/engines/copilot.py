@@ -15,7 +15,7 @@ from typing import Any, ClassVar
 import psutil
 from msgspec.structs import replace
 
-from ..terminal import Terminal
+from ..terminal.emulator import Terminal
 from .base import Engine, Json
 from .common import PATCHED_FILE, UUID, has_messages, outermost_first, read_json, without_options
 from .facts import (
@@ -26,11 +26,11 @@ from .facts import (
     Event,
     Hook,
     Launch,
-    Look,
     Prompted,
     Record,
     Rehearsal,
     Responded,
+    ScreenState,
     Setup,
     Spent,
     ToolRan,
@@ -234,7 +234,7 @@ class Copilot(Engine):
 
     # Witnesses
 
-    def look(self, terminal: Terminal) -> Look:
+    def look(self, terminal: Terminal) -> ScreenState:
         rows = terminal.rows()
         box = _box(rows, terminal.cursor[1])
         if box is None:
@@ -242,16 +242,16 @@ class Copilot(Engine):
         top, bottom = box
         above, footer = "\n".join(rows[max(0, top - 3) : top]), " ".join(rows[bottom + 1 :])
         if re.search(r"^Please use /login", above, re.MULTILINE):
-            return Look("blocked", dialog="a sign-in dialog")
+            return ScreenState("blocked", dialog="a sign-in dialog")
         status = found[1] if (found := _STATUS.search(footer)) else ""
         # It takes a prompt while it waits for a background shell, and a dev server would hold mail up for good.
         busy = _COMPACTING.search(above) or (status and not status.startswith("Waiting for background shells"))
         state = "working" if busy or "esc again to" in footer else "idle"
         if "Shell ·" in footer or rows[top + 1].startswith("!"):
-            return Look(state)
+            return ScreenState(state)
         text = " ".join(row[2:] for row in rows[top + 1 : bottom])
         blanks = "" if terminal.cursor == (2, top + 1) else " "
-        return Look(state, box=text or blanks, owner_command=status.startswith("Executing esc"))
+        return ScreenState(state, box=text or blanks, owner_command=status.startswith("Executing esc"))
 
     def transcripts(self, pid: int) -> Transcripts | None:
         opened = {hold.parent: _modified(hold) for hold in self._holds(pid)}
@@ -397,12 +397,12 @@ def _box(rows: list[str], cursor: int) -> tuple[int, int] | None:
     return None
 
 
-def _look_without_box(rows: list[str]) -> Look:
+def _look_without_box(rows: list[str]) -> ScreenState:
     screen = "\n".join(rows).rstrip()
     if not screen.rpartition("\n")[2].startswith("╰"):
-        return Look()
+        return ScreenState()
     words = " ".join(screen.rpartition("\n╭")[2].replace("│", " ").split())
-    return Look("blocked", dialog=next((name for sign, name in _DIALOGS.items() if sign in words), "a dialog"))
+    return ScreenState("blocked", dialog=next((name for sign, name in _DIALOGS.items() if sign in words), "a dialog"))
 
 
 ENGINE = Copilot

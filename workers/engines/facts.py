@@ -92,7 +92,7 @@ class Hook(Struct, frozen=True, kw_only=True):
 # Witnesses
 
 
-class Look(Struct, frozen=True):
+class ScreenState(Struct, frozen=True):
     """What the terminal shows. None means that it does not tell."""
 
     state: Literal["idle", "working", "blocked"] | None = None
@@ -102,7 +102,7 @@ class Look(Struct, frozen=True):
     limit: "ApiError | None" = None  # a usage limit that shows as a dialog, which only a restart gets past
 
 
-class Feed(Protocol):
+class TranscriptFeed(Protocol):
     """A transcript that is not a file of lines. It is hashable, and `str` gives a name that outlasts the run.
 
     Neither method writes or waits. Both raise OSError when it cannot be read, and BlockingIOError when it is busy.
@@ -119,8 +119,8 @@ class Feed(Protocol):
 
 class Transcripts(Struct, frozen=True):
     conversation: str
-    main: Path | Feed  # it may not exist yet
-    subagents: tuple[Path | Feed, ...] = ()
+    main: Path | TranscriptFeed  # it may not exist yet
+    subagents: tuple[Path | TranscriptFeed, ...] = ()
 
 
 class Record(Struct, frozen=True):

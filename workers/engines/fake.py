@@ -3,17 +3,17 @@
 import uuid
 from collections.abc import Iterable
 
-from ..terminal import Terminal
+from ..terminal.emulator import Terminal
 from .base import Engine, Json, reported_state
 from .facts import (
     ApiError,
     Call,
     Cause,
     Launch,
-    Look,
     Prompted,
     Record,
     Responded,
+    ScreenState,
     Spent,
     ToolRan,
     Transcripts,
@@ -44,15 +44,15 @@ class Fake(Engine):
             return []
         return [Cause("Its --no-hooks argument turns hooks off.", "Remove --no-hooks from the config, and reload it.")]
 
-    def look(self, terminal: Terminal) -> Look:
+    def look(self, terminal: Terminal) -> ScreenState:
         state, (_, y) = reported_state(terminal), terminal.cursor
         row = terminal.rows()[y]
         if state == "blocked":
-            return Look(state, dialog="a dialog")
+            return ScreenState(state, dialog="a dialog")
         if not row.startswith(_GLYPH):
-            return Look(state)
+            return ScreenState(state)
         is_placeholder = terminal.style(len(_GLYPH) + 1, y)["faint"]
-        return Look(state, box="" if is_placeholder else row[len(_GLYPH) + 1 :])
+        return ScreenState(state, box="" if is_placeholder else row[len(_GLYPH) + 1 :])
 
     def transcripts(self, pid: int) -> Transcripts | None:
         try:

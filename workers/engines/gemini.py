@@ -15,7 +15,7 @@ from urllib.parse import unquote
 
 from msgspec.structs import replace
 
-from ..terminal import Terminal
+from ..terminal.emulator import Terminal
 from .base import Engine, Json, call_key
 from .common import seconds
 from .facts import (
@@ -26,11 +26,11 @@ from .facts import (
     Event,
     Hook,
     Launch,
-    Look,
     Prompted,
     Record,
     Rehearsal,
     Responded,
+    ScreenState,
     Setup,
     Spent,
     ToolRan,
@@ -225,7 +225,7 @@ class Gemini(Engine):
 
     # Witnesses
 
-    def look(self, terminal: Terminal) -> Look:
+    def look(self, terminal: Terminal) -> ScreenState:
         rows, state = terminal.rows(), _TITLES.get(terminal.title[:1])
         top = max((number for number, row in enumerate(rows) if _PROMPT.match(row)), default=-1)
         # A dialog takes the input box's place, under any title.
@@ -234,27 +234,27 @@ class Gemini(Engine):
             if limit := _LIMIT.search(frame):  # nothing is recorded until the owner answers
                 self._resets_at = _reset_time(frame)
                 error = ApiError(time.time(), limit[1], True, self._resets_at)
-                return Look("blocked", dialog="a usage limit dialog", limit=error)
+                return ScreenState("blocked", dialog="a usage limit dialog", limit=error)
             dialog = next((name for text, name in _DIALOGS.items() if text in frame), None)
             if dialog or state == "blocked":
-                return Look("blocked", dialog=dialog or "a dialog")
-            return Look("working" if state == "working" else None)
+                return ScreenState("blocked", dialog=dialog or "a dialog")
+            return ScreenState("working" if state == "working" else None)
         if self._is_loading():
-            return Look()
+            return ScreenState()
         above = rows[max(0, top - 10) : top]
         # The owner may have turned the title off.
         busy = state == "working" or any(_BUSY.search(row) for row in above)
         state, glyph, first = "working" if busy else "idle", rows[top][1], rows[top][3:]
         if glyph == "!":
-            return Look(state, owner_command=busy)
+            return ScreenState(state, owner_command=busy)
         if first.startswith(_PLACEHOLDERS) and glyph in ">*":
-            return Look(state, box="")
+            return ScreenState(state, box="")
         # An earlier prompt looks just like a draft, but for the cursor, or the rule above when there is no focus.
         column, row = terminal.cursor
         if glyph in ">*" and ((row >= top and column >= 3) or any(row.startswith("───") for row in above[-4:])):
             lines = [first, *takewhile(lambda row: row.startswith("   "), rows[top + 1 :])]
-            return Look(state, box=" ".join(line.strip() for line in lines) or " ")
-        return Look("working" if busy else None)
+            return ScreenState(state, box=" ".join(line.strip() for line in lines) or " ")
+        return ScreenState("working" if busy else None)
 
     def _is_loading(self) -> bool:
         """The input box shows before a resumed history is loaded, and a prompt sent then goes without it."""

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from ...config.words import Refusal
+from ...config.errors import UserError
 from .base import Json
 from .common import dig, read_commented_json, seconds
 from .facts import Cause, Setup
@@ -103,7 +103,7 @@ class Home:
     def setting(self, *keys: str) -> Iterator[tuple[Path, Any]]:
         """Each file that sets it, with the value. The last one wins."""
         for file in self.settings_files:
-            with contextlib.suppress(OSError, ValueError, Refusal):
+            with contextlib.suppress(OSError, ValueError, UserError):
                 if (value := dig(read_commented_json(file), *keys)) is not None:
                     yield file, value
 
@@ -119,7 +119,7 @@ class Home:
         for file, patterns in self.setting("security", "allowedExtensions"):
             if patterns:
                 found.append((file, "sets security.allowedExtensions, which keeps out the extension with the hooks"))
-        with contextlib.suppress(OSError, ValueError, Refusal):
+        with contextlib.suppress(OSError, ValueError, UserError):
             if any(rule.startswith("!") for rule in dig(read_commented_json(self.enablement), NAME, "overrides") or ()):
                 found.append((self.enablement, f"disables the {NAME} extension, which carries the hooks"))
         return [Cause(f"{file} {does}.", f"Remove that from {file}, then restart the agent.") for file, does in found]

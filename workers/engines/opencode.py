@@ -13,11 +13,24 @@ from typing import Any, ClassVar
 
 from msgspec.structs import replace
 
-from ...config.places import replace_file
+from ...config.paths import replace_file
 from ...hookshim import shim
-from ..terminal import Terminal
+from ..terminal.emulator import Terminal
 from .base import Engine, Json
-from .facts import Access, ApiError, Call, Cause, Event, Hook, Launch, Look, Record, Rehearsal, Setup, Transcripts
+from .facts import (
+    Access,
+    ApiError,
+    Call,
+    Cause,
+    Event,
+    Hook,
+    Launch,
+    Record,
+    Rehearsal,
+    ScreenState,
+    Setup,
+    Transcripts,
+)
 from .opencode_history import ABORTED, Events, Log, Session, Store
 
 NAME = "inview"
@@ -242,21 +255,21 @@ class OpenCode(Engine):
 
     # Witnesses
 
-    def look(self, terminal: Terminal) -> Look:
+    def look(self, terminal: Terminal) -> ScreenState:
         rows = terminal.rows()
         footer = " ".join(list(takewhile(lambda row: "┃" not in row, reversed(rows[-5:])))[::-1])
         busy = bool(_BUSY.search(footer))
         if busy and (wait := _LONG_WAIT.search(footer)):  # It sits out a `retry-after` of any length.
             seconds = sum(int(count) * _SECONDS[unit] for count, unit in re.findall(r"(\d+) ?([mhdw])", wait[2]))
             limit = ApiError(time.time(), wait[1], True, time.time() + seconds + 60)
-            return Look("blocked", dialog="a wait for a usage limit", limit=limit)
+            return ScreenState("blocked", dialog="a wait for a usage limit", limit=limit)
         if busy:
-            return Look("working", owner_command=self._events.owner_command)
+            return ScreenState("working", owner_command=self._events.owner_command)
         if look := _at_input_box(terminal, rows):
             return look
         screen = "\n".join(rows)
         dialog = next((name for pattern, name in _DIALOGS.items() if re.search(pattern, screen, re.MULTILINE)), None)
-        return Look("blocked", dialog=dialog) if dialog else Look()
+        return ScreenState("blocked", dialog=dialog) if dialog else ScreenState()
 
     def transcripts(self, pid: int) -> Transcripts | None:
         for at, session in self._log.opened() if self._log else ():
@@ -330,7 +343,7 @@ def _spellings(*paths: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(form for path in paths for form in (path, os.path.normpath(path))))
 
 
-def _at_input_box(terminal: Terminal, rows: list[str]) -> Look | None:
+def _at_input_box(terminal: Terminal, rows: list[str]) -> ScreenState | None:
     """The box stays on screen under a dialog, so it counts only while it has the cursor."""
     column, row = terminal.cursor
     left = rows[row].find("┃")
@@ -343,12 +356,12 @@ def _at_input_box(terminal: Terminal, rows: list[str]) -> Look | None:
     right = underline.end() if underline else width - _SIDEBAR * (width >= _SIDEBAR_FROM)
     *lines, mode = (text[left + 3 : right].rstrip() for text in (*above[::-1], *below))
     if mode == "Shell":
-        return Look("idle")
+        return ScreenState("idle")
     if len(below) < 2 or " · " not in mode:  # agent · model
         return None
     text = " ".join(filter(None, lines))
     at_start = column == left + 3 and len(lines) == 3
-    return Look("idle", "" if at_start and (not text or _PLACEHOLDER.fullmatch(text)) else text or " ")
+    return ScreenState("idle", "" if at_start and (not text or _PLACEHOLDER.fullmatch(text)) else text or " ")
 
 
 ENGINE = OpenCode

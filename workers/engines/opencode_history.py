@@ -47,7 +47,7 @@ class Database:
 
 @dataclass(frozen=True)
 class Session:
-    """A `Feed`. The tables of messages are updated in place, but each change is also appended to `event`."""
+    """A `TranscriptFeed`. The tables of messages are updated in place, but each change is also appended to `event`."""
 
     database: Database
     id: str

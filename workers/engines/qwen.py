@@ -14,8 +14,8 @@ from typing import Any, ClassVar
 import psutil
 from msgspec.structs import replace
 
-from ...config.words import Refusal
-from ..terminal import Terminal
+from ...config.errors import UserError
+from ..terminal.emulator import Terminal
 from .base import Engine, Json
 from .common import (
     UUID,
@@ -38,11 +38,11 @@ from .facts import (
     Event,
     Hook,
     Launch,
-    Look,
     Prompted,
     Record,
     Rehearsal,
     Responded,
+    ScreenState,
     Setup,
     Spent,
     ToolRan,
@@ -132,7 +132,7 @@ class Qwen(Engine):
 
     def _settings(self, *keys: str) -> Iterator[tuple[Path, Any]]:
         for file in self._settings_files:
-            with contextlib.suppress(OSError, Refusal):  # The engine reports such a file itself.
+            with contextlib.suppress(OSError, UserError):  # The engine reports such a file itself.
                 if (value := dig(read_commented_json(file), *keys)) is not None:
                     yield file, value
 
@@ -279,33 +279,33 @@ class Qwen(Engine):
 
     # Witnesses
 
-    def look(self, terminal: Terminal) -> Look:
+    def look(self, terminal: Terminal) -> ScreenState:
         rows, title = terminal.rows(), terminal.title
         rules = [number for number, row in enumerate(rows) if row.startswith(_RULE)]
         if len(rules) < 2 or not (prompt := _PROMPT.match(rows[rules[-2] + 1])):
             text = "\n".join(rows)
             dialog = next((name for sign, name in _DIALOGS.items() if sign in text), None)
             if dialog or title.startswith("✳"):
-                return Look("blocked", dialog=dialog or "a dialog")
-            return Look("working" if title.startswith("◐") else None)
+                return ScreenState("blocked", dialog=dialog or "a dialog")
+            return ScreenState("working" if title.startswith("◐") else None)
         top, bottom = rules[-2:]
         if title.startswith("✳"):
-            return Look("blocked", dialog="a permission prompt")
+            return ScreenState("blocked", dialog="a permission prompt")
         if any(_OWNER_COMMAND.match(row) for row in rows[:top]):
-            return Look("working", owner_command=True)
+            return ScreenState("working", owner_command=True)
         # The owner may have turned the title off.
         busy = title.startswith("◐") or any(_BUSY.search(row) for row in (rows[top - 1], *rows[bottom:]))
         state = "working" if busy else "idle"
         if prompt[1] not in (">", "*"):
-            return Look(state)
+            return ScreenState(state)
         text = " ".join(row[2:].rstrip("\u200b ") for row in rows[top + 1 : bottom])
         colour = terminal.style(3, top + 1)["fg"]  # The cursor hides the colour of the first letter.
         if text == _PLACEHOLDER:
             self._hint_colour = colour
-            return Look(state, box="")
+            return ScreenState(state, box="")
         # A suggested prompt takes the placeholder's place, and only its colour tells it from a draft.
         suggested = colour is not None and colour == self._hint_colour and terminal.cursor == (2, top + 1)
-        return Look(state, box="" if suggested else text or " ")
+        return ScreenState(state, box="" if suggested else text or " ")
 
     def transcripts(self, pid: int) -> Transcripts | None:
         """What subagents spend and do is in the main file too."""

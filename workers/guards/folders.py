@@ -5,8 +5,8 @@ import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
+from ...config.names import title
 from ...config.team import Team
-from ...config.words import title
 from ..engines.facts import Access, Limits
 from .paths import destinations, git_folders, search_root, within
 

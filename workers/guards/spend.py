@@ -4,11 +4,12 @@ from datetime import UTC, datetime
 
 import genai_prices
 
+from ...config.names import title
 from ...config.team import Agent, Caps, Price, Team
-from ...config.words import title
-from ...supervisor.bus.messages import Concern, Usage
+from ...supervisor.bus.card_kinds import CardKind
+from ...supervisor.bus.messages import CardRequest, Usage
 from ..engines.facts import Spent
-from ..memory import Tally
+from ..state.saved import UsageTotals
 
 _RECENT = 100
 _LIFT = "Raise the cap in the config, then: `inview reload`"
@@ -33,7 +34,7 @@ def cost_of(spent: Spent, prices: dict[str, Price]) -> float | None:
         return None
 
 
-def count(tally: Tally, spent: Spent, prices: dict[str, Price]) -> bool:
+def count(tally: UsageTotals, spent: Spent, prices: dict[str, Price]) -> bool:
     """Returns whether this is a response not seen before."""
     known = spent.id in tally.recent
     if not known and spent.at < (tally.since or 0):
@@ -55,7 +56,7 @@ def count(tally: Tally, spent: Spent, prices: dict[str, Price]) -> bool:
     return not known
 
 
-def reprice(tally: Tally, prices: dict[str, Price], wall: float) -> None:
+def reprice(tally: UsageTotals, prices: dict[str, Price], wall: float) -> None:
     """Charge what was spent on models whose price has since become known."""
     for model, counts in list(tally.unpriced.items()):
         if (cost := cost_of(Spent(wall, "", model, *counts), prices)) is not None:
@@ -69,18 +70,20 @@ def _reached(caps: Caps, tokens: int, cost: float) -> str | None:
     return f"${caps.cost:,.2f}" if caps.cost is not None and cost >= caps.cost else None
 
 
-def cap_reached(team: Team, agent: Agent, own: Usage, others: Usage) -> Concern | None:
+def cap_reached(team: Team, agent: Agent, own: Usage, others: Usage) -> CardRequest | None:
     who = title(agent.name)
     if cap := _reached(agent.caps, own.tokens, own.cost):
-        return Concern(
-            "cap", agent.name, f"{who} has reached the cap of {cap}, and is kept from spending more. {_LIFT}"
+        return CardRequest(
+            CardKind.CAP, agent.name, f"{who} has reached the cap of {cap}, and is kept from spending more. {_LIFT}"
         )
     if cap := _reached(team.caps, own.tokens + others.tokens, own.cost + others.cost):
-        return Concern("cap", None, f"The team has reached its cap of {cap}, and is kept from spending more. {_LIFT}")
+        return CardRequest(
+            CardKind.CAP, None, f"The team has reached its cap of {cap}, and is kept from spending more. {_LIFT}"
+        )
     if own.unpriced and (agent.caps.cost is not None or team.caps.cost is not None):
         text = (
             f"{who} has a cost cap, but uses {', '.join(own.unpriced)}, whose price inview does not know, so {who} is "
             "kept from spending more. Give the price under `prices` in the config, then: `inview reload`"
         )
-        return Concern("cap", agent.name, text)
+        return CardRequest(CardKind.CAP, agent.name, text)
     return None

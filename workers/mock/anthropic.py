@@ -6,22 +6,22 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import urlsplit
 
-from .script import Answer, Request, Response, Tokens, event_stream
+from .script import Answer, ModelRequest, Response, Tokens, event_stream
 
 _MESSAGES = "/v1/messages"
 _COUNT = "/v1/messages/count_tokens"
 _ERRORS = {400: "invalid_request_error", 401: "authentication_error", 429: "rate_limit_error", 529: "overloaded_error"}
 
 
-def request(path: str, body: dict[str, Any]) -> Request | None:
+def request(path: str, body: dict[str, Any]) -> ModelRequest | None:
     path = urlsplit(path).path
     if path not in (_MESSAGES, _COUNT):
         return None
     given = [message["content"] for message in body["messages"] if message["role"] != "assistant"]
-    return Request(path, body, "\n".join(_texts(given)), side=path == _COUNT or not body.get("tools"))
+    return ModelRequest(path, body, "\n".join(_texts(given)), side=path == _COUNT or not body.get("tools"))
 
 
-def response(request: Request, answer: Answer, tokens: Tokens) -> Response:
+def response(request: ModelRequest, answer: Answer, tokens: Tokens) -> Response:
     if request.path == _COUNT:
         return Response(json.dumps({"input_tokens": len(request.said) // 4}).encode())
     if answer.status != 200:

@@ -7,18 +7,18 @@ import uuid
 from typing import Any
 from urllib.parse import urlsplit
 
-from .script import Answer, Request, Response, Tokens, event_stream
+from .script import Answer, ModelRequest, Response, Tokens, event_stream
 
 
-def request(path: str, body: dict[str, Any]) -> Request | None:
+def request(path: str, body: dict[str, Any]) -> ModelRequest | None:
     if not urlsplit(path).path.endswith("/chat/completions"):
         return None
     said = "\n".join(_text(message) for message in body["messages"] if message["role"] != "assistant")
     compaction = "context summarization agent" in said  # OpenCode offers no tools for it, and records its tokens.
-    return Request(path, body, said, side=not body.get("tools") and not compaction)
+    return ModelRequest(path, body, said, side=not body.get("tools") and not compaction)
 
 
-def response(request: Request, answer: Answer, tokens: Tokens) -> Response:
+def response(request: ModelRequest, answer: Answer, tokens: Tokens) -> Response:
     if answer.status != 200:
         return _error(answer)
     message: dict[str, Any] = {"role": "assistant", "content": answer.text or None}

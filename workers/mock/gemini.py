@@ -5,21 +5,21 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-from .script import Answer, Request, Response, Tokens, event_stream
+from .script import Answer, ModelRequest, Response, Tokens, event_stream
 
 _STREAM = ":streamGenerateContent"
 
 
-def request(path: str, body: dict[str, Any]) -> Request | None:
+def request(path: str, body: dict[str, Any]) -> ModelRequest | None:
     if not any(method in path for method in (_STREAM, ":generateContent", ":countTokens")):
         return None
     given = [content for content in body.get("contents", []) if content.get("role") != "model"]
     said = "\n".join(_texts([content.get("parts") for content in given]))
     compresses = ":generateContent" in path and "<state_snapshot>" in json.dumps(body.get("systemInstruction"))
-    return Request(path, body, said, side=_STREAM not in path and not compresses)
+    return ModelRequest(path, body, said, side=_STREAM not in path and not compresses)
 
 
-def response(request: Request, answer: Answer, tokens: Tokens) -> Response:
+def response(request: ModelRequest, answer: Answer, tokens: Tokens) -> Response:
     if answer.status != 200:
         return Response(json.dumps({"error": _error(answer)}).encode(), answer.status)
     if ":countTokens" in request.path:

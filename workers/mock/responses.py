@@ -8,18 +8,18 @@ import math
 import uuid
 from typing import Any
 
-from .script import Answer, Request, Response, Tokens, event_stream
+from .script import Answer, ModelRequest, Response, Tokens, event_stream
 
 
-def request(path: str, body: dict[str, Any]) -> Request | None:
+def request(path: str, body: dict[str, Any]) -> ModelRequest | None:
     if not path.endswith("/responses"):
         return None
     said = "\n".join(text for item in body["input"] for text in _texts(item))
     is_title = "format" in (body.get("text") or {})
-    return Request(path, body, said, side=is_title)
+    return ModelRequest(path, body, said, side=is_title)
 
 
-def response(request: Request, answer: Answer, tokens: Tokens) -> Response:
+def response(request: ModelRequest, answer: Answer, tokens: Tokens) -> Response:
     if answer.status != 200:
         error: dict[str, Any] = {"type": "api_error", "message": answer.text}
         headers = {"content-type": "application/json"}

@@ -8,7 +8,7 @@ from typing import Any
 
 
 @dataclass(frozen=True)
-class Request:
+class ModelRequest:
     path: str
     body: dict[str, Any]
     said: str  # every text that the model is given in the conversation, tool results too, but not its own words
@@ -45,7 +45,7 @@ class Response:
     headers: dict[str, str] = field(default_factory=lambda: {"content-type": "application/json"})
 
 
-Step = Answer | Callable[[Request], Answer]
+Step = Answer | Callable[[ModelRequest], Answer]
 
 
 def use(name: str, arguments: Any) -> Answer:

@@ -15,7 +15,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any, Self
 
-from .script import Answer, Request, Response, Step, Tokens
+from .script import Answer, ModelRequest, Response, Step, Tokens
 
 _MODULES = [
     importlib.import_module(f".{info.name}", __package__)
@@ -27,7 +27,7 @@ _APIS = [module for module in _MODULES if hasattr(module, "response")]
 
 class MockModel:
     def __init__(self) -> None:
-        self.requests: list[Request] = []  # the conversation's turns, as they arrive
+        self.requests: list[ModelRequest] = []  # the conversation's turns, as they arrive
         self.spent: list[Tokens] = []  # what it reported for each of those that it answered
         self.answered_at: list[float] = []
         self._scripts: list[tuple[str, deque[Step]]] = []
@@ -63,7 +63,7 @@ class MockModel:
                 return api.response(request, *self._answer(request))
         return Response(b'{"error": {"message": "The mock model has no such path."}}', 404)
 
-    def _answer(self, request: Request) -> tuple[Answer, Tokens]:
+    def _answer(self, request: ModelRequest) -> tuple[Answer, Tokens]:
         if request.side:
             return Answer("Done."), Tokens(1, 1)
         with self._lock:

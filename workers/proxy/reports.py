@@ -22,7 +22,7 @@ class Broken(Struct, tag=True, frozen=True):
 
 
 class Asked(Struct, tag=True, frozen=True):
-    """A request that is part of a turn. One `Answered` or `Unanswered` follows."""
+    """A request that is part of a turn. One `Answered` or `RequestFailed` follows."""
 
     number: int
     results: tuple[str, ...] = ()  # the calls whose results it brings
@@ -34,7 +34,7 @@ class Answered(Struct, tag=True, frozen=True):
     calls: tuple[Call, ...] = ()
 
 
-class Unanswered(Struct, tag=True, frozen=True):
+class RequestFailed(Struct, tag="Unanswered", frozen=True):
     number: int
     error: str | None = None  # None: the engine hung up
 
@@ -52,7 +52,7 @@ class Used(Struct, tag=True, frozen=True):
     spent: Spent
 
 
-Report = Ready | Broken | Asked | Answered | Unanswered | Aside | Used
+Report = Ready | Broken | Asked | Answered | RequestFailed | Aside | Used
 
 
 def encode(message: Report | Settings) -> bytes:

@@ -14,7 +14,7 @@ from yarl import URL
 from .reports import Ready, Report, Settings, encode
 from .tap import Tap
 
-CONNECT_PATIENCE = 30.0  # the only time limit
+CONNECT_TIMEOUT = 30.0  # the only time limit
 _LONGEST_HEADER = 1 << 16
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 _ONE_HOP = {
@@ -111,7 +111,7 @@ async def serve(listener: socket.socket, channel: socket.socket, settings: Setti
 
     session = aiohttp.ClientSession(
         connector=aiohttp.TCPConnector(limit=0),
-        timeout=aiohttp.ClientTimeout(total=None, sock_connect=CONNECT_PATIENCE),
+        timeout=aiohttp.ClientTimeout(total=None, sock_connect=CONNECT_TIMEOUT),
         cookie_jar=aiohttp.DummyCookieJar(),
         skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type", "User-Agent"),
         auto_decompress=False,

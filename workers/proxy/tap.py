@@ -13,7 +13,7 @@ import zstandard
 from ..engines.base import decode_json
 from ..engines.facts import Spent
 from .formats import Format, format_of
-from .reports import Answered, Aside, Asked, Report, Settings, Unanswered, Used
+from .reports import Answered, Aside, Asked, Report, RequestFailed, Settings, Used
 
 BYTES_A_TOKEN = 4  # for a provider that reports no usage
 _FILE_NAME = r"\S{0,60}"
@@ -94,7 +94,7 @@ class Tap:
                 exchange.take(decode_json(bytes(self._unread)))
         if self._is_turn:
             calls = tuple(exchange.calls.values())
-            self._report(Answered(self._number, calls) if exchange.complete else Unanswered(self._number, error))
+            self._report(Answered(self._number, calls) if exchange.complete else RequestFailed(self._number, error))
         else:
             self._report(Aside(self._number, open=False))
         with contextlib.suppress(Exception):

@@ -1,0 +1,28 @@
+"""The names of agents and services: matching them, and writing them in a sentence."""
+
+import unicodedata
+from collections.abc import Collection
+
+from .errors import UserError
+
+SERVICES = ("supervisor", "broker", "watchdog", "router")
+OWNER, INVIEW = "owner", "inview"  # senders of mail that are not agents
+
+
+def title(name: str) -> str:
+    """An agent's name as it is written in a sentence."""
+    return name[:1].upper() + name[1:]
+
+
+def fold(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+def find(name: str, known: Collection[str]) -> str:
+    """The known name that the owner means, whatever its case."""
+    if name in known:
+        return name
+    for candidate in known:
+        if fold(candidate) == fold(name):
+            return candidate
+    raise UserError(f"There is no agent named {name!r}. Known names: {', '.join(known)}.")

@@ -1,0 +1,92 @@
+"""Where a team keeps its files and sockets. Every command imports this, so it stays clear of slow imports."""
+
+import contextlib
+import os
+import zlib
+
+from .errors import UserError
+
+_ROOM = 1 << 20
+CONFIG_NAMES = ("inview.yaml", "inview.yml")
+
+
+def find_config(given: str | None) -> str:
+    """The file that was named, or else the nearest one in this folder or above."""
+    if given:
+        return os.path.realpath(os.path.expanduser(given))
+    folder = os.getcwd()
+    while True:
+        for name in CONFIG_NAMES:
+            path = os.path.realpath(os.path.join(folder, name))
+            if os.path.exists(path) or os.path.islink(signpost(path)):  # A running team outlives its file.
+                return path
+        if folder == (folder := os.path.dirname(folder)):
+            raise UserError("There is no inview.yaml here or in any folder above. Run `inview init`, or use -c FILE.")
+
+
+def _digest(text: str) -> str:
+    data = os.fsencode(text)
+    return f"{zlib.crc32(data):08x}{zlib.adler32(data):08x}"
+
+
+def _user_state() -> str:
+    return os.path.realpath(f"{os.environ.get('XDG_STATE_HOME') or os.path.expanduser('~/.local/state')}/inview")
+
+
+def default_state_dir(config: str) -> str:
+    return f"{_user_state()}/{os.path.basename(os.path.dirname(config))[:40]}-{_digest(config)}"
+
+
+def signpost(config: str) -> str:
+    """A link to the state of a running team, so that commands find it even while its config file is broken."""
+    return f"{_user_state()}/running/{_digest(config)}"
+
+
+def replace_file(path: str, data: bytes) -> None:
+    """Readers see the old contents or the new, never a part."""
+    draft = f"{path}.new"
+    with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
+        file.write(data)
+    os.replace(draft, path)
+
+
+def replace_link(path: str, target: str) -> None:
+    with contextlib.suppress(FileNotFoundError):
+        os.unlink(path)
+    os.symlink(target, path)
+
+
+class Paths:
+    def __init__(self, state: str) -> None:
+        self.state = state
+        self.config_link = f"{state}/config"
+        self.sockets_link = f"{state}/sockets"  # to a short private folder, as socket paths end at 103 bytes
+        self.team = f"{state}/team.json"
+        self.stopped = f"{state}/stopped.json"
+        self.table = f"{state}/table.json"
+        self.mail_db = f"{state}/mail.db"
+        self.sight_db = f"{state}/sight.db"
+        self.shim = f"{state}/shim.py"
+        self.locks = f"{state}/locks"
+        self.logs = f"{state}/logs"
+
+    def disk_trouble(self) -> str | None:
+        room = os.statvfs(self.state)
+        if room.f_blocks and (room.f_bfree if os.geteuid() == 0 else room.f_bavail) * room.f_frsize < _ROOM:
+            return f"The disk that holds {self.state} is full. Nothing stored has been lost; free some space."
+        return None
+
+    def lock(self, name: str) -> str:
+        return f"{self.locks}/{name}"
+
+    def log(self, name: str) -> str:
+        return f"{self.logs}/{name}.log"
+
+    def told(self, service: str) -> str:
+        return f"{self.state}/told/{service}"
+
+    def agent(self, name: str, part: str = "") -> str:
+        return f"{self.state}/agents/{name}/{part}".rstrip("/")
+
+    def socket(self, purpose: str, agent: str = "") -> str:
+        return f"{os.readlink(self.sockets_link)}/{purpose}{agent and '-' + _digest(agent)}"

@@ -1,0 +1,28 @@
+"""Formats numbers, times and untrusted text for the owner to read."""
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def span(seconds: float) -> str:
+    """A length of time, rounded for a sentence."""
+    if seconds < 120:
+        return f"{round(seconds, 1 if seconds < 10 else None):g} s"
+    return f"{round(seconds / 60)} min" if seconds < 7200 else f"{round(seconds / 3600)} h"
+
+
+_CONTROLS = {code: f"\\x{code:02x}" for code in (*range(0x20), *range(0x7F, 0xA0)) if chr(code) not in "\n\t"}
+_CONTROLS |= {
+    code: f"\\u{code:04x}" for code in (*range(0x202A, 0x202F), *range(0x2066, 0x206A), *range(0xD800, 0xE000))
+}
+
+
+def inert(text: str) -> str:
+    """Text that a terminal shows and does not obey."""
+    return text.replace("\r\n", "\n").translate(_CONTROLS)
+
+
+def one_line(text: str, width: int = 200) -> str:
+    line = inert(" ".join(text[: width * 4].split()))
+    return line if len(line) <= width else line[: width - 1] + "…"

@@ -1,0 +1,1 @@
+"""What the command line and the dashboard share: typed status, actions on a team, and their wording."""

@@ -1,0 +1,130 @@
+"""What the owner can do to a running team. Each returns once the table shows it, with a sentence that says so."""
+
+import contextlib
+import os
+import secrets
+import signal
+from collections.abc import Callable
+from typing import Any
+
+from ...config.errors import UserError
+from ...config.names import SERVICES, title
+from ...config.text import span
+from ..bus import messages as m
+from ..process import locks
+from .client import Client, Json, wait_for
+
+ACTION_TIMEOUT = 20.0
+_SHOWN_WITHIN = 3.0
+
+
+def send(client: Client, name: str, text: str) -> m.Accepted:
+    if len(text.encode(errors="replace")) > m.MAX_MAIL_BYTES:
+        raise UserError("The text is larger than the limit of 1 MB. Put it in a file, and send the file's path.")
+    return client.ask("router", m.Send(secrets.token_hex(12), name, text))
+
+
+def task(client: Client, action: Any, **fields: Any) -> str:
+    return client.ask("router", m.TaskOrder(secrets.token_hex(12), action, **fields)).text
+
+
+def start(client: Client, name: str, fresh: bool = False) -> str:
+    if client.pid(name):
+        return f"{title(name)} is already running."
+    return _relaunch(client, m.Order("start", name, fresh))
+
+
+def restart(client: Client, name: str, fresh: bool = False) -> str:
+    return _relaunch(client, m.Order("restart", name, fresh))
+
+
+def _relaunch(client: Client, order: m.Order) -> str:
+    lock = client.paths.lock(name := order.name)
+    before = locks.last_holder(lock)
+    client.ask("supervisor", order)
+    failure = f"{title(name)} has not started. See `inview logs {name}`."
+    wait_for(lambda: locks.last_holder(lock) not in (None, before), ACTION_TIMEOUT, failure)
+    if name not in SERVICES:
+        _shown(client, name, lambda row: row["run"] != (before and before.run) and (row["pid"] or row["detail"]))
+    return f"{title(name)} has {order.action}ed{' afresh' * order.fresh}."
+
+
+def stop(client: Client, name: str) -> str:
+    client.ask("supervisor", m.Order("stop", name))
+    wait_for(
+        lambda: not client.pid(name), ACTION_TIMEOUT, f"{title(name)} has not stopped. See `inview logs supervisor`."
+    )
+    _shown(client, name, lambda row: row["sight"] == "stopped")
+    return f"{title(name)} is stopped. Mail is held until `inview start {name}`."
+
+
+def kill(client: Client, name: str, seconds: float = 0) -> str:
+    if not (pid := client.pid(name)):
+        raise UserError(f"{title(name)} is not running.")
+    if name != "supervisor":
+        client.ask("supervisor", m.Order("kill", name, seconds=seconds))
+        after = f"It stays down for {span(seconds)}." if seconds else "The supervisor starts it again."
+    elif seconds:
+        raise UserError("Nothing restarts the supervisor, so --for does not apply to it.")
+    else:
+        os.kill(pid, signal.SIGKILL)
+        after = "The rest keep running, and `inview up` takes them back."
+    wait_for(lambda: client.pid(name) != pid, ACTION_TIMEOUT, f"{title(name)} has not died.")
+    if name not in SERVICES:
+        _shown(client, name, lambda row: row["worker_pid"] != pid)
+    return f"Killed {name} (pid {pid}). {after}"
+
+
+def drill(client: Client, name: str, seconds: float | None = None) -> str:
+    _tell_worker(client, name, m.Drill(seconds))
+    until = "until it is restarted" if seconds is None else f"for {span(seconds)}"
+    return f"{title(name)}'s hooks are dropped {until}. The watchdog has not been told, and will notice once it works."
+
+
+def pause(client: Client, name: str) -> str:
+    _tell_worker(client, name, m.Pause("you asked"))
+    _shown(client, name, lambda row: row["activity"] == "paused", ACTION_TIMEOUT)
+    return f"{title(name)} is paused, with all its tools. To go on: `inview resume {name}`"
+
+
+def resume(client: Client, name: str) -> str:
+    if client.row(name)["activity"] != "paused" and not client.status()["stale"]:
+        return f"{title(name)} is not paused."
+    _tell_worker(client, name, m.Resume())
+    _shown(client, name, lambda row: row["activity"] != "paused")
+    if client.row(name)["sight"] == "out_of_sight":
+        return (
+            f"{title(name)} is running again, but is still out of sight: folder limits may not apply, and inview will "
+            f"not pause it again in this episode. Restart & Continue: `inview restart {name}`"
+        )
+    return f"{title(name)} is running again."
+
+
+def wake(client: Client, name: str) -> str:
+    _tell_worker(client, name, m.Wake())
+    return f"The wake line is being typed into {title(name)}'s terminal."
+
+
+def dismiss(client: Client, card: int) -> str:
+    client.ask("watchdog", m.Dismiss(card))
+    return f"Card {card} is dismissed. What it was about has not changed."
+
+
+def inspect(client: Client, name: str, scrollback: bool = False, coloured: bool = False) -> m.Inspection | None:
+    """None if the worker is not there to ask."""
+    if client.pid(name) and client.pid("broker"):
+        with contextlib.suppress(UserError):
+            return client.ask(name, m.Inspect(scrollback, coloured), timeout=2)
+    return None
+
+
+def _tell_worker(client: Client, name: str, message: m.Message) -> None:
+    if client.running and not client.pid(name):
+        raise UserError(f"{title(name)} is not running.")
+    client.ask(name, message)
+
+
+def _shown(client: Client, name: str, holds: Callable[[Json], object], timeout: float = _SHOWN_WITHIN) -> None:
+    """So that a `status` right after a command agrees with it. A dead watchdog does not make the command fail."""
+    with contextlib.suppress(UserError):
+        wait_for(lambda: client.status()["stale"] or holds(client.row(name)), timeout, "")

@@ -1,0 +1,162 @@
+"""Bringing a team up and down."""
+
+import contextlib
+import os
+import signal
+import subprocess
+import threading
+import time
+from pathlib import Path
+
+import msgspec
+
+from ...config import loader
+from ...config.errors import UserError
+from ...config.paths import Paths
+from ...config.team import Team
+from ...config.text import one_line
+from ...workers.engines import all_engines
+from ...workers.state.saved import SavedStateFile
+from .. import keeper
+from ..bus import messages as m
+from ..bus.link import NoAnswer
+from ..keeper import state_folder
+from ..keeper.children import python
+from ..keeper.keeper import Keeper
+from ..notify.carriers import url_problem
+from ..process import locks
+from ..process.loop import Loop
+from ..process.tree import MARKER
+from ..router import store
+from ..storage import database
+from ..watchdog import cards
+from .client import Client, wait_for
+
+UP_TIMEOUT = 60.0
+HUNG = 10.0
+DOWN_TIMEOUT = 20.0
+
+
+def load_team(config: str) -> Team:
+    return loader.load(config, all_engines(), url_problem)
+
+
+def _take_supervisor_lock(paths: Paths) -> int | None:
+    for _ in range(20):  # A command that is only looking holds it for an instant.
+        with contextlib.suppress(BlockingIOError):
+            return locks.take(paths.lock("supervisor"), wait=False)
+        time.sleep(0.01)
+    return None
+
+
+def _end_hung_supervisor(client: Client) -> None:
+    pid = client.pid("supervisor")
+    if pid and time.time() - os.stat(client.paths.lock("supervisor")).st_mtime > HUNG:
+        try:
+            client.ask("supervisor", m.Ping(), timeout=3)  # After a sleep, its pulse is old but it is well.
+        except NoAnswer:
+            os.kill(pid, signal.SIGKILL)
+            wait_for(lambda: client.pid("supervisor") != pid, HUNG, f"The supervisor, pid {pid}, is hung.")
+
+
+def up(client: Client, env: dict[str, str] | None = None) -> Team:
+    """Returns once the services answer. `env` replaces this process's environment for the whole team."""
+    team, paths = load_team(client.config), client.paths
+    if team.state_dir != paths.state:
+        raise UserError(f"This team is still running with its state in {paths.state}. Use `inview down` first.")
+    inside = locks.last_holder(paths.lock(os.environ.get("INVIEW_AGENT", "")))
+    if inside and inside.run == os.environ.get(MARKER):
+        raise UserError("This is an agent's shell, where the supervisor would end with that agent. Use your own.")
+    try:
+        state_folder.make_state_dir(paths)
+        if trouble := paths.disk_trouble():
+            raise UserError(trouble)
+        _end_hung_supervisor(client)
+        if (lock := _take_supervisor_lock(paths)) is None:
+            pid = client.pid("supervisor")
+            raise UserError(f"This team is already running (supervisor pid {pid}). To apply changes: `inview reload`")
+        try:
+            database.check(paths.mail_db, store.MIGRATIONS)
+            database.check(paths.sight_db, cards.MIGRATIONS)
+            pid = _start_supervisor(team, paths, lock, env)
+        finally:
+            os.close(lock)
+    except OSError as error:
+        raise UserError(f"inview cannot keep its state in {paths.state}: {error.strerror}.") from None
+
+    def ready() -> bool:
+        if client.pid("supervisor") != pid:
+            raise UserError(f"The supervisor did not start: {_last_words(paths, 'supervisor')}")
+        if not os.path.exists(paths.team) or not os.path.islink(paths.sockets_link):
+            return False
+        status = client.status()
+        shown = [row for row in status["agents"] if row["pid"] or row["sight"] != "starting" or row["detail"]]
+        if status["stale"] or len(shown) < len(team.agents):
+            return False
+        with contextlib.suppress(NoAnswer):
+            return all(client.ask(service, m.Ping(), timeout=1) for service in ("supervisor", "router"))
+        return False
+
+    failure = "inview's services are not answering. See `inview status` and `inview logs supervisor`."
+    wait_for(ready, UP_TIMEOUT + len(team.agents), failure)
+    return team
+
+
+def _start_supervisor(team: Team, paths: Paths, lock: int, env: dict[str, str] | None) -> int:
+    with open(paths.log("supervisor"), "ab") as log:
+        process = subprocess.Popen(
+            python(keeper.__name__, paths.state, str(lock)),
+            stdin=subprocess.PIPE,
+            stdout=log,
+            stderr=log,
+            cwd="/",
+            env=env,
+            pass_fds=[lock],
+            start_new_session=True,
+        )
+    locks.sign(lock, locks.Holder(process.pid))
+    threading.Thread(target=process.communicate, args=[msgspec.json.encode(team)], daemon=True).start()
+    return process.pid
+
+
+def _last_words(paths: Paths, name: str) -> str:
+    lines = Path(paths.log(name)).read_text(errors="replace").splitlines()
+    return one_line(lines[-1], 400) if lines else "it left no message; is the disk full?"
+
+
+def reload(client: Client) -> str:
+    team = load_team(client.config)
+    news = client.ask("supervisor", m.Reload(team)).text
+    with contextlib.suppress(UserError):
+        wait_for(lambda: [row["name"] for row in client.status()["agents"]] == list(team.agents), 3, "")
+    return news
+
+
+def down(client: Client) -> None:
+    """Returns once everything has exited, with or without a supervisor to see to it."""
+    paths = client.paths
+    if not os.path.isdir(paths.locks):
+        return
+    for number in (signal.SIGTERM, signal.SIGKILL):
+        if pid := client.pid("supervisor"):
+            with contextlib.suppress(UserError, ProcessLookupError):
+                os.kill(pid, number)
+                os.kill(pid, signal.SIGCONT)
+                wait_for(lambda: not client.pid("supervisor"), DOWN_TIMEOUT, "")
+    if not os.path.islink(paths.sockets_link) and not client.running:
+        return
+    if (lock := _take_supervisor_lock(paths)) is None:
+        raise UserError("The team was started again while it was being stopped.")
+    try:
+        with contextlib.closing(Loop()) as loop:
+            stand_in = Keeper(paths, loop)
+            stand_in.adopt()
+            stand_in.shut_down()
+    finally:
+        os.close(lock)
+
+
+def resume_commands(paths: Paths, names: list[str]) -> dict[str, str]:
+    """How the owner continues each conversation without inview."""
+    commands = {name: SavedStateFile(paths, name).load().resume_command for name in names}
+    return {name: command for name, command in commands.items() if command}

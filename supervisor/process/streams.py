@@ -1,0 +1,79 @@
+"""Non-blocking Unix sockets on the worker's loop. No peer, however slow, makes the worker wait."""
+
+import contextlib
+import os
+import socket
+from collections.abc import Callable
+
+from .loop import Loop
+
+
+class Stream:
+    """`on_data` is called as `received` grows, and takes from it what it has used."""
+
+    def __init__(self, loop: Loop, connection: socket.socket, on_data: Callable[["Stream"], None]) -> None:
+        self._loop, self._socket, self._on_data = loop, connection, on_data
+        self.received = bytearray()
+        self.unsent = bytearray()
+        self.opened_at = loop.now
+        self.closed = False
+        self.on_drained: Callable[[], None] | None = None
+        self.on_cut_short: Callable[[], object] | None = None
+        connection.setblocking(False)
+        loop.watch(connection.fileno(), self.read)
+
+    def read(self) -> None:
+        try:
+            data = self._socket.recv(1 << 20)
+        except BlockingIOError:
+            return
+        except OSError:
+            data = b""
+        if data:
+            self.received += data
+            self._on_data(self)
+        else:
+            self.close()
+
+    def write(self, data: bytes) -> None:
+        if not self.closed:
+            self.unsent += data
+            self._flush()
+
+    def _flush(self) -> None:
+        try:
+            del self.unsent[: self._socket.send(self.unsent)]
+        except BlockingIOError:
+            pass
+        except OSError:
+            self.close()
+            return
+        self._loop.watch(self._socket.fileno(), self.read, self._flush if self.unsent else None)
+        if not self.unsent and (drained := self.on_drained):
+            self.on_drained = None
+            drained()
+
+    def close(self) -> None:
+        if not self.closed:
+            self.closed = True
+            self._loop.watch(self._socket.fileno())
+            self._socket.close()
+            if self.unsent and self.on_cut_short:
+                self.on_cut_short()
+
+
+def listen(loop: Loop, path: str, accept: Callable[[socket.socket], None]) -> socket.socket:
+    """The caller holds the agent's lock, so whatever is at `path` is an earlier run's."""
+    with contextlib.suppress(FileNotFoundError):
+        os.unlink(path)
+    server = socket.socket(socket.AF_UNIX)
+    server.bind(path)
+    server.listen(128)
+    server.setblocking(False)
+
+    def ready() -> None:
+        with contextlib.suppress(OSError):
+            accept(server.accept()[0])
+
+    loop.watch(server.fileno(), ready)
+    return server

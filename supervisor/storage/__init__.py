@@ -1,0 +1,1 @@
+"""The SQLite files: opening them, their migrations, and read-only queries."""

@@ -1,0 +1,86 @@
+"""SQLite files. Each has one writer, so a frozen router can never hold a lock against the watchdog."""
+
+import contextlib
+import os
+import sqlite3
+import time
+from collections.abc import Iterator, Sequence
+from typing import Any
+from urllib.parse import quote
+
+from ...config.errors import UserError
+
+HISTORY = 50_000  # events kept in each file
+EVENTS = "CREATE TABLE events (id INTEGER PRIMARY KEY, at REAL NOT NULL, agent TEXT, kind TEXT NOT NULL, text TEXT);"
+
+
+def damaged(path: str, error: sqlite3.Error) -> UserError:
+    if getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+        return UserError(
+            f"{path} is damaged ({error}). inview has not changed it. Restore it from a backup, rescue it with "
+            "`sqlite3 FILE .recover`, or move it away to start empty."
+        )
+    return UserError(f"{path} cannot be used: {error}.")
+
+
+def open_database(path: str, migrations: Sequence[str], durable: bool = False) -> sqlite3.Connection:
+    """Open for writing, after running the migrations that this file has not had."""
+    try:
+        database = sqlite3.connect(path)
+        database.row_factory = sqlite3.Row
+        version = _version(database, path, migrations)
+        database.execute("PRAGMA journal_mode = WAL")
+        database.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+        for number, script in enumerate(migrations[version:], version + 1):
+            database.executescript(f"BEGIN; {script} PRAGMA user_version = {number}; COMMIT;")
+    except sqlite3.Error as error:
+        raise damaged(path, error) from None
+    return database
+
+
+def _version(database: sqlite3.Connection, path: str, migrations: Sequence[str]) -> int:
+    (version,) = database.execute("PRAGMA user_version").fetchone()
+    if version > len(migrations):
+        raise UserError(f"{path} was written by a newer inview. Upgrade inview to open it.")
+    return version
+
+
+def check(path: str, migrations: Sequence[str]) -> None:
+    with _reading(path) as database:
+        if not database:
+            return
+        _version(database, path, migrations)
+        if (verdict := database.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
+            error = sqlite3.DatabaseError(verdict.splitlines()[-1])
+            error.sqlite_errorcode = sqlite3.SQLITE_CORRUPT
+            raise error
+
+
+def read(path: str, query: str, *parameters: Any) -> list[dict[str, Any]]:
+    """Rows for the command line, whether or not the team is running."""
+    with _reading(path) as database:
+        if not database or not database.execute("PRAGMA user_version").fetchone()[0]:
+            return []
+        cursor = database.execute(query, parameters)
+        columns = [column[0] for column in cursor.description]
+        return [dict(zip(columns, row, strict=True)) for row in cursor]
+
+
+@contextlib.contextmanager
+def _reading(path: str) -> Iterator[sqlite3.Connection | None]:
+    if not os.path.exists(path):
+        yield None
+        return
+    try:
+        with contextlib.closing(sqlite3.connect(f"file:{quote(path)}?mode=ro", uri=True)) as database:
+            yield database
+    except sqlite3.Error as error:
+        raise damaged(path, error) from None
+
+
+def record(database: sqlite3.Connection, agent: str | None, kind: str, text: str) -> None:
+    """Add to the history, within the caller's transaction."""
+    query = "INSERT INTO events (at, agent, kind, text) VALUES (?, ?, ?, ?)"
+    number = database.execute(query, (time.time(), agent, kind, text)).lastrowid or 0
+    if number % 1000 == 0:
+        database.execute("DELETE FROM events WHERE id <= ?", (number - HISTORY,))

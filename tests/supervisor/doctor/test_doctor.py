@@ -1,0 +1,134 @@
+"""Doctor with no real engine: what a trial is kept from, and what is said of agents that cannot be tried."""
+
+import json
+import shlex
+import socket
+from urllib.parse import urlsplit
+
+import pytest
+
+from inview.config.team import Agent
+from inview.supervisor.doctor import isolation, settings, visit
+from inview.supervisor.doctor.report import CHECKS, Cause, Check, EngineReport
+from support.crew import fake
+
+LONG = isolation.long_names("  -p, --profile <NAME>\n  -r, --resume [id]  Go on\n  -m, --model\n  -c, --config <k=v>")
+
+
+@pytest.mark.parametrize(
+    "unsafe",
+    [
+        "-c model_provider=paid",
+        "-cmodel_providers.mock.base_url=elsewhere",
+        "--config=log_dir='\"/home/owner/logs\"'",
+        "--openai-base-url gateway",
+        "--apiKey sk-real",
+        "--gateway=https://example.org",
+        "--auth-type oauth",
+        "--oss",
+        "--cloud",
+        "-m vendor/large",
+        "-p work",
+        "-r",
+        "--continue",
+        "--settings '{\"env\": {}}'",
+        "--settings mine.json",
+        "--debug-file ~/debug.log",
+        "--add-dir docs ../billing",
+    ],
+)
+def test_an_argument_that_could_reach_an_account_or_the_owners_files_is_left_out(unsafe, tmp_path):
+    (tmp_path / "mine.json").touch()
+    kept, left_out = isolation.safe_arguments(["--bare", *shlex.split(unsafe), "--verbose"], str(tmp_path), LONG)
+    assert kept == ["--bare", "--verbose"]
+    (name,) = left_out
+    assert unsafe.startswith(name)
+    assert not {" ", "="} & set(name)
+
+
+def test_other_arguments_are_kept_in_order(tmp_path):
+    (tmp_path / "hooks").mkdir()
+    args = shlex.split(
+        "--disable hooks -m gpt-5.1 -c features.hooks=false --no-session-persistence --sandbox=read-only"
+    )
+    assert isolation.safe_arguments(args, str(tmp_path), LONG) == (args, [])
+
+
+def test_a_trial_has_none_of_the_owners_variables_and_a_proxy_that_leads_nowhere(monkeypatch):
+    for name in ("SOME_API_KEY", "XDG_CONFIG_HOME", "HOME", "https_proxy", "NO_PROXY"):
+        monkeypatch.setenv(name, "the-owners")
+    monkeypatch.setenv("PYTHONUSERBASE", "/packages")
+    with isolation.Scratch() as scratch:
+        assert "the-owners" not in scratch.env.values()
+        assert scratch.env["HOME"] == str(scratch.home)
+        with pytest.raises(OSError):
+            socket.create_connection(("127.0.0.1", urlsplit(scratch.env["https_proxy"]).port), timeout=2)
+    assert not scratch.root.exists()
+
+
+def claude(*command, **fields):
+    return Agent(name="kelly", command=command or ("claude",), cwd="/", engine="claude", bridge="hooks", **fields)
+
+
+def test_an_agents_variables_are_left_out_and_those_that_differ_only_so_run_alike():
+    env = {"ANTHROPIC_API_KEY": "real", "CLAUDE_CODE_USE_BEDROCK": "1"}
+    trial_agent = visit.trial_agent(
+        claude("claude", "--cloud", env=env, args=("--continue",), resume="abc", prompt="Go")
+    )
+    assert trial_agent.agent == visit.trial_agent(claude()).agent
+    assert trial_agent.agent != visit.trial_agent(claude(args=("--bare",))).agent
+    assert trial_agent.left_out == ["--cloud", "--continue", *env]
+
+
+@pytest.mark.parametrize("word", ["ANTHROPIC_API_KEY=real", "CLAUDE_CONFIG_DIR=/home/owner/work", "HOME=/home/owner"])
+def test_a_command_that_names_an_account_is_not_started(word):
+    assert "might make paid calls" in visit.trial_agent(claude("env", word, "claude")).not_started
+
+
+@pytest.mark.parametrize(
+    ("bridge", "deny", "causes", "sandboxed", "expected"),
+    [
+        ("hooks", "ok", [], False, ("hook", "nothing")),
+        ("plugin", "ok", [], True, ("hook", "sandbox")),
+        ("hooks", "failed", [], False, ("nothing", "nothing")),
+        ("hooks", "ok", [Cause("Hooks are off.")], True, ("sandbox", "sandbox")),
+        ("hooks", "not_tried", [], None, ("unknown", "unknown")),
+        ("proxy", "not_available", [], False, ("nothing", "nothing")),
+    ],
+)
+def test_only_a_hook_that_was_seen_to_refuse_is_said_to_enforce(bridge, deny, causes, sandboxed, expected):
+    checks = dict.fromkeys(CHECKS, Check("ok")) | {"deny": Check(deny)}
+    report = EngineReport(engine="some", product="Some", bridge=bridge, agents=["kelly"], checks=checks)
+    assert settings.enforcers(report, causes, sandboxed) == expected
+
+
+def test_a_command_that_cannot_be_pointed_at_the_mock_is_never_run(crew):
+    command = ["touch", str(marker := crew.folder / "ran")]
+    crew.write({"mine": {"command": command, "bridge": "hooks"}, "builds": {"command": command}})
+    said = crew.cli("doctor")
+    assert "might make paid calls" in said
+    assert "no bridge" in said
+    assert "Not tried: mine." in said
+    mine, builds = crew.json("doctor")["agents"]
+    assert (mine["file_tools"], builds["file_tools"]) == ("unknown", "nothing")
+    assert not marker.exists()
+    assert not crew.state.exists()
+
+
+def test_a_cause_fails_only_the_agent_that_has_it(crew):
+    crew.write({"kelly": fake("--no-hooks", folder="kelly"), "oscar": fake(folder="oscar", folders={"write": []})})
+    result = crew.run("doctor", "fake", "--json")
+    report = json.loads(result.stdout)
+    assert (result.returncode, report["ok"]) == (1, False)
+    assert [engine["agents"] for engine in report["engines"]] == [["kelly", "oscar"]]
+    kelly, oscar = report["agents"]
+    assert "--no-hooks" in kelly["causes"][0]["finding"]
+    assert oscar["limits"][1:] == ["Kelly's folder", "`folders.write`"]
+    assert crew.json("doctor", "Oscar")["ok"]
+    assert "Known names: kelly, oscar" in crew.refused("doctor", "toby")
+
+
+def test_with_no_config_and_no_engine_it_says_so(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(visit.UserError, match="no engine that inview knows"):
+        visit.installed_team()

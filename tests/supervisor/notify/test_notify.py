@@ -1,0 +1,259 @@
+"""Notifications: the rules, what reaches a service, and real teams with a webhook on loopback."""
+
+import json
+import os
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from inview.config.team import Agent, Team
+from inview.supervisor.bus.messages import Card, Roster, WorkerStatus
+from inview.supervisor.notify import carriers, news
+from inview.supervisor.notify.destinations import destinations
+from inview.supervisor.watchdog.cards import Cards, Wanted
+from inview.supervisor.watchdog.table_builder import TableBuilder
+from support.crew import fake, throughout, until
+
+SECRET = "s3cret-t0ken"
+QUIET = news.GATHER + 2  # long enough for a message that should not come
+
+
+class Webhook(ThreadingHTTPServer):
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.status, self.messages, self.refused = 200, [], []
+        self.answer = threading.Event()
+        self.answer.set()
+        self.url = f"json://127.0.0.1:{self.server_port}/{SECRET}"
+        threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
+
+    @property
+    def titles(self):
+        return [message["title"] for message in self.messages]
+
+    def handle_error(self, *_):
+        pass  # A sender that gave up has closed its end.
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        message, status = json.loads(self.rfile.read(int(self.headers["Content-Length"]))), self.server.status
+        (self.server.messages if status == 200 else self.server.refused).append(message)
+        self.server.answer.wait()
+        self.send_response(status)
+        self.end_headers()
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture(autouse=True)
+def no_proxy(monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+
+
+@pytest.fixture
+def webhook():
+    made = []
+    yield lambda: made.append(Webhook()) or made[-1]
+    for server in made:
+        server.answer.set()
+        server.shutdown()
+        server.server_close()
+
+
+class Owner:
+    """Hears at once what the watchdog's real cards call for."""
+
+    def __init__(self, since=0):
+        self.cards, self.told = Cards(":memory:"), news.Told(since)
+
+    def at(self, now, *unseen, reachable=True):
+        wanted = {("out_of_sight", name): Wanted(name, f"{name} is unseen.", "watchdog") for name in unseen}
+        self.cards.reconcile(wanted, lambda _: True, now)
+        items = news.untold(self.cards.latest(), self.told, now) if reachable else []
+        self.told = news.after_telling(items, self.cards.latest(), self.told)
+        return [item.event for item in items]
+
+
+def test_a_relapse_is_silent_until_the_all_clear_has_been_wrong_for_five_minutes():
+    owner = Owner()
+    assert [owner.at(0, "kelly"), owner.at(900, "kelly"), owner.at(901)] == [["opened"], [], ["cleared"]]
+    assert [owner.at(910, "kelly"), owner.at(1200), owner.at(1210, "kelly"), owner.at(1509, "kelly")] == [[]] * 4
+    assert [owner.at(1510, "kelly"), owner.at(3000, "kelly"), owner.at(3001)] == [["relapsed"], [], ["cleared"]]
+    assert owner.at(3301, "kelly") == ["opened"]
+
+
+def test_an_episode_that_passed_while_the_owner_was_out_of_reach_is_told_once():
+    owner = Owner()
+    owner.at(0, "kelly", reachable=False)
+    assert [owner.at(50), owner.at(51)] == [["came_and_went"], []]
+
+
+def test_what_the_owner_dismissed_or_what_came_before_the_destination_is_not_news():
+    owner = Owner(since=10)
+    owner.at(0, "kelly", "oscar", reachable=False)
+    owner.cards.change(owner.cards.open_card(("out_of_sight", "oscar")), dismissed=True)
+    assert [owner.at(5, "oscar"), owner.at(20)] == [[], []]
+
+
+def test_a_large_team_failing_makes_one_short_message():
+    cards = [Card(id=n, agent=f"a{n}", kind="down", text="\x1b[2Jdown", opened_at=0) for n in range(200)]
+    notice = news.compose(news.untold(cards, news.Told(0), 1), "shop")
+    assert notice.title == "Needs you in shop: A0 (down), A1 (down), A2 (down) and 197 more"
+    assert notice.body == "\\x1b[2Jdown\n\n" * 20 + "There are 180 more: `inview cards --all`"
+
+
+def test_card_text_stays_text(webhook):
+    hook, text = webhook(), "<b>a</b> [b](c) @channel me@example.org \\074"
+    notice = news.Notice("Title", text)
+    assert carriers.carry(hook.url, notice) is None
+    assert carriers.carry(hook.url + "?format=html", notice) is None
+    assert carriers.carry(f"mmost://127.0.0.1:{hook.server_port}/token", notice) is None
+    as_text, as_html, in_chat = hook.messages
+    assert as_text["message"] == text
+    assert as_html["message"].startswith("&lt;b&gt;a&lt;/b&gt;")
+    assert in_chat["text"].endswith("\\<b\\>a\\</b\\> \\[b\\](c) @\u200bchannel me@example.org \\\\074")
+    assert carriers.desktop_command(notice, "darwin")[-2:] == ["Title", text]
+    assert carriers.desktop_command(notice, "linux")[-3:] == [
+        "--",
+        "Title",
+        "&lt;b&gt;a&lt;/b&gt; [b](c) @channel me@example.org \\\\074",
+    ]
+
+
+def test_one_message_an_episode_however_often_inview_restarts(crew, webhook):
+    hook = webhook()
+    crew.up({"kelly": fake("--do", "hooks off")}, watchdog={"grace": 1}, notify=[hook.url])
+    until(lambda: hook.messages)
+    crew.cli("kill", "watchdog")
+    throughout(QUIET, lambda: len(hook.messages) == 1)
+    assert "Restart & Continue: `inview restart kelly`" in hook.messages[0]["message"]
+    crew.cli("down")
+    crew.cli("up", "--detach")
+    until(lambda: len(crew.desk("kelly").journal("start")) == 2)
+    throughout(QUIET, lambda: len(hook.messages) == 1)
+
+    crew.order("kelly", "hooks on", "hook SessionStart")
+    until(lambda: len(hook.messages) == 2)
+    crew.cli("restart", "kelly")
+    crew.card("out_of_sight")
+    throughout(QUIET, lambda: len(hook.messages) == 2)
+    assert hook.titles == ["Needs you in team: Kelly (out of sight)", "Cleared in team: Kelly (out of sight)"]
+
+
+def test_a_message_on_its_way_when_the_watchdog_dies_is_not_sent_again(crew, webhook):
+    hook = webhook()
+    hook.answer.clear()
+    crew.up({"kelly": fake("--do", "hooks off")}, watchdog={"grace": 1}, notify=[hook.url + "?rto=25"])
+    until(lambda: hook.messages)
+    before = crew.client.pid("watchdog")
+    crew.cli("kill", "watchdog")
+    until(lambda: crew.client.pid("watchdog") not in (None, before))
+    throughout(QUIET, lambda: len(hook.messages) == 1)
+    hook.answer.set()
+    throughout(QUIET, lambda: len(hook.messages) == 1)
+
+
+def test_a_new_watchdog_gives_no_all_clear_for_an_agent_that_is_still_down():
+    team = Team(config="", state_dir="", agents={"kelly": Agent(name="kelly", command=("x",), cwd="/")})
+    cards = Cards(":memory:")
+    for times in ((0, 60), (0,)):
+        builder = TableBuilder()
+        builder.on_roster(Roster({"kelly": WorkerStatus(state="down")}), 0)
+        for now in times:
+            builder.rows(team, now)
+            cards.reconcile(builder.wanted(team, cards, now), builder.has_spoken, now)
+        assert [card.kind for card in cards.all_open()] == ["down"]
+
+
+def test_a_url_that_is_down_or_hangs_delays_nothing_and_catches_up(crew, webhook):
+    good, failing, hung = webhook(), webhook(), webhook()
+    failing.status = 503
+    hung.answer.clear()
+    crew.env["PAGER_URL"] = failing.url
+    crew.up({name: fake("--do", "hooks off") for name in ("kelly", "oscar")}, watchdog={"grace": 1})
+    until(lambda: len(crew.client.cards()) == 2)
+    crew.config["notify"] = [hung.url + "?rto=25", "${PAGER_URL}", good.url]
+    crew.save()
+    crew.cli("reload")
+    until(lambda: good.messages and hung.messages and len(failing.refused) >= 2)
+    assert until(lambda: not (report := crew.client.status())["stale"] and report)["notify"][1] == {
+        "name": "URL 2 (PAGER_URL)",
+        "error": "the service answered HTTP 503",
+        "waiting": 2,
+    }
+    hung.answer.set()
+    shown = crew.cli("status")
+    assert "Cannot notify URL 2 (PAGER_URL): the service answered HTTP 503" in shown
+
+    for name in ("kelly", "oscar"):
+        crew.order(name, "hooks on", "hook SessionStart")
+    until(lambda: not crew.client.cards() and failing.refused[-1]["title"].startswith("Cleared"))
+    assert crew.run("status", "--check").returncode == 1
+    failing.status = 200
+    until(lambda: crew.run("status", "--check").returncode == 0)
+    assert [title.partition(":")[0] for title in failing.titles] == ["Cleared in team"]
+    assert failing.messages[0]["message"].count("You had not been told") == 2
+    assert all(part in good.titles[0] for part in ("Needs you", "Kelly", "Oscar"))
+
+    shown += crew.cli("events") + "".join(log.read_text() for log in crew.state.glob("logs/*"))
+    assert "Not sent to URL 2 (PAGER_URL)" in shown
+    assert SECRET not in shown
+    assert "127.0.0.1" not in shown
+
+
+def test_the_supervisor_says_once_that_the_watchdog_will_not_stay_up(crew, webhook):
+    hook = webhook()
+    crew.up({"kelly": fake()}, notify=[hook.url])
+    crew.cli("kill", "watchdog", "--for", "1h")
+    until(lambda: not crew.client.pid("watchdog"))
+    for path in crew.state.glob("sight.db*"):
+        path.write_bytes(b"not a database" * 100)
+    crew.cli("start", "watchdog")
+    until(lambda: hook.messages)
+    assert "watchdog will not stay up" in hook.messages[0]["message"]
+    assert "sight.db is damaged" in hook.messages[0]["message"]
+    for path in crew.state.glob("sight.db*"):
+        path.unlink()
+    crew.card("service_down")
+    throughout(QUIET, lambda: hook.titles == ["Needs you in team: Watchdog (service down)"])
+
+
+def test_up_says_when_the_owner_is_out_of_reach(crew):
+    crew.write({"kelly": fake()}, notify=["${NOT_SET_ANYWHERE}"])
+    said = crew.cli("up", "--detach")
+    assert "no way to reach you" in said
+    assert "the variable NOT_SET_ANYWHERE is not set" in said
+
+
+def test_notify_test_tries_each(crew, webhook):
+    good, failing = webhook(), webhook()
+    failing.status = 403
+    crew.write({"kelly": fake()})
+    assert "no way to reach you" in crew.refused("notify", "test")
+    crew.env |= {"TOKEN": SECRET, "ODD": f"nonsense://{SECRET}"}
+    crew.write({"kelly": fake()}, notify=[good.url.replace(SECRET, "${TOKEN}"), failing.url, "${ODD}"])
+    result = crew.run("notify", "test")
+    assert (result.returncode, result.stderr, good.titles) == (1, "", ["Test from team"])
+    assert result.stdout.splitlines() == [
+        "URL 1 (json): sent.",
+        "URL 2 (json): failed, because the service answered HTTP 403.",
+        f"URL 3 (ODD): failed, because {carriers.NOT_UNDERSTOOD}.",
+    ]
+
+
+def test_the_desktop_is_used_where_there_is_one_unless_it_is_turned_off(crew, tmp_path, monkeypatch):
+    for program in ("notify-send", "osascript"):
+        (tmp_path / program).write_text(f'#!/bin/sh\necho "$@" >> "{tmp_path}/shown"\n')
+        (tmp_path / program).chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setenv("DISPLAY", ":99")
+    assert destinations([], desktop=True) == []
+    monkeypatch.delenv("INVIEW_NO_DESKTOP")
+    assert destinations([], desktop=False) == []
+    crew.env = dict(os.environ)
+    crew.write({"kelly": fake("--do", "hooks off")}, watchdog={"grace": 1})
+    assert "no way to reach you" not in crew.cli("up", "--detach")
+    until(lambda: (shown := tmp_path / "shown").exists() and "Kelly (out of sight)" in shown.read_text())

@@ -1,0 +1,275 @@
+"""Claude Code's module against recordings of the real engine, cut down to the fields and rows that matter."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+import support
+from inview.config.team import Agent
+from inview.workers.engines import claude
+from inview.workers.engines.facts import (
+    Access,
+    ApiError,
+    Call,
+    Event,
+    Limits,
+    Prompted,
+    Responded,
+    ScreenState,
+    Setup,
+    Spent,
+    ToolRan,
+    TurnEnded,
+)
+from inview.workers.terminal.emulator import Terminal
+
+RECORDINGS = support.RECORDINGS / "claude"
+SCREENS = json.loads((RECORDINGS / "screens.json").read_text())
+OLD = "11111111-1111-4111-8111-111111111111"
+NEW = "22222222-2222-4222-8222-222222222222"
+
+
+@pytest.fixture
+def make(tmp_path, monkeypatch):
+    monkeypatch.setattr(claude, "MANAGED", tmp_path / "managed")
+    for name in ("private", "project"):
+        (tmp_path / name).mkdir()
+
+    def make(*args, env=None, version="2.1.358", hook=("shim",), **setup):
+        command = ("sh", "-c", f"echo {version}")
+        return claude.ENGINE(
+            Setup(
+                agent=Agent(name="kelly", command=command, cwd=str(tmp_path / "project"), args=args),
+                env={"HOME": str(tmp_path), "PATH": os.defpath, **(env or {})},
+                private=tmp_path / "private",
+                mail_folder=tmp_path / "mail",
+                hook=hook,
+                **setup,
+            )
+        )
+
+    return make
+
+
+def write(file, content):
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_text(json.dumps(content) + "\n")
+    return file
+
+
+def settings_of(launch):
+    assert launch.argv.count("--settings") == 1
+    return json.loads(Path(launch.argv[launch.argv.index("--settings") + 1]).read_text())
+
+
+def replay(engine, name):
+    tokens, *lines = map(json.loads, (RECORDINGS / f"{name}.jsonl").read_text().splitlines())
+    hooks = [engine.heard(engine.parse(line["hook"], ""), line["hook"]) for line in lines if "hook" in line]
+    records = [record for line in lines if "record" in line for record in engine.read(line["record"], line["main"])]
+    return hooks, records, tokens["tokens"]
+
+
+def only(kind, records):
+    return [record for record in records if isinstance(record, kind)]
+
+
+@pytest.mark.parametrize(
+    ("name", "look"),
+    {
+        "empty": ScreenState("idle", ""),
+        "placeholder": ScreenState("idle", ""),
+        "background shell": ScreenState("idle", ""),
+        "idle with no status": ScreenState("idle", ""),
+        "wake line": ScreenState("idle", "Act on the inview mail attached to this message."),
+        "draft after ctrl-a": ScreenState("idle", "half a line"),
+        "draft of blanks": ScreenState("idle", " "),
+        "shell mode": ScreenState("idle"),
+        "history search": ScreenState("idle"),
+        "transcript view": ScreenState("idle"),
+        "model picker": ScreenState("idle"),
+        "footer selected": ScreenState("idle"),
+        "subagent view": ScreenState("idle"),
+        "slow model": ScreenState("working", ""),
+        "waiting for subagent": ScreenState("working", ""),
+        "working with no status": ScreenState("working", ""),
+        "owner command": ScreenState("working", "", owner_command=True),
+        "trust": ScreenState("blocked", dialog="a trust dialog"),
+        "api key": ScreenState("blocked", dialog="an API key dialog"),
+        "permission": ScreenState("blocked", dialog="a permission prompt"),
+        "permission with no status": ScreenState("blocked", dialog="a permission prompt"),
+    }.items(),
+)
+def test_screens(make, name, look):
+    screen, terminal = SCREENS[name], Terminal(lambda _: None)
+    column, row = screen["cursor"]
+    status = f"\x1b]7501;{screen['status']}\x1b\\" if screen["status"] else ""
+    rows = "\r\n".join(screen["rows"])
+    terminal.feed(f"{status}\x1b]0;{screen['title']}\x07{rows}\x1b[{row + 1};{column + 1}H".encode())
+    assert make().look(terminal) == look
+
+
+@pytest.mark.parametrize(
+    ("name", "tools", "endings"),
+    [
+        ("odd_calls", 2, ["done"]),
+        ("subagent", 2, ["done"]),
+        ("queued_prompt", 0, ["done", "done"]),
+        ("owner_command", 0, ["done"]),
+        ("escape", 0, ["interrupted"]),
+        ("compact", 0, []),
+        ("usage_limit", 0, ["failed"]),
+    ],
+)
+def test_a_healthy_transcript_asks_only_for_hooks_that_came(make, name, tools, endings):
+    hooks, records, tokens = replay(make(), name)
+    prompted = {hook.turn for hook in hooks if hook.event is Event.PROMPT}
+    checked = {hook.call.key for hook in hooks if hook.event is Event.BEFORE_TOOL}
+    assert {record.turn for record in only(Responded, records)} <= prompted | {None}
+    assert [record.call.key in checked for record in only(ToolRan, records)] == [True] * tools
+    assert [record.outcome for record in only(TurnEnded, records)] == endings
+    assert bool(only(Prompted, records)) == bool(endings)
+    spent = {record.id: record for record in only(Spent, records)}.values()
+    assert sum(each.input + each.output + each.cache_read + each.cache_write for each in spent) == tokens
+
+
+def test_every_response_to_a_typed_prompt_needs_its_hook(make):
+    hooks, records, _ = replay(make(), "odd_calls")
+    assert {record.turn for record in only(Responded, records)} == {hooks[1].turn}
+
+
+def test_a_prompt_typed_during_a_turn_starts_none(make):
+    hooks, _, _ = replay(make(), "queued_prompt")
+    assert [hook.event for hook in hooks if hook.name == "UserPromptSubmit"] == [Event.PROMPT, Event.OTHER]
+
+
+@pytest.mark.parametrize(("kind", "excused"), [("subagent", True), ("shell", False)])
+def test_only_background_work_that_draws_excuses_silence(make, kind, excused):
+    engine, payload = make(), {"hook_event_name": "Stop", "background_tasks": [{"type": kind, "status": "running"}]}
+    assert engine.heard(engine.parse(payload, ""), payload).background == excused
+
+
+def test_history_that_is_read_again_runs_no_tool_twice(make):
+    engine = make()
+    assert [len(only(ToolRan, replay(engine, "subagent")[1])) for _ in range(2)] == [2, 0]
+
+
+def test_a_usage_limit_tells_when_it_resets(make):
+    [error] = only(ApiError, replay(make(), "usage_limit")[1])
+    assert (error.usage_limit, error.resets_at) == (True, 1798884000)
+
+
+@pytest.mark.parametrize(
+    ("text", "whole"),
+    [("a" * 10_000, True), ("a" * 10_001, False), ("😀" * 5001, False), ("<b>", True), ("</system-reminder>", False)],
+    ids=range(5),
+)
+def test_what_a_reply_carries(make, text, whole):
+    assert make().carries(text) == whole
+
+
+def test_tools_that_upload_or_run_a_file_read_it(make):
+    upload = Call("1", "Artifact", {"file_path": "a", "file_paths": ["b"], "out_dir": "c"})
+    assert make().access(upload) == Access(reads=("a", "b"), writes=("c",))
+    assert make().access(Call("2", "Workflow", {"script": "inline"})) == Access()
+    assert make().access(Call("3", "Edit", {"file_path": "a"})) == Access(writes=("a",))
+
+
+def test_the_agents_own_settings_are_merged_and_keep_their_meaning(make, tmp_path):
+    own = {"hooks": [{"type": "command", "command": "mine"}]}
+    given = {
+        "model": "opus",
+        "disableAllHooks": True,
+        "hooks": {"Stop": [own]},
+        "permissions": {"deny": ["Read(/secret)", "Read(//etc/**)", "Read(./here)"]},
+        "sandbox": {"filesystem": {"denyWrite": ["./out", "~/out"]}},
+    }
+    write(tmp_path / "project/team/settings.json", given)
+    launch = make("--settings", '{"effortLevel": "low"}', "--settings=team/settings.json", "--verbose").launch()
+    settings, folder = settings_of(launch), tmp_path.resolve() / "project/team"
+    assert (settings["model"], settings["disableAllHooks"], launch.argv[-1]) == ("opus", False, "--verbose")
+    assert "effortLevel" not in settings
+    assert [entry == own for entry in settings["hooks"]["Stop"]] == [True, False]
+    assert settings["permissions"]["deny"] == [f"Read(/{folder}/secret)", "Read(//etc/**)", "Read(./here)"]
+    assert settings["sandbox"]["filesystem"]["denyWrite"] == [f"{folder}/out", "~/out"]
+
+
+@pytest.mark.parametrize("given", ["missing.json", "{broken", '{"permissions": 3}'])
+def test_bad_settings_fail_the_bridge_and_are_a_cause(make, given):
+    engine = make("--settings", given)
+    launch = engine.launch()
+    assert "--settings" in launch.bridge_error
+    assert launch.argv[-2:] == ["--settings", given]
+    assert ["--settings" in cause.finding for cause in engine.causes()] == [True]
+
+
+@pytest.mark.parametrize(("version", "subscribed"), [("2.1.200", False), ("unknown", False), ("2.2.0", True)])
+def test_no_version_is_given_an_event_it_may_not_know(make, version, subscribed):
+    assert ("Interrupt" in settings_of(make(version=version).launch())["hooks"]) == subscribed
+
+
+def test_a_missing_shim_blocks_nothing(make):
+    settings = settings_of(make(hook=(sys.executable, "no such shim.py")).launch())
+    ran = subprocess.run(settings["hooks"]["Stop"][0]["hooks"][0]["command"], shell=True, capture_output=True)
+    assert (ran.returncode, ran.stderr) == (0, b"")
+
+
+def test_limits_only_narrow_the_owners_sandbox(make):
+    limits = Limits(no_read=("/office", "/billing"), no_write=("/state",), read=("/docs",), write=("/office/kelly",))
+    launch = make(limits=limits).launch()
+    paths = {"denyRead": ["/office", "/billing"], "allowRead": ["/office/kelly"], "denyWrite": ["/billing", "/state"]}
+    assert settings_of(launch)["sandbox"] == {"filesystem": paths}
+    assert not launch.sandboxed
+
+
+@pytest.mark.parametrize(
+    ("record", "option", "same"),
+    [({"type": "user"}, "--resume", True), (None, "--session-id", True), ({"type": "mode"}, "--session-id", False)],
+)
+def test_only_a_conversation_with_messages_is_resumed(make, tmp_path, record, option, same):
+    if record:
+        write(tmp_path / f"config/projects/elsewhere/{OLD}.jsonl", record)
+    launch = make(
+        "--continue", "-r", NEW, env={"CLAUDE_CONFIG_DIR": str(tmp_path / "config")}, conversation=OLD
+    ).launch()
+    assert launch.argv[-2:] == [option, launch.conversation]
+    assert (launch.resumed, launch.conversation == OLD) == (option == "--resume", same)
+
+
+def test_the_agents_arguments_may_choose_its_first_conversation(make):
+    launch = make("--continue").launch()
+    assert (launch.argv[-1], launch.conversation, launch.resumed) == ("--continue", None, True)
+    assert "--session-id" not in launch.argv
+
+
+def test_the_conversation_is_found_through_a_wrapper_but_not_from_a_dead_process(make, tmp_path):
+    engine, entry = make(), tmp_path / f".claude/sessions/{os.getpid()}.json"
+    write(entry, {"sessionId": OLD, "startedAt": 1000})
+    assert engine.transcripts(os.getpid()) is None
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as child:
+        write(entry.with_stem(str(child.pid)), {"sessionId": NEW, "startedAt": (time.time() + 1) * 1000})
+        main = write(tmp_path / f".claude/projects/any/{NEW}.jsonl", {})
+        subagent = write(main.with_suffix("") / "subagents/agent-1.jsonl", {})
+        found = engine.transcripts(os.getpid())
+    assert (found.conversation, found.main, found.subagents) == (NEW, main, (subagent,))
+
+
+def test_causes_name_the_flag_variable_or_file(make, tmp_path):
+    write(tmp_path / "project/.claude/settings.json", {"disableAllHooks": True, "env": {"CLAUDE_CODE_SIMPLE": "1"}})
+    assert make(env={"CLAUDE_CODE_SIMPLE": "0"}).causes() == []
+    user = write(tmp_path / "config/settings.json", {"env": {"CLAUDE_CODE_SAFE_MODE": "1"}})
+    managed = write(tmp_path / "managed/managed-settings.d/it.json", {"allowManagedHooksOnly": True})
+    causes = make("--bare", env={"CLAUDE_CODE_SIMPLE": "true", "CLAUDE_CONFIG_DIR": str(user.parent)}).causes()
+    for cause, name in zip(causes, ["--bare", "CLAUDE_CODE_SIMPLE", str(user), str(managed)], strict=True):
+        assert name in cause.finding
+        assert cause.remedy
+
+
+def test_a_worktree_shares_its_repositorys_memory(make, tmp_path):
+    (tmp_path / "project/.git").write_text("gitdir: /home/owner/shop/.git/worktrees/project\n")
+    memory = [path for path in make().scratch_paths() if path.name == "memory"]
+    assert [path.parent.name.endswith("-home-owner-shop") for path in memory] == [True]

@@ -1,0 +1,334 @@
+"""The Codex module against recordings of Codex 0.177.4, with no real engine."""
+
+import json
+import subprocess
+import sys
+import time
+import tomllib
+from datetime import datetime
+
+import pytest
+
+import support
+from inview.config.team import Agent, Folders
+from inview.workers.engines import codex, facts
+from inview.workers.engines.facts import Access, Call, Event, Limits, ScreenState, Setup
+from inview.workers.terminal.emulator import Terminal
+
+RECORDINGS = support.RECORDINGS / "codex"
+SCREENS = json.loads((RECORDINGS / "screens.json").read_text())
+
+# Answers what `launch` asks of Codex, from the flags it is given.
+STAND_IN = """
+import json, os, sys, tomllib
+if "sandbox" in sys.argv:
+    sys.exit(os.environ.get("SANDBOX_ERROR"))
+if "SERVER_ERROR" in os.environ:
+    sys.exit(os.environ["SERVER_ERROR"])
+settings = [tomllib.loads(word) for word in sys.argv if word.startswith("hooks.")]
+hooks = [
+    {"key": f"{event}:{at}", "eventName": event[0].lower() + event[1:], "currentHash": "sha256:1", **group["hooks"][0]}
+    for setting in settings for event, groups in setting["hooks"].items() for at, group in enumerate(groups)
+]
+results = {
+    "hooks/list": {"data": [{"hooks": [] if "MANAGED_ONLY" in os.environ else hooks}]},
+    "config/read": {"config": json.loads(os.environ.get("SETTINGS", "{}"))},
+}
+for request in map(json.loads, sys.stdin):
+    if "id" in request:
+        print(json.dumps({"id": request["id"], "result": results.get(request["method"], {})}), flush=True)
+"""
+
+
+@pytest.fixture
+def make(tmp_path):
+    (tmp_path / "stand_in.py").write_text(STAND_IN)
+
+    def make(args=(), env=None, write=None, **setup):
+        command = (sys.executable, str(tmp_path / "stand_in.py"))
+        agent = Agent(name="kelly", command=command, cwd=str(tmp_path), args=args, folders=Folders(write=write))
+        env = {"HOME": str(tmp_path / "home")} | (env or {})
+        hook = ("/my python", "shim.py")
+        return codex.ENGINE(
+            Setup(agent=agent, env=env, private=tmp_path, mail_folder=tmp_path / "mail", hook=hook, **setup)
+        )
+
+    return make
+
+
+def lines(name):
+    return [json.loads(line) for line in (RECORDINGS / f"{name}.jsonl").read_text().splitlines()]
+
+
+def overrides(launch):
+    """Each `-c` as Codex takes it: the last for a key wins."""
+    pairs = [value.split("=", 1) for flag, value in zip(launch.argv, launch.argv[1:], strict=False) if flag == "-c"]
+    return {key: tomllib.loads(f"value={value}")["value"] for key, value in pairs}
+
+
+def only(kind, records):
+    return [record for record in records if isinstance(record, kind)]
+
+
+def event(**payload):
+    return {"timestamp": "2027-01-02T08:00:00Z", "type": "event_msg", "payload": payload}
+
+
+@pytest.fixture
+def records(make):
+    engine = make()
+    names = ("main", "subagent", "review")
+    return [record for name in names for line in lines(name) for record in engine.read(line, name == "main")]
+
+
+@pytest.fixture
+def hooks(make):
+    engine = make()
+    payloads = [
+        hook | {"transcript_path": hook["transcript_path"].replace("/home/owner", str(RECORDINGS))}
+        for hook in lines("hooks")
+    ]
+    return [engine.heard(engine.parse(payload, ""), payload) for payload in payloads]
+
+
+def test_every_response_and_tool_of_a_healthy_run_has_its_hook(records, hooks):
+    turns = {record.turn for record in only(facts.Responded, records)} - {None}
+    assert len(turns) == 3
+    assert turns <= {hook.turn for hook in hooks}
+    calls = [record.call for record in only(facts.ToolRan, records)]
+    assert [call.name for call in calls] == ["Bash", "apply_patch", "mcp__inview__send", "Bash", "Bash", "Bash"]
+    assert {call.key for call in calls} <= {hook.call.key for hook in hooks if hook.event is Event.BEFORE_TOOL}
+
+
+def test_tokens_add_up_to_what_the_model_reported(records):
+    spent = only(facts.Spent, records)
+    kinds = ("input", "output", "cache_read", "cache_write")
+    assert [sum(getattr(record, kind) for record in spent) for kind in kinds] == [2275, 265, 545, 70]
+
+
+def test_turns_end_with_their_outcome(records):
+    outcomes = [record.outcome for record in only(facts.TurnEnded, records)]
+    assert outcomes == ["done", "done", "failed", "interrupted", "done", "done", "done", "done", "failed"]
+    assert [record.running for record in only(facts.OwnerCommand, records)] == [True, False]
+    errors = [(error.usage_limit, error.resets_at) for error in only(facts.ApiError, records)]
+    assert errors == [(False, None), (True, 1798900000)]
+
+
+@pytest.mark.parametrize(
+    ("words", "expected"),
+    [
+        ("Try again at May 18th, 2033 3:33 PM.", datetime(2033, 5, 18, 15, 34).timestamp()),
+        ("Try again at 9:11 AM.", datetime(2027, 1, 2, 9, 12).timestamp()),
+        ("Try again later.", None),
+    ],
+)
+def test_a_reset_time_given_only_in_words(make, words, expected):
+    error = {"message": words, "codex_error_info": "usage_limit_exceeded"}
+    line = event(type="task_complete", turn_id="t", error=error) | {"timestamp": "2027-01-02T08:00:00"}
+    assert next(make().read(line, True)).resets_at == expected
+
+
+def test_the_approval_reviewers_tools_need_no_hook(make):
+    header, *rest = lines("review")
+    header["payload"]["thread_source"] = "guardian_review"
+    engine = make()
+    kinds = {type(record) for line in (header, *rest) for record in engine.read(line, False)}
+    assert kinds == {facts.Spent}
+
+
+def test_a_review_takes_no_mail(hooks):
+    [review] = [hook for hook in hooks if hook.prompt == "Look it over."]
+    assert (review.event, review.subagent, review.conversation) == (Event.OTHER, True, None)
+
+
+def test_steering_does_not_start_a_turn(make):
+    engine, payload = make(), {"hook_event_name": "UserPromptSubmit", "turn_id": "t"}
+    assert [engine.heard(engine.parse(payload, ""), payload).event for _ in range(2)] == [Event.PROMPT, Event.OTHER]
+
+
+def test_results_are_compared_without_their_times(hooks):
+    [patch] = [hook for hook in hooks if hook.event is Event.AFTER_TOOL and hook.call.name == "apply_patch"]
+    assert patch.result == "Exit code: 0\nOutput:\nSuccess. Updated the following files:\nA a.txt\n"
+
+
+def test_a_prompt_carries_what_stop_would_cut_or_escape(make):
+    engine, texts = make(), ("plain", "a < b", "é" * 5000)
+    for name, expected in (("UserPromptSubmit", [True, True, True]), ("Stop", [True, False, False])):
+        payload = {"hook_event_name": name, "turn_id": "t"}
+        engine.heard(engine.parse(payload, ""), payload)
+        assert [engine.carries(text) for text in texts] == expected
+
+
+def test_access_names_every_file_in_a_patch(make):
+    patch = (
+        "*** Begin Patch\n*** Add File: a b.txt\r\n+*** Add File: only text\n*** Update File: ../c\n"
+        "*** Move to: /d\n@@\n-x\n+y\n  *** Delete File: e \n*** End Patch"
+    )
+    access = make().access
+    assert access(Call("k", "apply_patch", {"command": patch})) == Access(writes=("a b.txt", "../c", "/d", "e"))
+    assert access(Call("k", "view_image", {"path": "a.png"})) == Access(reads=("a.png",))
+    with pytest.raises(ValueError, match="names no file"):
+        access(Call("k", "apply_patch", {"command": "*** Rename File: a"}))
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    {
+        "idle": ScreenState("idle", ""),
+        "working": ScreenState("working", ""),
+        "draft_cursor_at_start": ScreenState("idle", "half a line"),
+        "draft_blank_first_line": ScreenState("idle", " second"),
+        "draft_between_rules": ScreenState("idle", "half a line"),
+        "shell_mode": ScreenState("idle", "!"),
+        "history_search": ScreenState("idle"),
+        "subagent_view": ScreenState("idle"),
+        "permission_held_back": ScreenState("working", ""),
+        "permission": ScreenState("blocked", dialog="a permission prompt"),
+        "model_menu": ScreenState("blocked", dialog="a menu"),
+        "trust": ScreenState("blocked", dialog="a trust dialog"),
+        "hook_review": ScreenState("blocked", dialog="a review of new or changed hooks"),
+        "sign_in": ScreenState("blocked", dialog="a sign-in dialog"),
+        "new_model": ScreenState("blocked", dialog="a start-up dialog"),
+    }.items(),
+)
+def test_screens(make, name, expected):
+    screen, terminal = SCREENS[name], Terminal(lambda reply: None)
+    column, cursor_row = screen["cursor"]
+    for report in screen["status"]:
+        terminal.feed(f"\x1b]7501;{':'.join(map('='.join, report.items()))}\x1b\\".encode())
+    for row, text in screen["rows"].items():
+        style = 2 if screen["faint"] and int(row) == cursor_row else 0
+        terminal.feed(f"\x1b[{int(row) + 1};1H\x1b[{style}m{text}\x1b[0m".encode())
+    terminal.feed(f"\x1b[{cursor_row + 1};{column + 1}H".encode())
+    assert make().look(terminal) == expected
+
+
+def test_transcripts_follow_the_files_that_the_process_holds(make, tmp_path):
+    today = (tmp_path / "elsewhere" / time.strftime("sessions/%Y/%m/%d")).resolve()
+    today.mkdir(parents=True)
+
+    def rollout(thread, session=None):
+        header = {"id": thread, "session_id": session or thread, "source": {"subagent": "review"} if session else "cli"}
+        path = today / f"rollout-{thread}.jsonl"
+        path.write_text(json.dumps({"payload": header}) + "\n")
+        return path
+
+    first, cleared, closed_subagent, _teammates = rollout("1"), rollout("2"), rollout("3", "1"), rollout("4")
+    engine = make(env={"CODEX_HOME": str(tmp_path / "elsewhere")})
+    holder = "import sys; held = [(open(line.strip(), 'a'), print(flush=True)) for line in sys.stdin]"
+    pipe = subprocess.PIPE
+    with subprocess.Popen(["sh", "-c", '"$@"; true', "sh", sys.executable, "-c", holder], 0, None, pipe, pipe) as run:
+
+        def after_opening(path):
+            run.stdin.write(f"{path}\n".encode())
+            run.stdout.readline()
+            return engine.transcripts(run.pid)
+
+        assert engine.transcripts(run.pid) is None
+        assert after_opening(first) == facts.Transcripts("1", first, (closed_subagent,))
+        assert after_opening(cleared) == facts.Transcripts("2", cleared, (first, closed_subagent))
+        prompt = event(type="item_completed", thread_id="1", item={"type": "UserMessage"})
+        list(engine.read(prompt | {"timestamp": datetime.now().isoformat()}, False))
+        assert engine.transcripts(run.pid).conversation == "1"
+
+
+def test_launch_trusts_its_own_hooks_and_keeps_those_in_the_agents_flags(make):
+    theirs = ("-c", 'hooks.Stop=[{hooks=[{command="mine"}]}]', "-c", 'hooks.state={"Stop:0"={enabled=false}}')
+    launch = make(args=theirs, tools=("/my python", "-m", "tools")).launch()
+    settings = overrides(launch)
+    assert launch.bridge_error is None
+    assert "--no-daemon" in launch.argv
+    assert [group["hooks"][0]["command"] for group in settings["hooks.Stop"]] == [
+        "mine",
+        "'/my python' shim.py || true",
+    ]
+    assert settings["hooks.state"]["Stop:0"] == {"enabled": False}
+    assert settings["hooks.state"]["Stop:1"] == {"trusted_hash": "sha256:1", "enabled": True}
+    assert settings["hooks.PreToolUse"][0]["hooks"][0]["onFailure"] == "block"
+    assert settings["mcp_servers.inview"]["command"] == "/my python"
+
+
+@pytest.mark.parametrize(
+    ("env", "words"), [({"SERVER_ERROR": "bad config.toml"}, "bad config.toml"), ({"MANAGED_ONLY": "1"}, "left them")]
+)
+def test_hooks_that_codex_refuses_are_reported_and_left_out(make, env, words):
+    launch = make(env=env).launch()
+    assert words in launch.bridge_error
+    assert overrides(launch) == {}
+
+
+def test_only_a_conversation_with_a_file_is_resumed(make, tmp_path):
+    day = tmp_path / "codex home/sessions/2027/01/02"
+    day.mkdir(parents=True)
+    (day / "rollout-2027-01-02T08-00-00-abc.jsonl").touch()
+    env = {"CODEX_HOME": str(tmp_path / "codex home")}
+    known, unknown = (make(env=env, conversation=name).launch() for name in ("abc", "xyz"))
+    assert (known.resumed, known.argv[-2:]) == (True, ["resume", "abc"])
+    assert (unknown.resumed, unknown.conversation, "resume" in unknown.argv) == (False, None, False)
+
+
+LIMITS = Limits(no_read=("/team/jim",), no_write=("/team/jim", "/team/pam"), write=("/team/docs", "/team/.git"))
+NETWORK = {"sandbox_workspace_write": {"network_access": True, "writable_roots": ["/cache"]}}
+
+
+def test_the_sandbox_gets_the_limits_on_top_of_the_owners_settings(make):
+    engine = make(("-s", "workspace-write"), {"SETTINGS": json.dumps(NETWORK)}, ("/team/docs",), limits=LIMITS)
+    launch = engine.launch()
+    assert launch.sandboxed
+    assert "-s" not in launch.argv
+    assert overrides(launch)["permissions.inview"] == {
+        "extends": ":workspace",
+        "network": {"enabled": True},
+        "filesystem": {"/cache": "write", "/team/jim": "deny", "/team/pam": "read", "/team/docs": "write"},
+    }
+
+
+def test_reads_stay_open_where_denying_them_would_cut_approved_commands_off_the_network(make):
+    launch = make(limits=LIMITS).launch()
+    assert not launch.sandboxed
+    assert overrides(launch)["permissions.inview"]["filesystem"] == {"/team/jim": "read", "/team/pam": "read"}
+
+
+def test_a_read_only_sandbox_is_not_opened(make):
+    launch = make(("--sandbox=read-only", "-a", "never"), write=("/team/docs",), limits=LIMITS).launch()
+    assert overrides(launch)["permissions.inview"] == {
+        "extends": ":read-only",
+        "filesystem": {"/team/jim": "deny", "/team/pam": "read"},
+    }
+
+
+def test_the_way_to_an_opened_folder_stays_open(make, tmp_path):
+    for name in ("jim/public", "jim/private"):
+        (tmp_path / name).mkdir(parents=True)
+    jim = str(tmp_path / "jim")
+    launch = make(("-a", "never"), limits=Limits(no_read=(jim,), no_write=(jim,), read=(f"{jim}/public",))).launch()
+    expected = {jim: "read", f"{jim}/public": "read", f"{jim}/private": "deny"}
+    assert overrides(launch)["permissions.inview"]["filesystem"] == expected
+
+
+@pytest.mark.parametrize(
+    ("args", "env"),
+    [
+        (("--dangerously-bypass-approvals-and-sandbox",), {}),
+        (("-s", "danger-full-access"), {}),
+        ((), {"SETTINGS": '{"sandbox_mode": "danger-full-access"}'}),
+        ((), {"SETTINGS": '{"default_permissions": "my-own"}'}),
+        (("-s", "workspace-write"), {"SANDBOX_ERROR": "no user namespaces"}),
+    ],
+)
+def test_a_sandbox_that_is_off_or_cannot_run_is_left_alone(make, args, env):
+    launch = make(args, env, limits=LIMITS).launch()
+    assert not launch.sandboxed
+    assert "default_permissions" not in overrides(launch)
+    assert tuple(launch.argv[2 : 2 + len(args)]) == args
+
+
+def test_causes_name_the_flag_or_the_file(make, tmp_path, monkeypatch):
+    managed = tmp_path / "requirements.toml"
+    monkeypatch.setattr(codex, "MANAGED_FILES", (managed,))
+    assert make(("--disable", "apps")).causes() == []
+    managed.write_text("allow_managed_hooks_only = true")
+    flag, file = make(("--disable=hooks",)).causes()
+    assert "--disable hooks" in flag.finding
+    assert str(managed) in file.finding
+    assert flag.remedy and file.remedy

@@ -1,0 +1,223 @@
+"""Copilot CLI's module against recordings of the real engine, cut down to the fields and rows that matter."""
+
+import json
+import os
+import subprocess
+
+import psutil
+import pytest
+
+import support
+from inview.config.team import Agent
+from inview.workers.engines import copilot
+from inview.workers.engines.facts import (
+    Access,
+    ApiError,
+    Call,
+    Event,
+    Responded,
+    ScreenState,
+    Setup,
+    Spent,
+    ToolRan,
+    TurnEnded,
+)
+from inview.workers.terminal.emulator import ROWS, Terminal
+from support.crew import until
+
+RECORDINGS = support.RECORDINGS / "copilot"
+SCREENS = json.loads((RECORDINGS / "screens.json").read_text())
+OLD = "11111111-1111-4111-8111-111111111111"
+NEW = "22222222-2222-4222-8222-222222222222"
+
+
+@pytest.fixture
+def make(tmp_path):
+    def make(*args, hook=("shim",), **setup):
+        agent = Agent(name="kelly", command=("copilot",), cwd=str(tmp_path), args=args)
+        places = {"private": tmp_path, "mail_folder": tmp_path / "mail"}
+        return copilot.ENGINE(Setup(agent=agent, env={"HOME": str(tmp_path)}, hook=hook, **places, **setup))
+
+    return make
+
+
+@pytest.fixture
+def conversation(tmp_path):
+    def conversation(name):
+        (folder := tmp_path / ".copilot/session-state" / name).mkdir(parents=True)
+        return folder
+
+    return conversation
+
+
+def hear(engine, label, **fields):
+    payload = {"sessionId": OLD, "timestamp": 1} | fields
+    return engine.heard(engine.parse(payload, label), payload)
+
+
+def lines(name):
+    return [json.loads(line) for line in (RECORDINGS / f"{name}.jsonl").read_text().splitlines()]
+
+
+def read(engine, recorded, kind):
+    return [record for line in recorded for record in engine.read(line, True) if isinstance(record, kind)]
+
+
+def test_each_response_has_the_turn_of_its_prompts_hook_and_of_no_hook_when_there_was_none(make):
+    recorded = lines("subagent")
+    prompts = [line["data"]["input"] for line in recorded if line["type"] == "hook.start"]
+    typed, errand, report = (hear(make(), "userPromptSubmitted", **prompt) for prompt in prompts)
+    assert errand.subagent
+    assert [record.turn for record in read(make(), recorded, Responded)] == [typed.turn, typed.turn, report.turn]
+    unhooked = {record.turn for record in read(make(), (x for x in recorded if x["type"] != "hook.start"), Responded)}
+    assert unhooked
+    assert unhooked.isdisjoint({None, typed.turn, report.turn})
+
+
+def test_a_turn_stays_open_for_its_subagent_and_the_engines_own_calls_need_no_hook(make):
+    recorded = lines("subagent")
+    (ended,) = read(make(), recorded, TurnEnded)
+    assert ended.at == read(make(), recorded, Responded)[-1].at
+    assert [record.call.name for record in read(make(), recorded, ToolRan)] == ["task", "bash"]
+
+
+def test_a_failed_call_is_no_evidence_but_uses_up_its_hook(make):
+    assert [record.call.name for record in read(make(), lines("odd_calls"), ToolRan)] == ["create", "bash"]
+    engine = make()
+    hear(engine, "preToolUse", toolName="view", toolArgs={"path": "/missing"})
+    assert [record.call.name for record in read(engine, lines("odd_calls"), ToolRan)] == ["view", "create", "bash"]
+
+
+def test_cached_tokens_are_counted_once_and_compaction_is_counted(make):
+    spent = [(record.input, record.output, record.cache_read) for record in read(make(), lines("odd_calls"), Spent)]
+    assert spent == [(168, 19, 39), (175, 20, 40), (182, 21, 41), (231, 28, 48)]
+
+
+def test_a_limit_an_interruption_and_an_error_each_end_a_turn(make):
+    assert [end.outcome for end in read(make(), lines("setbacks"), TurnEnded)] == ["failed", "interrupted", "failed"]
+    errors = [(error.message, error.usage_limit) for error in read(make(), lines("setbacks"), ApiError)]
+    assert errors == [("429 Usage limit reached.", True), ("400 Bad", False)]
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    {
+        "idle": ScreenState("idle", box=""),
+        "no_colour": ScreenState("idle", box=""),
+        "bgshell": ScreenState("idle", box=""),
+        "draft": ScreenState("idle", box=" ".join(["a b"] * 40)),
+        "shell_mode": ScreenState("idle"),
+        "no_colour_shell": ScreenState("idle"),
+        "working": ScreenState("working", box=""),
+        "background": ScreenState("working", box=""),
+        "compacting": ScreenState("working", box=""),
+        "owner_command": ScreenState("working", box="", owner_command=True),
+        "permission": ScreenState("blocked", dialog="a permission prompt"),
+        "trust": ScreenState("blocked", dialog="a trust dialog"),
+        "signed_out": ScreenState("blocked", dialog="a sign-in dialog"),
+        "picker": ScreenState(),
+        "picker_no_colour": ScreenState(),
+        "sidebar": ScreenState(),
+        "tab": ScreenState(),
+    }.items(),
+)
+def test_screens(make, name, expected):
+    rows, (column, row) = SCREENS[name]["rows"], SCREENS[name]["cursor"]
+    terminal = Terminal(lambda _: None)
+    terminal.feed(("\r\n".join([""] * (ROWS - len(rows)) + rows) + f"\x1b[{row + 1};{column + 1}H").encode())
+    assert make().look(terminal) == expected
+
+
+def test_the_prompt_that_continues_a_turn_is_no_new_turn(make):
+    engine = make()
+    engine.tell(hear(engine, "agentStop"), "Mail.")
+    assert hear(engine, "userPromptSubmitted", prompt="Mail.").event is Event.OTHER
+    assert hear(engine, "userPromptSubmitted", prompt="Mail.").event is Event.PROMPT
+
+
+def test_the_same_command_has_the_same_result_in_another_shell(make):
+    results = [{"textResultForLlm": f"no\n<shellId: {number} completed with exit code 1>"} for number in (1, 2)]
+    first, second = (hear(make(), "postToolUse", toolName="bash", toolResult=result).result for result in results)
+    assert first == second
+    assert "exit code 1" in first
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments", "expected"),
+    [
+        ("view", {"path": "a"}, Access(reads=("a",))),
+        ("edit", {"path": "a"}, Access(writes=("a",))),
+        ("str_replace_editor", {"command": "insert", "path": "a"}, Access(writes=("a",))),
+        ("apply_patch", "*** Update File: a\n*** Move to: b \n*** Delete File: c", Access(writes=("a", "b", "c"))),
+        ("grep", {"pattern": "x"}, Access(searches=(".",))),
+        ("rg", {"pattern": "x", "paths": ["a", ".."]}, Access(searches=("a", ".."))),
+        ("glob", {"pattern": "../*", "paths": "src"}, Access(searches=("src/../*",))),
+    ],
+)
+def test_access(make, tool, arguments, expected):
+    assert make().access(Call(tool, tool, arguments)) == expected
+
+
+def test_a_patch_that_names_no_file_cannot_be_checked(make):
+    with pytest.raises(ValueError, match="no file"):
+        make().access(Call("", "apply_patch", "*** Begin Patch"))
+
+
+def test_a_missing_shim_fails_no_hook(make, tmp_path):
+    make(hook=(str(tmp_path / "gone away"),)).launch()
+    (handler,) = json.loads((tmp_path / "plugin/hooks.json").read_text())["hooks"]["preToolUse"]
+    result = subprocess.run(["sh", "-c", handler["bash"]], capture_output=True)
+    assert (result.returncode, result.stdout, result.stderr) == (0, b"", b"")
+
+
+def test_the_agents_own_arguments_choose_only_its_first_conversation(make, conversation):
+    first = make("--continue", "--model", "m").launch()
+    assert (first.argv[-3:], first.conversation, first.resumed) == (["--continue", "--model", "m"], None, True)
+    events = conversation(OLD) / "events.jsonl"
+    assert not make(conversation=OLD).launch().resumed
+    events.write_text('{"type":"user.message","data":{}}\n')
+    later = make("--continue", "--name", "n", "--model", "m", conversation=OLD).launch()
+    assert (later.argv[-3:], later.resumed) == ([f"--session-id={OLD}", "--model", "m"], True)
+    assert "--continue" not in later.argv
+
+
+def test_only_the_lock_of_an_engine_that_has_died_is_removed(make, conversation):
+    folder = conversation(OLD)
+    with subprocess.Popen(["true"]) as dead:
+        until(lambda: psutil.Process(dead.pid).status() == psutil.STATUS_ZOMBIE)
+        for pid in (dead.pid, os.getpid()):
+            (folder / f"inuse.{pid}.lock").touch()
+        make(conversation=OLD).launch()
+    assert [lock.name for lock in folder.iterdir()] == [f"inuse.{os.getpid()}.lock"]
+
+
+def test_of_the_open_conversations_the_last_opened_or_prompted_is_current(make, conversation):
+    engine, old, new = make(), conversation(OLD), conversation(NEW)
+    with (old / "inuse.1.hold").open("w"), (new / "inuse.1.hold").open("w"):
+        os.utime(old / "inuse.1.hold", (1, 1))
+        os.utime(new / "inuse.1.hold", (2, 2))
+        files = engine.transcripts(os.getpid())
+        assert (files.conversation, files.subagents) == (NEW, (old.resolve() / "events.jsonl",))
+        hear(engine, "userPromptSubmitted", sessionId=OLD)
+        assert engine.transcripts(os.getpid()).conversation == OLD
+
+
+def test_the_hold_on_the_engines_own_package_is_no_conversation(make, tmp_path):
+    with (tmp_path / "inuse.1.hold").open("w"):
+        assert make().transcripts(os.getpid()) is None
+
+
+def test_a_turn_is_not_continued_where_that_would_replace_the_reply_of_an_owners_hook(make, tmp_path):
+    (hooks := tmp_path / ".github/hooks").mkdir(parents=True)
+    (hooks / "checks.json").write_text('{"hooks": {"agentStop": []}}')
+    engine = make()
+    engine.launch()
+    assert hear(engine, "agentStop").event is Event.OTHER
+
+
+def test_a_policy_against_plugins_hooks_is_named(make, tmp_path, monkeypatch):
+    monkeypatch.setattr(copilot, "MANAGED", policy := tmp_path / "policy.json")
+    assert not make().causes()
+    policy.write_text('{"allowManagedHooksOnly": true}')
+    (cause,) = make().causes()
+    assert str(policy) in cause.finding

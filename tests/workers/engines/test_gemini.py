@@ -1,0 +1,389 @@
+"""Gemini CLI's module against recordings of version 0.72.0, with no engine running."""
+
+import json
+import os
+import shlex
+import subprocess
+import time
+from collections import Counter
+from datetime import UTC, datetime
+from pathlib import Path
+
+import pytest
+
+import support
+from inview.config.errors import UserError
+from inview.config.team import Agent
+from inview.workers.engines.facts import (
+    Access,
+    ApiError,
+    Call,
+    Event,
+    Hook,
+    Prompted,
+    Responded,
+    ScreenState,
+    Setup,
+    Spent,
+    ToolRan,
+    TurnEnded,
+)
+from inview.workers.engines.gemini import Gemini
+from inview.workers.terminal.emulator import Terminal
+
+RECORDINGS = support.RECORDINGS / "gemini"
+RUN = [json.loads(line) for line in (RECORDINGS / "run.jsonl").read_text().splitlines()]
+SCREENS = json.loads((RECORDINGS / "screens.json").read_text())
+WAKE_LINE = "Act on the inview mail attached to this message."
+FIRST, SECOND, THIRD = (f"{digit * 8}-0000-4000-8000-000000000000" for digit in "123")
+PROMPT = {"id": "p", "type": "user", "content": [{"text": "Hello"}]}
+
+
+@pytest.fixture
+def owners(tmp_path):
+    return tmp_path / "the owner" / ".gemini"
+
+
+@pytest.fixture
+def make(tmp_path, owners):
+    (tmp_path / "project").mkdir()
+
+    def make(*args, conversation=None):
+        agent = Agent(name="kelly", command=("gemini",), args=args, cwd=str(tmp_path / "project"))
+        setup = Setup(
+            agent=agent,
+            env={"HOME": str(owners.parent)},
+            private=tmp_path / "private",
+            mail_folder=tmp_path / "mail",
+            hook=(str(tmp_path / "no such shim"),),
+            tools=("tools", "--serve"),
+            conversation=conversation,
+        )
+        return Gemini(setup)
+
+    return make
+
+
+def write(file, *values):
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_text("".join(json.dumps(value) + "\n" for value in values))
+    return file
+
+
+def home_of(launch):
+    return Path(launch.env["GEMINI_CLI_HOME"], ".gemini")
+
+
+def stamp(seconds_ahead):
+    return datetime.fromtimestamp(datetime.now().timestamp() + seconds_ahead, UTC).isoformat()
+
+
+def session(project, conversation, started, *records, name="a"):
+    file = project / "chats" / f"session-{name}-{conversation[:8]}.jsonl"
+    return write(file, {"sessionId": conversation, "startTime": stamp(started)}, *records)
+
+
+def hear(engine, payload):
+    return engine.heard(engine.parse(payload, ""), payload)
+
+
+def replay(engine, entries):
+    hooks, records = [], []
+    for entry in entries:
+        if "hook" in entry:
+            hooks.append(hear(engine, entry["hook"]))
+        else:
+            records += engine.read(entry["record"], entry["main"])
+    return hooks, records
+
+
+def only(kind, records):
+    return [record for record in records if isinstance(record, kind)]
+
+
+def unheard_turns(hooks, records):
+    return {record.turn for record in only(Responded, records)} - {hook.turn for hook in hooks}
+
+
+def keys(hooks, event):
+    return Counter(hook.call.key for hook in hooks if hook.event is event)
+
+
+# Hooks against the transcript
+
+
+@pytest.mark.parametrize("entries", [RUN, sorted(RUN, key=lambda entry: "record" in entry)], ids=["live", "read late"])
+def test_a_healthy_run_matches_throughout(make, entries):
+    hooks, records = replay(make(), entries)
+    assert not unheard_turns(hooks, records)
+    assert len(only(Prompted, records)) == 10
+    ran = Counter(record.call.key for record in only(ToolRan, records))
+    assert ran.total() == 7  # a subagent's too, and one whose command the owner's hook rewrote
+    assert ran == keys(hooks, Event.BEFORE_TOOL) == keys(hooks, Event.AFTER_TOOL)
+
+
+@pytest.mark.parametrize("prompt", ["work", "delegate", "More mail.", "fail", "long", "last"])
+def test_the_first_response_after_hooks_die_is_unmatched(make, prompt):
+    death = next(index for index, entry in enumerate(RUN) if entry.get("hook", {}).get("prompt") == prompt)
+    engine = make()
+    hooks, _ = replay(engine, RUN[:death])
+    _, records = replay(engine, [entry for entry in RUN[death:] if "record" in entry])
+    assert unheard_turns(hooks, only(Responded, records)[:1])
+    assert not only(Prompted, records)
+
+
+def test_a_later_hook_of_the_turn_makes_up_for_a_lost_prompt_hook(make):
+    entries = [entry for entry in RUN if entry.get("hook", {}).get("hook_event_name") != "BeforeAgent"]
+    first_turn = next(index for index, entry in enumerate(entries) if "prompt_response" in entry.get("hook", {}))
+    assert not unheard_turns(*replay(make(), entries[: first_turn + 1]))
+
+
+def test_usage_is_what_the_mock_reported(make):
+    spent = only(Spent, replay(make(), RUN)[1])
+    assert (spent[0].model, spent[0].input, spent[0].output, spent[0].cache_read) == ("gemini-2.5-pro", 112, 11, 31)
+    assert sum(each.input + each.output + each.cache_read for each in spent) == 3056
+
+
+def test_errors_and_escape_end_the_turn(make):
+    _, records = replay(make(), RUN)
+    assert [error.usage_limit for error in only(ApiError, records)] == [False, True]
+    assert only(ApiError, records)[1].message == "Usage limit reached."
+    outcomes = [record.outcome for record in only(TurnEnded, records) if record.outcome != "done"]
+    assert outcomes == ["failed", "interrupted", "failed"]
+
+
+def test_a_response_with_text_and_a_call_leaves_the_turn_open(make):
+    first_tool = next(index for index, entry in enumerate(RUN) if "tool_name" in entry.get("hook", {}))
+    engine = make()
+    _, records = replay(engine, [entry for entry in RUN[: first_tool + 4] if "record" in entry])
+    assert isinstance(records[-1], Responded)
+
+
+@pytest.mark.parametrize(("last", "event"), [("error", Event.TURN_FAILED), ("gemini", Event.TURN_END)])
+def test_the_transcript_tells_whether_a_turn_failed(make, tmp_path, last, event):
+    file = write(tmp_path / "chat.jsonl", {"type": "gemini"}, {"type": last}, {"type": "info"}, {"$set": {}})
+    payload = {"hook_event_name": "AfterAgent", "transcript_path": str(file), "prompt_response": "Partly."}
+    assert hear(make(), payload).event is event
+
+
+def test_a_turn_that_goes_on_is_no_new_prompt(make):
+    engine = make()
+    prompt = {"hook_event_name": "BeforeAgent", "timestamp": stamp(0), "prompt": "More mail."}
+    reply = engine.tell(Hook(event=Event.TURN_END, name="AfterAgent"), "More mail.")
+    assert reply == {"decision": "block", "reason": "More mail."}
+    assert [hear(engine, prompt).event for _ in range(2)] == [Event.OTHER, Event.PROMPT]
+
+
+@pytest.mark.parametrize("source", ["resume", "clear"])
+def test_a_start_reply_that_gemini_would_drop_goes_with_the_next(make, source):
+    engine = make()
+    assert not engine.tell(hear(engine, {"hook_event_name": "SessionStart", "source": source}), "You are Kelly.")
+    replies = [engine.tell(Hook(event=Event.PROMPT, name="BeforeAgent"), "Mail.") for _ in range(2)]
+    assert [reply["hookSpecificOutput"]["additionalContext"] for reply in replies] == [
+        "You are Kelly.\n\nMail.",
+        "Mail.",
+    ]
+
+
+def test_equal_shell_results_are_equal_in_different_processes(make):
+    results = [{"llmContent": f"Output: hi\nProcess Group PGID: {group}\n"} for group in (1, 2)]
+    assert {make().parse({"tool_response": result}, "").result for result in results} == {"Output: hi\n"}
+
+
+# The screen
+
+
+@pytest.mark.parametrize("titled", [True, False])
+@pytest.mark.parametrize(
+    ("name", "look"),
+    [
+        ("idle", ScreenState("idle", "")),
+        ("unfocused", ScreenState("idle", "")),
+        ("wake-line", ScreenState("idle", WAKE_LINE)),
+        ("unfocused-wake-line", ScreenState("idle", WAKE_LINE)),
+        ("draft", ScreenState("idle", "draft second")),
+        ("working", ScreenState("working", "")),
+        ("shell-mode", ScreenState("idle")),
+        ("owner-command", ScreenState("working", owner_command=True)),
+        ("history-search", ScreenState()),
+        ("resume-picker", ScreenState()),
+        ("model-picker", ScreenState("blocked", dialog="a dialog")),
+        ("question", ScreenState("blocked", dialog="a dialog")),
+        ("permission", ScreenState("blocked", dialog="a permission prompt")),
+        ("trust", ScreenState("blocked", dialog="a trust dialog")),
+        ("key", ScreenState("blocked", dialog="an API key dialog")),
+        ("sign-in", ScreenState("blocked", dialog="a sign-in dialog")),
+        ("usage-limit", ScreenState("blocked", dialog="a usage limit dialog")),
+    ],
+)
+def test_screens(make, name, look, titled):
+    screen, terminal = SCREENS[name], Terminal(lambda _: None)
+    column, row = screen["cursor"]
+    title = f"\x1b]0;{screen['title']}\x07" if titled else ""
+    terminal.feed((title + "\r\n".join(screen["rows"]) + f"\x1b[{row + 1};{column + 1}H").encode())
+    seen = make().look(terminal)
+    assert (seen.state, seen.box, seen.dialog) == (look.state, look.box, look.dialog)
+    assert seen.owner_command == look.owner_command
+    assert bool(seen.limit) == (name == "usage-limit")
+
+
+def test_the_usage_limit_dialog_tells_the_reset_time(make):
+    terminal = Terminal(lambda _: None)
+    terminal.feed("\r\n".join(SCREENS["usage-limit"]["rows"]).encode())
+    limit = make().look(terminal).limit
+    assert limit.message == "Usage limit reached for all Pro models."
+    assert time.localtime(limit.resets_at)[3:5] == (9, 18)
+    assert -300 <= limit.resets_at - limit.at <= 25 * 3600
+
+
+def test_it_is_not_idle_until_a_resumed_history_is_loaded(make, owners):
+    file = session(owners / "tmp" / "project", FIRST, -60, PROMPT)
+    os.utime(file, (0, 0))
+    engine, terminal = make(conversation=FIRST), Terminal(lambda _: None)
+    engine.launch()
+    terminal.feed("\r\n".join(SCREENS["idle"]["rows"]).encode())
+    assert engine.look(terminal).state is None
+    os.utime(file, (time.time() + 1,) * 2)
+    assert engine.look(terminal).state == "idle"
+
+
+# Paths
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "access"),
+    [
+        ("read_file", {"file_path": "a"}, Access(reads=("a",))),
+        ("read_file", {"file_path": "%2e%2e/a"}, Access(reads=("%2e%2e/a", "../a"))),
+        ("write_file", {"file_path": "@../a"}, Access(writes=("@../a", "../a"))),
+        ("write_file", {"file_path": ".\0./a"}, Access(writes=("../a",))),
+        ("replace", {"file_path": "/b/a", "old_string": "x"}, Access(writes=("/b/a",))),
+        ("replace", {"file_path": "new", "old_string": ""}, Access(writes=("new",))),
+        ("list_directory", {"dir_path": "/b"}, Access(reads=("/b",))),
+        ("grep_search", {"pattern": "x", "dir_path": "/b"}, Access(searches=("/b",))),
+        ("grep_search", {"pattern": "x"}, Access(searches=(".", "/more"))),
+        ("glob", {"pattern": "../*", "dir_path": "b"}, Access(searches=("b/../*",))),
+        ("read_many_files", {"include": ["*.md"]}, Access(searches=("*.md", "/more/*.md"))),
+        ("run_shell_command", {"command": "ls"}, Access()),
+    ],
+)
+def test_access(make, name, arguments, access):
+    engine = make("--include-directories=/more")
+    engine.launch()
+    assert engine.access(Call("", name, arguments)) == access
+
+
+def test_an_edit_whose_file_gemini_would_search_for_cannot_be_judged(make):
+    with pytest.raises(ValueError, match="give the full path"):
+        make().access(Call("", "replace", {"file_path": "somewhere.py", "old_string": "x"}))
+
+
+# Starting
+
+
+def test_the_owners_files_are_kept_and_left_alone(make, owners):
+    kept = ["oauth_creds.json", "policies/deny.toml", "extensions/theirs/gemini-extension.json", "../notes/a"]
+    for name in kept:
+        write(owners / name, name)
+    text = '{"mcpServers": {"theirs": {"url": "http://x/*y*/"}}, // a comment\n "policyPaths": ["~/notes"]}'
+    (owners / "settings.json").write_text(text)
+    home = home_of(make().launch())
+    assert [json.loads((home / name).read_text()) for name in kept] == kept
+    assert json.loads((home / "settings.json").read_text())["mcpServers"] == {
+        "theirs": {"url": "http://x/*y*/"},
+        "inview": {"command": "tools", "args": ["--serve"], "trust": True},
+    }
+    assert (owners / "settings.json").read_text() == text
+    assert [path.name for path in (owners / "extensions").iterdir()] == ["theirs"]
+
+
+def test_a_refreshed_login_does_not_outlive_the_owners(make, owners):
+    login = write(owners / "oauth_creds.json", "old")
+    own = home_of(make().launch()) / login.name
+    write(own.with_suffix(".tmp"), "refreshed").replace(own)
+    login.unlink()
+    make().launch()
+    assert not own.exists()
+    write(own, "signed in at the agent's terminal")
+    make().launch()
+    assert own.exists()
+
+
+def test_broken_settings_are_named(make, owners):
+    write(owners / "settings.json").write_text("{oops")
+    with pytest.raises(UserError, match=r"settings\.json is not valid JSON"):
+        make().launch()
+
+
+def test_a_missing_shim_refuses_nothing(make):
+    hooks = json.loads((home_of(make().launch()) / "extensions/inview/hooks/hooks.json").read_text())["hooks"]
+    done = subprocess.run(["bash", "-c", hooks["BeforeTool"][0]["hooks"][0]["command"]], capture_output=True)
+    assert (done.returncode, done.stdout, done.stderr) == (0, b"", b"")
+
+
+def test_a_list_of_extensions_gains_inviews(make):
+    assert make("-e", "none").launch().argv == ["gemini", "-e", "none", "--extensions", "inview"]
+
+
+def test_the_owners_conversation_is_adopted(make, owners):
+    file = session(owners / "tmp" / "project", FIRST, -60, PROMPT)
+    session(owners / "tmp" / "project", FIRST, -30, name="0-stub")
+    engine = make("--resume", "latest", "-y", conversation=FIRST)
+    launch = engine.launch()
+    assert (launch.argv, launch.resumed) == (["gemini", "-y", "--resume", FIRST], True)
+    assert engine.transcripts(0).main.resolve() == file
+    assert shlex.split(engine.resume_command(FIRST)) == ["gemini", "--session-file", str(file)]
+
+
+@pytest.mark.parametrize(
+    "records",
+    [
+        [],
+        [PROMPT | {"content": [{"text": "<hook_context>You are Kelly.</hook_context>"}]}],
+        [PROMPT, {"$patch": {"removeIds": ["p"]}}, {"id": "e", "type": "error", "content": "[API Error: bad]"}],
+        [PROMPT, {"id": "r", "type": "gemini", "content": "Hi"}, {"$rewindTo": "p"}],
+    ],
+)
+def test_a_conversation_with_no_turn_starts_anew(make, owners, records):
+    session(owners / "tmp" / "project", FIRST, -60, *records)
+    launch = make(conversation=FIRST).launch()
+    assert (launch.argv, launch.resumed) == (["gemini"], False)
+
+
+def test_the_transcript_follows_clear_but_not_a_nested_engine(make):
+    engine = make()
+    (project,) = (home_of(engine.launch()) / "tmp").iterdir()
+    assert engine.transcripts(0) is None
+    session(project, FIRST, 1)
+    typed = [{"sessionId": FIRST, "timestamp": stamp(2), "message": "Run gemini -p."}]
+    os.utime(write(project / "logs.json", typed), (2, 2))
+    session(project, SECOND, 3)
+    assert engine.transcripts(0).conversation == FIRST
+    write(project / "logs.json", [*typed, {"sessionId": FIRST, "timestamp": stamp(4), "message": "/clear"}])
+    session(project, THIRD, 5)
+    subagent = write(project / "chats" / THIRD / "helper.jsonl")
+    assert (engine.transcripts(0).conversation, engine.transcripts(0).subagents) == (THIRD, (subagent,))
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("project/.gemini/settings.json", {"hooksConfig": {"enabled": False}}),
+        ("project/.gemini/settings.json", {"hooksConfig": {"disabled": ["inview"]}}),
+        ("the owner/.gemini/settings.json", {"security": {"allowedExtensions": ["github"]}}),
+        ("the owner/.gemini/extensions/extension-enablement.json", {"inview": {"overrides": ["!/*"]}}),
+    ],
+)
+def test_a_cause_names_its_file(make, tmp_path, name, content):
+    assert make().causes() == []
+    file = write(tmp_path / name, content)
+    (cause,) = make().causes()
+    assert str(file) in cause.finding
+    assert str(file) in cause.remedy
+    assert file in make().hook_paths()
+
+
+def test_a_switch_that_the_project_overrides_is_no_cause(make, tmp_path, owners):
+    write(owners / "settings.json", {"hooksConfig": {"enabled": False}})
+    write(tmp_path / "project/.gemini/settings.json", {"hooksConfig": {"enabled": True}})
+    assert make().causes() == []

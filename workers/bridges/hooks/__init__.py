@@ -1,0 +1,1 @@
+"""The bridge for engines that run a command on their events."""

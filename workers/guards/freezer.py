@@ -1,0 +1,66 @@
+"""Pauses an engine and all its tools, with no help from any hook.
+
+An engine that is frozen while it waits for a hook times the hook out on waking, and some then run a tool that
+the hook refused. So a hook that is caught in flight is let finish, and if its reply says anything at all, the
+freeze is undone and tried again. An engine that leaves no such moment is frozen anyway, and then never woken:
+it is killed on resume, and so continues in a new process.
+"""
+
+import contextlib
+import signal
+import time
+
+import psutil
+
+from ...supervisor.process import tree
+
+AFTER_REPLY = 0.3  # for the engine to read a reply from a shim that has already exited
+HOOK_TIMEOUT = 0.5  # A shim that is still waiting for the frozen engine's event will never finish.
+FREEZE_TIMEOUT = 5.0
+
+
+class Freezer:
+    def __init__(self, processes: tree.ProcessTracker, run: str, shim: str) -> None:
+        self._processes, self._run, self._shim = processes, run, shim
+        self.frozen = False
+        self._finishing_since: float | None = None  # all is frozen but the hooks in flight
+        self._trying_since: float | None = None
+        self._forced = False
+
+    def try_to_freeze(self, spoke_at: float) -> None:
+        """Call this until `frozen`. `spoke_at` is when a hook last had a reply that was not empty."""
+        now, since = time.monotonic(), self._finishing_since
+        if self.frozen:
+            return
+        self._trying_since = self._trying_since or now
+        if now > self._trying_since + FREEZE_TIMEOUT:
+            self._processes.freeze(self._run)
+            self.frozen = self._forced = True
+            return
+        if now < spoke_at + AFTER_REPLY or (since is not None and now > since + HOOK_TIMEOUT):
+            if since is not None:
+                self._signal(signal.SIGCONT)
+            return
+        processes = self._processes.freeze(self._run) if since is None else self._processes.members(self._run)
+        if hooks := [process for process in processes if self._is_hook(process)]:
+            tree.send(hooks, signal.SIGCONT)
+            self._finishing_since = since or now
+        else:
+            self._processes.freeze(self._run)
+            self.frozen, self._finishing_since = True, None
+
+    def thaw(self) -> None:
+        self._signal(signal.SIGKILL if self._forced else signal.SIGCONT)
+        self.frozen, self._trying_since = False, None
+
+    def _signal(self, number: int) -> None:
+        tree.send(reversed(self._processes.members(self._run)), number)
+        self._finishing_since = None
+
+    def _is_hook(self, process: psutil.Process) -> bool:
+        """The shim, or the shell that is about to become it. Some engines have its path among their arguments too."""
+        with contextlib.suppress(psutil.Error):
+            words = process.cmdline()
+            in_shell = len(words) > 2 and words[-2] in ("-c", "-lc") and words[0].endswith("sh")
+            return self._shim in words or (in_shell and self._shim.rpartition("/")[2] in words[-1])
+        return False

@@ -1,0 +1,1 @@
+"""Everything between deciding to run an engine and having its command line."""

@@ -1,0 +1,74 @@
+"""How mail, and inview's introduction, are worded for the model and the screen.
+
+The wording has no angle brackets, which some engines escape.
+"""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from ...config.names import INVIEW, OWNER, title
+from ...config.paths import replace_file
+from ...config.team import Agent, Team
+from ...config.text import inert, one_line
+from ...supervisor.bus.messages import Letter
+
+NO_MAIL = "inview has no mail for you after all; anything waiting will come later. Do nothing now."
+CARRY_ON = "You were restarted in the middle of a turn. Check what had been finished, then carry on where you left off."
+CARRY_ON_AFTER_LIMIT = "Your last turn was cut short by a usage limit or API errors. Carry on where you left off."
+_SHOWN_LETTERS, _SHOWN_CHARACTERS = 10, 600
+_FILES_KEPT = 200
+
+
+def introduction(team: Team, agent: Agent) -> str:
+    if team.lead == agent.name:
+        lead = "You are the lead: you hand out the work."
+    else:
+        lead = f"The lead is {title(team.lead)}." if team.lead else "The team has no lead."
+    folder = f" Your folder is {agent.folder}." if agent.folder else ""
+    return (
+        f"You are {title(agent.name)}, one of a team of agents that the owner runs with inview. {lead}{folder} "
+        "Mail from the owner and from teammates is attached to your prompts, labelled with its sender; act on it. "
+        "Use the tools of the inview MCP server to reply, send mail, see the team and work with tasks."
+    )
+
+
+def _heading(letter: Letter) -> str:
+    sender = {OWNER: "the owner", INVIEW: INVIEW}.get(letter.sender) or title(letter.sender)
+    return f"inview mail {letter.id} from {sender}" + (
+        f", forwarded to you as {letter.forwarded}" if letter.forwarded else ""
+    )
+
+
+def for_model(letters: Sequence[Letter]) -> str:
+    return "\n\n".join(f"[{_heading(letter)}]\n{letter.text}\n[end of mail {letter.id}]" for letter in letters)
+
+
+def for_screen(letters: Sequence[Letter]) -> str:
+    def shown(text: str) -> str:
+        return inert(text) if len(text) <= _SHOWN_CHARACTERS else one_line(text, _SHOWN_CHARACTERS)
+
+    lines = [f"{_heading(letter)}: {shown(letter.text)}" for letter in letters[:_SHOWN_LETTERS]]
+    return "\n".join(lines + [f"and {len(letters) - len(lines)} more"] * (len(letters) > len(lines)))
+
+
+def to_file(letters: Sequence[Letter], folder: Path, line_limit: int | None) -> Path:
+    text = for_model(letters)
+    if line_limit and any(len(line) > line_limit for line in text.split("\n")):
+        width = line_limit // 2 - 1  # Engines count UTF-16 units, of which a character may take two.
+        lines = ("\\\n".join(line[at : at + width] for at in range(0, len(line), width)) for line in text.split("\n"))
+        text = "(Very long lines are split here, with a backslash at each break.)\n" + "\n".join(lines)
+    folder.mkdir(parents=True, exist_ok=True)
+    for old in sorted(folder.glob("mail-*.md"), key=lambda path: path.stat().st_mtime)[:-_FILES_KEPT]:
+        old.unlink()
+    path = folder / f"mail-{letters[0].id}.md"
+    replace_file(str(path), f"{text}\n".encode())
+    return path
+
+
+def pointer(letters: Sequence[Letter], path: Path) -> str:
+    headings = "\n".join(f"[{_heading(letter)}]" for letter in letters[:_SHOWN_LETTERS])
+    return f"{headings}\nYour mail is in this file. Read all of it now, in parts if it is cut, and act on it: {path}"
+
+
+def typed_line(path: Path) -> str:
+    return f"Read and act on the inview mail in {one_line(str(path), 900)}"

@@ -1,0 +1,104 @@
+"""What an agent is doing, from its screen and its hooks together, and whether it is safe to type. Pure."""
+
+import math
+
+from ...config.team import Agent
+from ...supervisor.bus.messages import Activity
+from ..engines.facts import Event, Hook, ScreenState
+
+SETTLE = 3.0  # An idle screen overrules the hooks after this: Esc can end a turn with no hook.
+STILL = 0.2  # of no output before anything is typed
+STEADY = 1.0  # of an idle screen, which does instead when something on it keeps ticking
+BUSY = 1.5  # Output this recent is shown as work when nothing else tells.
+STALLED = 60.0  # With no screen rules, a turn with no output and no tool for this long has ended without its hook.
+OWNER_TYPING = 3.0
+
+_OPENS = (Event.PROMPT, Event.BEFORE_TOOL, Event.AFTER_TOOL, Event.TOOL_FAILED)
+_CLOSES = (Event.START, Event.TURN_END, Event.TURN_FAILED, Event.INTERRUPTED)
+
+
+class ActivityTracker:
+    def __init__(self, agent: Agent, reads_screen: bool) -> None:
+        self._reads_screen = reads_screen
+        self._bridged = agent.bridge != "none"
+        self._hooked = agent.bridge in ("hooks", "plugin")
+        self.look = ScreenState()
+        self.look_since = 0.0
+        # None until an engine that checks in at its start has done so.
+        self.in_turn: bool | None = None if self._bridged and agent.checks_in == "start" else False
+        self._last_event = Event.OTHER
+        self._turn_at = 0.0
+        self._output_at: float | None = None
+        self.key_at = -math.inf
+        self._draft = False
+
+    def on_hook(self, hook: Hook, now: float) -> None:
+        if hook.event is not Event.OTHER:
+            self._last_event = hook.event
+        if hook.subagent:
+            return
+        if hook.event in _OPENS:
+            self.open_turn(now)
+        elif hook.event in _CLOSES or self.in_turn is None:
+            self.in_turn = False
+
+    def open_turn(self, now: float) -> None:
+        self.in_turn, self._turn_at = True, now
+
+    def on_screen(self, look: ScreenState, now: float) -> bool:
+        """Returns whether the screen has been idle for long enough to be believed."""
+        if look.state != self.look.state:
+            self.look_since = now
+        self.look = look
+        settled = look.state == "idle" and now - max(self.look_since, self._turn_at) >= SETTLE
+        if self._hooked and not (self._reads_screen or look.state) and self.in_turn:
+            waits = self._last_event in (Event.BEFORE_TOOL, Event.DIALOG, Event.COMPACTING)
+            settled = not waits and now - max(self._output_at or 0, self._turn_at) >= STALLED
+        if settled:
+            self.in_turn = False
+        return settled
+
+    def output(self, now: float) -> None:
+        self._output_at = now
+
+    def owner_keys(self, keys: bytes, now: float) -> None:
+        self.key_at = now
+        self._draft = not keys.endswith((b"\r", b"\n", b"\x03", b"\x15"))  # Enter, Ctrl-C and Ctrl-U empty a line.
+        if self._last_event is Event.DIALOG and not self._draft:
+            self._last_event = Event.OTHER
+
+    def activity(self, now: float, busy: float = BUSY) -> Activity:
+        state = self.look.state
+        if state:
+            return "working" if state == "idle" and self.in_turn else state
+        if self._reads_screen:
+            return "working" if self.in_turn else "unknown"
+        if self._last_event is Event.DIALOG:
+            return "blocked"
+        quiet = math.inf if self._output_at is None else now - self._output_at
+        if self.in_turn:
+            return "working"
+        if quiet < busy:
+            return "working"
+        return "unknown" if self.in_turn is None else "idle"
+
+    def box_holds(self, line: str) -> bool:
+        """Spaces aside, since a long line is wrapped wherever the box ends."""
+        return "".join((self.look.box or "").split()) == "".join(line.split())
+
+    def obstacle(self, now: float, own_line: str | None = None) -> str | None:
+        """Why a key pressed now would not be safe. `own_line` is text of inview's that may be in the input box."""
+        activity = self.activity(now, busy=0 if own_line else STILL)
+        if activity != "idle":
+            dialog = f"it is at {self.look.dialog or 'a dialog'}"
+            return {"working": "it is working", "blocked": dialog}.get(activity, "inview cannot tell that it is idle")
+        if now - self.key_at < OWNER_TYPING:
+            return "you are typing in its terminal"
+        if not self._reads_screen:
+            return "a line is half typed in its terminal" if self._draft else None
+        if self.look.box is None:
+            return "inview does not recognise its screen"
+        if self.look.box and not (own_line and self.box_holds(own_line)):
+            return "there is a draft in its input box"
+        drawing = self._output_at is not None and now - self._output_at < STILL and now - self.look_since < STEADY
+        return "its screen is still changing" if drawing and not self.look.box else None

@@ -1,0 +1,1 @@
+"""One run's life cycle and state, and what is saved for the next run."""

@@ -1,0 +1,145 @@
+"""The owner's terminals that are attached to this agent.
+
+A viewer that is in step gets the engine's output as it comes. Any other gets pictures of the screen, as fast as it
+takes them: one that has just come, has fallen behind, or has another size. The viewer last used sets the size.
+"""
+
+import socket
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from ...config.names import title
+from ...config.text import one_line
+from ...supervisor.process.loop import Loop
+from ...supervisor.process.streams import Stream, listen
+from .emulator import Terminal
+from .protocol import AFRESH, DETACH_KEY, KEYS, OUTPUT, REPORTS, RESIZE, SIZE, frame, take_frames
+
+# The greeting also covers the engine's redraw at the new size, which would put its history in the scrollback twice.
+GREETING = 2.0
+_MAX_FRAME = 1 << 20
+_MAX_BEHIND = 1 << 20
+_SIDES = range(2, 1001)
+
+
+@dataclass
+class Viewer:
+    stream: Stream
+    size: tuple[int, int] | None = None
+    greeted_until: float = 0
+    in_step: bool = False
+    has_history: bool = False
+    stale: bool = True
+    # What its last picture had.
+    notice: str = ""
+    settings: bytes | None = None
+    alternate: bool = False
+
+
+class Viewers:
+    def __init__(
+        self,
+        loop: Loop,
+        path: str,
+        name: str,
+        terminal: Terminal,
+        on_input: Callable[[bytes, bool], None],
+        on_resize: Callable[[int, int], None],
+    ) -> None:
+        """`on_input` takes bytes for the engine, and whether the owner typed them."""
+        self._loop, self._name, self._terminal = loop, name, terminal
+        self._on_input, self._on_resize = on_input, on_resize
+        self._viewers: list[Viewer] = []  # the one last used is last
+        self._paused = False
+        self._server = listen(loop, path, self._accept)
+
+    def show(self, output: bytes) -> None:
+        """Output that the terminal has just been fed."""
+        for viewer in self._viewers:
+            # A picture of the alternate screen says nothing of the one beneath it.
+            uncovered = viewer.alternate and not self._terminal.snapshot.alternate
+            if viewer.in_step and not uncovered and len(viewer.stream.unsent) < _MAX_BEHIND:
+                viewer.stream.write(frame(OUTPUT, output))
+                viewer.settings = None
+            else:
+                viewer.in_step, viewer.stale = False, True
+
+    def tick(self, paused: bool) -> None:
+        self._paused = paused
+        self._viewers = [viewer for viewer in self._viewers if not viewer.stream.closed]
+        self._fit()
+        self.draw()
+
+    def draw(self) -> None:
+        for viewer in self._viewers:
+            self._draw(viewer)
+
+    def _accept(self, connection: socket.socket) -> None:
+        viewer = Viewer(Stream(self._loop, connection, lambda _: self._received(viewer)))
+        self._viewers.insert(0, viewer)
+
+    def _received(self, viewer: Viewer) -> None:
+        for kind, body in take_frames(viewer.stream.received):
+            if kind == KEYS:
+                viewer.greeted_until = 0
+                self._use(viewer)
+                self._on_input(body, True)
+            elif kind == REPORTS:
+                if viewer.size == self._terminal.size:  # Elsewhere, a click is not where it seems to be.
+                    self._on_input(body, False)
+            elif kind == RESIZE and len(body) == SIZE.size:
+                if not viewer.size:
+                    viewer.greeted_until = self._loop.now + GREETING
+                columns, rows = (min(max(side, _SIDES[0]), _SIDES[-1]) for side in SIZE.unpack(body))
+                viewer.size, viewer.in_step, viewer.stale = (columns, rows), False, True
+                self._use(viewer)
+            else:
+                viewer.stream.close()
+                return
+        if len(viewer.stream.received) > _MAX_FRAME:
+            viewer.stream.close()
+
+    def _use(self, viewer: Viewer) -> None:
+        self._viewers.sort(key=lambda other: other is viewer)
+        self._fit()
+        self._draw(viewer)
+
+    def _fit(self) -> None:
+        size = next((viewer.size for viewer in reversed(self._viewers) if viewer.size), None)
+        if size and size != self._terminal.size:
+            self._on_resize(*size)
+            for viewer in self._viewers:
+                viewer.in_step, viewer.stale = False, True
+
+    def _notice(self, viewer: Viewer) -> str:
+        if self._paused:
+            return f" Paused, so keys are dropped. {DETACH_KEY} detaches. To go on: inview resume {self._name}"
+        if self._loop.now < viewer.greeted_until:
+            return f" Attached to {title(self._name)}. {DETACH_KEY} detaches."
+        if viewer.size != self._terminal.size:
+            return f" Sized for another viewer until you type. {DETACH_KEY} detaches."
+        return ""
+
+    def _draw(self, viewer: Viewer) -> None:
+        notice, stream, snapshot = self._notice(viewer), viewer.stream, self._terminal.snapshot
+        greeting = self._loop.now < viewer.greeted_until
+        can_follow = viewer.size == self._terminal.size and not greeting
+        if not viewer.size or not (viewer.stale or notice != viewer.notice or can_follow != viewer.in_step):
+            return
+        if stream.unsent:
+            stream.on_drained = lambda: self._draw(viewer)
+            return
+        opening = drawing = b""
+        settings = snapshot.settings()
+        if not (viewer.has_history or greeting or snapshot.alternate):
+            viewer.has_history, viewer.settings, drawing = True, None, snapshot.history(viewer.size[1])
+        if settings != viewer.settings:
+            opening = frame(AFRESH)
+            drawing += settings
+        drawing += b"\x1b]2;%b\x1b\\" % one_line(self._terminal.title or self._name).encode()
+        drawing += snapshot.screen(*viewer.size, notice)
+        if can_follow:
+            drawing += snapshot.unfinished()
+        viewer.in_step, viewer.stale = can_follow, False
+        viewer.notice, viewer.settings, viewer.alternate = notice, settings, snapshot.alternate
+        stream.write(opening + frame(OUTPUT, drawing))
