@@ -241,7 +241,7 @@ class Worker:
             return self._reporter.inspection(incoming.message)
         self._step_at = 0
         if incoming.ref < 0:
-            self._errands.take(incoming)
+            self._errands.on_reply(incoming)
             return None
         match incoming.message:
             case m.Waiting() as waiting:
@@ -278,7 +278,7 @@ class Worker:
     def _step(self) -> None:
         run, now = self._run, self._loop.now
         self._follow_team()
-        self._errands.tick()
+        self._errands.resend_due()
         run.courier.report()
         if self._proxy and self._proxy.step():
             self._ask_for_restart()

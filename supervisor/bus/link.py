@@ -1,4 +1,4 @@
-"""One process's connection to the bus. Sending never blocks and may drop; who needs an answer asks again."""
+"""One process's connection to the bus. Sending never blocks and may drop, so `requests.py` asks again."""
 
 import functools
 import itertools
@@ -14,17 +14,13 @@ import msgspec
 import zmq
 
 from ...config.errors import UserError
-from .messages import VERSION, Message, Refused
+from .messages import VERSION, Inspect, ListTeam, Message, Refused, TaskOrder
 
 MAX_BYTES = 8 << 20
 EVERYONE = "*"
 _REMEMBERED_REPLIES = 64
 
 log = logging.getLogger(__name__)
-
-
-class NoAnswer(UserError):
-    pass
 
 
 class Packet(msgspec.Struct, array_like=True):
@@ -106,11 +102,13 @@ class Link:
         return next(self._refs)
 
     def reply(self, request: Incoming, message: Message) -> None:
-        if request.ref > 0:
+        if request.ref <= 0:
+            return
+        if not _only_reads(request.message):
             self._replies[request.sender, request.ref] = message
             if len(self._replies) > _REMEMBERED_REPLIES:
                 self._replies.popitem(last=False)
-            self.send(request.sender, message, -request.ref)
+        self.send(request.sender, message, -request.ref)
 
     def receive(self, most: int = 1000) -> Iterator[Incoming]:
         for _ in range(most):
@@ -126,7 +124,7 @@ class Link:
                 yield incoming
 
     def serve(self, handle: Callable[[Incoming], Message | None]) -> None:
-        """Answer what has arrived with what `handle` returns or refuses."""
+        """Answer each request that has arrived with what `handle` returns, or with the `UserError` that it raises."""
         for incoming in self.receive():
             try:
                 answer = handle(incoming)
@@ -135,22 +133,10 @@ class Link:
             if answer is not None:
                 self.reply(incoming, answer)
 
-    def ask(self, to: str, message: Message, timeout: float = 10) -> Any:
-        """Wait for the reply, asking again across restarts of the broker or the addressee."""
-        ref, deadline, pause = self.new_ref(), time.monotonic() + timeout, 0.1
-        while (left := deadline - time.monotonic()) > 0:
-            if not self.socket.poll(int(left * 1000), zmq.POLLOUT):
-                break
-            self.send(to, message, ref, deadline - min(0.5, timeout / 4))
-            again = min(time.monotonic() + pause, deadline)
-            while self.socket.poll(max(int((again - time.monotonic()) * 1000), 0)):
-                for incoming in self.receive():
-                    if incoming.ref == -ref and isinstance(incoming.message, Refused):
-                        raise UserError(incoming.message.text)
-                    if incoming.ref == -ref:
-                        return incoming.message
-            pause = min(pause * 2, 1)
-        raise NoAnswer(f"No answer from {to} within {timeout:g} s. `inview status` shows what is running.")
+
+def _only_reads(request: Message) -> bool:
+    """Such a request is safe to carry out twice, and its reply can be large, so the reply is not remembered."""
+    return isinstance(request, Inspect | ListTeam) or (isinstance(request, TaskOrder) and request.action == "list")
 
 
 def _decode(frames: list[bytes]) -> Incoming | None:

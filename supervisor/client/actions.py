@@ -11,6 +11,7 @@ from ...config.errors import UserError
 from ...config.names import SERVICES, title
 from ...config.text import span
 from ..bus import messages as m
+from ..bus.mail_size import check_mail_size
 from ..process import locks
 from .client import Client, Json, wait_for
 
@@ -19,8 +20,7 @@ _SHOWN_WITHIN = 3.0
 
 
 def send(client: Client, name: str, text: str) -> m.Accepted:
-    if len(text.encode(errors="replace")) > m.MAX_MAIL_BYTES:
-        raise UserError("The text is larger than the limit of 1 MB. Put it in a file, and send the file's path.")
+    check_mail_size(text)
     return client.ask("router", m.Send(secrets.token_hex(12), name, text))
 
 

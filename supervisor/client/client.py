@@ -164,6 +164,7 @@ class Client:
 
     def ask(self, to: str, message: "Message", timeout: float = 10) -> Any:
         from ..bus.link import Link
+        from ..bus.requests import ask_and_wait
 
         if not self.running:
             raise UserError(NOT_RUNNING)
@@ -174,7 +175,7 @@ class Client:
         if self._links.get(purpose, ("",))[0] != path:
             self.close()
             self._links[purpose] = path, Link.connect(path)
-        return self._links[purpose][1].ask(to, message, timeout)
+        return ask_and_wait(self._links[purpose][1], to, message, timeout)
 
     def close(self) -> None:
         while self._links:

@@ -19,7 +19,7 @@ from ...workers.engines import all_engines
 from ...workers.state.saved import SavedStateFile
 from .. import keeper
 from ..bus import messages as m
-from ..bus.link import NoAnswer
+from ..bus.requests import NoAnswer
 from ..keeper import state_folder
 from ..keeper.children import python
 from ..keeper.keeper import Keeper

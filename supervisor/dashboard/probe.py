@@ -3,10 +3,12 @@
 import time
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import partial
 
 from ..bus import LEASE
 from ..bus.link import Link
-from ..bus.messages import Inspect, Inspection
+from ..bus.messages import Inspect, Inspection, Message
+from ..bus.requests import PendingRequests
 from . import timeline
 
 ASK_EVERY = 2.0
@@ -32,37 +34,36 @@ class Probe:
         self.glimpses: dict[str, Glimpse] = {}
         self._asked_at: dict[str, float] = {}
         self._link: Link | None = None
+        self._requests: PendingRequests | None = None
         self._path = ""
 
     def ask(self, bus: str, names: Collection[str], previewed: str | None) -> None:
-        if not self._link or bus != self._path:
+        if self._requests is None or bus != self._path:
             self.close()
             self._link, self._path = Link.connect(bus), bus
-        link, now, awaited = self._link, time.monotonic(), set()
+            self._requests = PendingRequests(self._link)
+        now = time.monotonic()
         for name in names:
-            is_due = name == previewed or now >= self._asked_at.get(name, -ASK_EVERY) + ASK_EVERY
-            if is_due and link.send(name, Inspect(coloured=name == previewed), link.new_ref(), now + ASK_EVERY):
+            if name == previewed or now >= self._asked_at.get(name, -ASK_EVERY) + ASK_EVERY:
                 self._asked_at[name] = now
-                awaited.add(name)
-        while True:
-            for incoming in link.receive():
-                if isinstance(incoming.message, Inspection):
-                    awaited.discard(incoming.sender)
-                    self._keep(incoming.sender, incoming.message, time.time() - (time.monotonic() - incoming.sent))
-            left = now + _ANSWER_TIMEOUT - time.monotonic()
-            if not awaited or left <= 0 or not link.socket.poll(int(left * 1000)):
-                return
+                keep = partial(self._keep, name, time.time())
+                self._requests.ask(name, Inspect(coloured=name == previewed), keep, ASK_EVERY)
+        self._requests.wait(_ANSWER_TIMEOUT)
 
-    def _keep(self, name: str, inspection: Inspection, at: float) -> None:
+    def _keep(self, name: str, asked_at: float, reply: Message | None) -> None:
+        """A reply may be read long after it was sent, so it is dated by its request and never looks too new."""
+        if not isinstance(reply, Inspection):
+            return
         known = self.glimpses.get(name, Glimpse())
+        at = max(known.at, asked_at)
         self.glimpses[name] = Glimpse(
             at,
-            timeline.merge(known.output_at, inspection.output_at, at),
-            timeline.merge(known.hooks_at, inspection.hooks_at, at),
-            inspection.coloured or inspection.screen,
+            timeline.merge(known.output_at, reply.output_at, at),
+            timeline.merge(known.hooks_at, reply.hooks_at, at),
+            reply.coloured or reply.screen,
         )
 
     def close(self) -> None:
         if self._link:
             self._link.close()
-            self._link = None
+        self._link = self._requests = None

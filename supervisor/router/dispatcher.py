@@ -10,6 +10,7 @@ from ...config.team import Team
 from ...config.text import count
 from ..bus import messages as m
 from ..bus.card_kinds import CardKind
+from ..bus.mail_size import check_mail_size
 from . import policy
 from .absences import Absences
 from .policy import Route
@@ -23,8 +24,7 @@ CARD_AFTER = 120.0  # before a mailbox that cannot move, or an idle team, gets a
 def check_text(text: str) -> None:
     if not text.strip():
         raise UserError("The text is empty.")
-    if len(text.encode()) > m.MAX_MAIL_BYTES:
-        raise UserError("The text is larger than the limit of 1 MB. Put it in a file, and send the file's path.")
+    check_mail_size(text)
 
 
 class MailDispatcher:

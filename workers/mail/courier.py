@@ -62,7 +62,7 @@ class Courier:
 
         self.claiming = True
         skip = (*self._carrying, *self._memory.delivered)
-        self._errands.ask_router(m.Claim(self._run, skip), done, CLAIM_TIMEOUT)
+        self._errands.ask("router", m.Claim(self._run, skip), done, CLAIM_TIMEOUT)
 
     def carry(self, letters: Sequence[m.Letter]) -> None:
         self._carrying += [letter.id for letter in letters]
@@ -95,7 +95,7 @@ class Courier:
                 self._report_at = time.monotonic() + 1
 
         self._reporting = True
-        self._errands.ask_router(m.Delivered(numbers), done)
+        self._errands.ask("router", m.Delivered(numbers), done)
 
     def post_to_self(self, kind: Literal["prompt", "carry_on"], text: str, stored: Callable[[], None]) -> None:
         """These go through the router too, so that they wait for sight like any other work."""
@@ -107,4 +107,4 @@ class Courier:
                 log.warning("The router did not take the %s: %s", kind, reply)
 
         self._notes += 1
-        self._errands.ask_router(m.Send(f"{self._run}:{self._notes}", self._name, text, kind=kind), done)
+        self._errands.ask("router", m.Send(f"{self._run}:{self._notes}", self._name, text, kind=kind), done)

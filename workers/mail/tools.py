@@ -42,7 +42,7 @@ class TeamTools:
             if call["name"] == "read_inbox":
                 self._run.courier.claim(hand_over) if self._run.wants_mail else hand_over(())
             else:
-                self._errands.ask_router(self._message(call["name"], call["arguments"]), done, ROUTER_TIMEOUT)
+                self._errands.ask("router", self._message(call["name"], call["arguments"]), done, ROUTER_TIMEOUT)
         except (ValueError, LookupError, TypeError, OverflowError, UserError) as error:
             request.answer({"error": f"inview cannot do that: {error}"})
 
