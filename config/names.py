@@ -6,7 +6,7 @@ from collections.abc import Collection
 from .errors import UserError
 
 SERVICES = ("supervisor", "broker", "watchdog", "router")
-OWNER, INVIEW = "owner", "inview"  # senders of mail that are not agents
+OWNER, INVIEW = "owner", "inview"  # These send mail, but are not agents.
 
 
 def title(name: str) -> str:
@@ -15,6 +15,7 @@ def title(name: str) -> str:
 
 
 def fold(name: str) -> str:
+    """The form in which names are compared, whatever their case or Unicode composition."""
     return unicodedata.normalize("NFC", name).casefold()
 
 

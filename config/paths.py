@@ -6,7 +6,7 @@ import zlib
 
 from .errors import UserError
 
-_ROOM = 1 << 20
+_MIN_FREE_BYTES = 1 << 20
 CONFIG_NAMES = ("inview.yaml", "inview.yml")
 
 
@@ -20,8 +20,9 @@ def find_config(given: str | None) -> str:
             path = os.path.realpath(os.path.join(folder, name))
             if os.path.exists(path) or os.path.islink(signpost(path)):  # A running team outlives its file.
                 return path
-        if folder == (folder := os.path.dirname(folder)):
+        if folder == os.path.dirname(folder):
             raise UserError("There is no inview.yaml here or in any folder above. Run `inview init`, or use -c FILE.")
+        folder = os.path.dirname(folder)
 
 
 def _digest(text: str) -> str:
@@ -60,7 +61,7 @@ class Paths:
     def __init__(self, state: str) -> None:
         self.state = state
         self.config_link = f"{state}/config"
-        self.sockets_link = f"{state}/sockets"  # to a short private folder, as socket paths end at 103 bytes
+        self.sockets_link = f"{state}/sockets"  # It leads to a short path, since a socket's may have only 103 bytes.
         self.team = f"{state}/team.json"
         self.stopped = f"{state}/stopped.json"
         self.table = f"{state}/table.json"
@@ -72,7 +73,7 @@ class Paths:
 
     def disk_trouble(self) -> str | None:
         room = os.statvfs(self.state)
-        if room.f_blocks and (room.f_bfree if os.geteuid() == 0 else room.f_bavail) * room.f_frsize < _ROOM:
+        if room.f_blocks and (room.f_bfree if os.geteuid() == 0 else room.f_bavail) * room.f_frsize < _MIN_FREE_BYTES:
             return f"The disk that holds {self.state} is full. Nothing stored has been lost; free some space."
         return None
 
@@ -82,11 +83,13 @@ class Paths:
     def log(self, name: str) -> str:
         return f"{self.logs}/{name}.log"
 
-    def told(self, service: str) -> str:
+    def receipts(self, service: str) -> str:
+        """The folder that records which notifications a service has sent."""
         return f"{self.state}/told/{service}"
 
     def agent(self, name: str, part: str = "") -> str:
         return f"{self.state}/agents/{name}/{part}".rstrip("/")
 
     def socket(self, purpose: str, agent: str = "") -> str:
-        return f"{os.readlink(self.sockets_link)}/{purpose}{agent and '-' + _digest(agent)}"
+        name = f"{purpose}-{_digest(agent)}" if agent else purpose
+        return f"{os.readlink(self.sockets_link)}/{name}"

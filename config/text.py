@@ -19,7 +19,7 @@ _CONTROLS |= {
 
 
 def inert(text: str) -> str:
-    """Text that a terminal shows and does not obey."""
+    """Spell out control characters, so that a terminal shows them and does not obey them."""
     return text.replace("\r\n", "\n").translate(_CONTROLS)
 
 

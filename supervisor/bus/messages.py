@@ -158,8 +158,8 @@ class Card(Struct, kw_only=True):
     reopened_at: float | None = None  # when the latest relapse began
 
 
-class Reach(Struct, frozen=True):
-    """One way of notifying the owner."""
+class DestinationStatus(Struct, frozen=True):
+    """How notifications to one destination are going."""
 
     name: str  # never the URL
     error: str | None = None
@@ -169,7 +169,7 @@ class Reach(Struct, frozen=True):
 class Table(Message, frozen=True):
     agents: list[Row]
     cards: list[Card] = []
-    notify: list[Reach] = []
+    notify: list[DestinationStatus] = []
     changed_at: float = 0  # on the monotonic clock
 
 

@@ -90,7 +90,7 @@ def paths(client: Client, as_json: bool) -> None:
         "logs": paths.logs,
         "mail": paths.mail_db,
         "cards": paths.sight_db,
-        "notified": paths.told("").rstrip("/"),
+        "notified": paths.receipts("").rstrip("/"),
         "agents": paths.agent(""),
         "shim": paths.shim,
         "sockets": str(Path(paths.sockets_link).resolve()) if client.running else None,

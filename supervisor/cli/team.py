@@ -18,7 +18,7 @@ from ..client import team_control
 from ..client.client import Client
 from .common import say
 from .journal import tell
-from .notify import warn_if_out_of_reach
+from .notify import warn_if_unreachable
 from .status import show_status
 
 _NAMED = 5
@@ -45,7 +45,7 @@ def up(client: Client, detach: bool) -> None:
         client.events(cursor, last=1)  # The table covers what has happened so far.
         say(f"The team is up, with {count(len(team.agents), 'agent')}.")
         show_status(client.status())
-        warn_if_out_of_reach(team)
+        warn_if_unreachable(team)
         if not detach:
             _follow(client, cursor, width=max(map(len, ["team", *team.agents])))
     except (KeyboardInterrupt, Terminated):

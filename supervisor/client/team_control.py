@@ -27,9 +27,8 @@ from ..notify.carriers import url_problem
 from ..process import locks
 from ..process.loop import Loop
 from ..process.tree import MARKER
-from ..router import store
 from ..storage import database
-from ..watchdog import cards
+from ..storage.migrations import MAIL_MIGRATIONS, SIGHT_MIGRATIONS
 from .client import Client, wait_for
 
 UP_TIMEOUT = 60.0
@@ -76,8 +75,8 @@ def up(client: Client, env: dict[str, str] | None = None) -> Team:
             pid = client.pid("supervisor")
             raise UserError(f"This team is already running (supervisor pid {pid}). To apply changes: `inview reload`")
         try:
-            database.check(paths.mail_db, store.MIGRATIONS)
-            database.check(paths.sight_db, cards.MIGRATIONS)
+            database.check(paths.mail_db, MAIL_MIGRATIONS)
+            database.check(paths.sight_db, SIGHT_MIGRATIONS)
             pid = _start_supervisor(team, paths, lock, env)
         finally:
             os.close(lock)

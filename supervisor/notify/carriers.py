@@ -12,7 +12,7 @@ import warnings
 from typing import TYPE_CHECKING
 
 from .destinations import DESKTOP
-from .news import Notice
+from .notices import Notice
 
 if TYPE_CHECKING:
     from apprise import NotifyBase
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 NOT_UNDERSTOOD = "Apprise does not understand this URL, or its service needs a package that is not installed"
 
 _APPLESCRIPT = "on run argv\ndisplay notification (item 2 of argv) with title (item 1 of argv)\nend run"
-# By Apprise's module names. The first have no mentions. The second render Markdown in what Apprise takes for text.
+# These are Apprise's module names. The first set has no mentions, and the second renders Markdown even in plain text.
 _VERBATIM = {"custom_json", "custom_form", "custom_xml", "email", "ntfy"}
 _RENDER_MARKDOWN = {"discord", "fluxer", "guilded", "mattermost", "revolt", "zulip"}
 _MENTION = re.compile(r"(?<![^\W_])@|@(?=everyone|here)")
@@ -28,7 +28,7 @@ _MARKDOWN = re.compile(r"[\\`*_~|\[\]<>#]")
 
 
 def carry(url: str, notice: Notice) -> str | None:
-    """Why it could not be sent."""
+    """Send the notice. Returns why that failed, or None."""
     return _to_desktop(notice) if url == DESKTOP else _to_apprise(url, notice)
 
 
@@ -59,7 +59,7 @@ def _service(url: str) -> "NotifyBase | None":
 
 
 def url_problem(url: str) -> str | None:
-    """What can be told without sending anything."""
+    """What is wrong with a URL, as far as can be seen without sending anything."""
     return None if url == DESKTOP or _service(url) is not None else NOT_UNDERSTOOD
 
 
@@ -84,6 +84,7 @@ def _to_apprise(url: str, notice: Notice) -> str | None:
     )
     if result:
         return None
+    # Apprise gives the reason for a failure only in its log.
     said = " ".join(entry.message for entry in result.logs())
     if status := re.search(r"error=([1-5]\d\d)\b", said):
         return f"the service answered HTTP {status[1]}"

@@ -12,7 +12,7 @@ from ...config.team import VARIABLE
 
 DESKTOP = "desktop"
 NO_DESKTOP = "INVIEW_NO_DESKTOP"
-NO_WAY = (
+NO_DESTINATION = (
     "inview has no way to reach you, so cards will show only in `inview status` and `inview top`. "
     "Add a URL under `notify:` in the config, then try it with `inview notify test`."
 )
@@ -26,11 +26,11 @@ class Destination:
 
     @property
     def key(self) -> str:
-        """Stays the same when the list is reordered, or a variable's value changes."""
+        """Names its receipt. It stays the same when the list is reordered, or a variable's value changes."""
         return hashlib.sha256(self.written.encode("utf-8", "replace")).hexdigest()[:16]
 
     @property
-    def unset(self) -> str | None:
+    def variable_error(self) -> str | None:
         missing = [name for name in VARIABLE.findall(self.written) if not os.environ.get(name)]
         return f"the variable {missing[0]} is not set" if missing else None
 

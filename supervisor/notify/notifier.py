@@ -10,91 +10,97 @@ import msgspec
 
 from ...config.paths import replace_file
 from ...config.team import Team
-from ..bus.messages import Card, Reach
+from ..bus.messages import Card, DestinationStatus
 from ..process import locks
-from . import news
+from . import notices
 from .destinations import Destination, destinations
-from .news import Told
-from .sending import Sending
+from .notices import Receipt
+from .sending import SendAttempt
 
-LAST_CALL = 2.0  # for what is on its way when the team goes down
+CLOSE_TIMEOUT = 2.0  # A notice that is on its way when the team goes down gets this long.
 
-Record = Callable[[str, str], None]  # takes an event's kind and text
+RecordEvent = Callable[[str, str], None]  # It takes an event's kind and text.
 
 
 class Channel:
-    """There is no queue: each try says what differs between the cards and what was last told."""
+    """Keeps one destination up to date. It has no queue: each try reports how the cards differ from the receipt."""
 
-    def __init__(self, to: Destination, folder: str, record: Record) -> None:
-        self.to, self._record = to, record
+    def __init__(self, to: Destination, folder: str, record: RecordEvent) -> None:
+        self._to, self._record = to, record
         self._path, self._lock = f"{folder}/{to.key}.json", f"{folder}/{to.key}.lock"
-        self._told: Told | None = None
-        self._under_way: tuple[Sending, Told, str] | None = None
+        self._receipt: Receipt | None = None
+        self._under_way: tuple[SendAttempt, Receipt, str] | None = None
         self._due_at: float | None = None
-        self._failure: tuple[str, float] | None = None  # the last error, and when the first one came
+        self._failure: tuple[str, float] | None = None  # This is the last error, and when the first one came.
         self._waiting = 0
 
+    def renumber(self, to: Destination) -> None:
+        """The same URL may have moved in the config's list, which changes its name."""
+        self._to = to
+
     @property
-    def reach(self) -> Reach:
-        return Reach(self.to.name, self._failure[0] if self._failure else self.to.unset, self._waiting)
+    def status(self) -> DestinationStatus:
+        return DestinationStatus(
+            self._to.name, self._failure[0] if self._failure else self._to.variable_error, self._waiting
+        )
 
     def step(self, cards: list[Card], team: str, now: float) -> None:
-        if not self._settle(now) or not (told := self._load()):
+        if not self._settle(now) or not (receipt := self._load_receipt()):
             return
-        items = news.untold(cards, told, time.time())
-        self._waiting = len(items)
-        if not items:
+        changes = notices.unsent_changes(cards, receipt, time.time())
+        self._waiting = len(changes)
+        if not changes:
             self._due_at = self._failure = None
         elif self._due_at is None:
-            self._due_at = now + news.GATHER
+            self._due_at = now + notices.GATHER
         elif now >= self._due_at:
-            self._send(news.compose(items, team), news.after_telling(items, cards, told))
+            self._send(notices.compose(changes, team), notices.receipt_after(changes, cards, receipt))
 
     def close(self, timeout: float) -> None:
         if self._under_way and not self._under_way[0].wait(timeout):
             self._under_way[0].abandon()
 
-    def _load(self) -> Told | None:
+    def _load_receipt(self) -> Receipt | None:
         """None while a sender that outlived its parent may still write a receipt."""
-        if self._told is None and not locks.is_held(self._lock):
+        if self._receipt is None and not locks.is_held(self._lock):
             try:
-                self._told = msgspec.json.decode(Path(self._path).read_bytes(), type=Told)
+                self._receipt = msgspec.json.decode(Path(self._path).read_bytes(), type=Receipt)
             except (OSError, msgspec.DecodeError):
-                self._told = Told(since=time.time())
+                self._receipt = Receipt(since=time.time())
                 with contextlib.suppress(OSError):
                     os.makedirs(os.path.dirname(self._path), exist_ok=True)
-                    replace_file(self._path, msgspec.json.encode(self._told))
-        return self._told
+                    replace_file(self._path, msgspec.json.encode(self._receipt))
+        return self._receipt
 
-    def _send(self, notice: news.Notice, told: Told) -> None:
+    def _send(self, notice: notices.Notice, receipt: Receipt) -> None:
         lock = None
         with contextlib.suppress(OSError):  # A full disk must not keep a card from the owner.
             lock = locks.take(self._lock, wait=False)
-        self._under_way = Sending(self.to, notice, (self._path, told), lock), told, notice.title
+        self._under_way = SendAttempt(self._to, notice, (self._path, receipt), lock), receipt, notice.title
         if lock is not None:
             os.close(lock)
 
     def _settle(self, now: float) -> bool:
-        """Whether nothing is under way any more."""
+        """Take the outcome of a try that has ended. Returns whether none is under way any more."""
         if not self._under_way:
             return True
-        sending, told, title = self._under_way
-        if not sending.wait(0):
+        attempt, receipt, title = self._under_way
+        if not attempt.wait(0):
             return False
         self._under_way = None
-        if sending.error is None:
-            self._told, self._due_at, self._failure = told, None, None
-            self._record("notified", f"Sent to {self.to.name}: {title}")
+        if attempt.error is None:
+            self._receipt, self._due_at, self._failure = receipt, None, None
+            self._record("notified", f"Sent to {self._to.name}: {title}")
             return True
         before, since = self._failure or (None, now)
-        self._failure, self._due_at = (sending.error, since), now + news.retry_after(now - since)
-        if sending.error != before:
-            self._record("notify_failed", f"Not sent to {self.to.name}: {sending.error}. inview keeps trying.")
+        self._failure, self._due_at = (attempt.error, since), now + notices.retry_after(now - since)
+        if attempt.error != before:
+            self._record("notify_failed", f"Not sent to {self._to.name}: {attempt.error}. inview keeps trying.")
         return True
 
 
 class Notifier:
-    def __init__(self, folder: str, record: Record) -> None:
+    def __init__(self, folder: str, record: RecordEvent) -> None:
         self._folder, self._record = folder, record
         self._settings: tuple[tuple[str, ...], bool] | None = None
         self._channels: dict[str, Channel] = {}
@@ -106,11 +112,11 @@ class Notifier:
         for channel in self._channels.values():
             channel.step(cards, team_name(team.config), now)
 
-    def reaches(self) -> list[Reach]:
-        return [channel.reach for channel in self._channels.values()]
+    def statuses(self) -> list[DestinationStatus]:
+        return [channel.status for channel in self._channels.values()]
 
     def close(self) -> None:
-        deadline = time.monotonic() + LAST_CALL
+        deadline = time.monotonic() + CLOSE_TIMEOUT
         for channel in self._channels.values():
             channel.close(max(deadline - time.monotonic(), 0))
 
@@ -118,7 +124,7 @@ class Notifier:
         old, self._channels = self._channels, {}
         for to in wanted:
             self._channels[to.key] = channel = old.pop(to.key, None) or Channel(to, self._folder, self._record)
-            channel.to = to
+            channel.renumber(to)
         for channel in old.values():
             channel.close(0)
         with contextlib.suppress(OSError):  # One that is added back later must not hear of all that it missed.

@@ -1,7 +1,7 @@
 """One try at one destination, in a process of its own.
 
-So a hang can be ended, and Apprise and its logs stay out of the watchdog. The process stores its own receipt:
-if the watchdog is killed as the message arrives, the next one does not send it again.
+That way a hang can be ended, and Apprise and its logs stay out of the watchdog. The process stores the receipt
+itself, so that if the watchdog is killed as the message arrives, the next one does not send it again.
 """
 
 import contextlib
@@ -16,27 +16,29 @@ import msgspec
 from ...config.paths import replace_file
 from .carriers import carry
 from .destinations import Destination
-from .news import Notice, Told
+from .notices import Notice, Receipt
 
 SEND_TIMEOUT = 30
 _FAILED = 3
 
 
-class Job(msgspec.Struct):
+class SendJob(msgspec.Struct):
     url: str
     notice: Notice
-    receipt: tuple[str, Told] | None
+    receipt: tuple[str, Receipt] | None
 
 
-class Sending:
+class SendAttempt:
     """The process holds `lock` for as long as it lives. `error` is known once `wait` has returned true."""
 
     def __init__(
-        self, to: Destination, notice: Notice, receipt: tuple[str, Told] | None = None, lock: int | None = None
+        self, to: Destination, notice: Notice, receipt: tuple[str, Receipt] | None = None, lock: int | None = None
     ) -> None:
-        self.error = to.unset
+        self.error = to.variable_error
         self._process: subprocess.Popen[bytes] | None = None
-        self._thread = threading.Thread(target=self._converse, args=[Job(to.url, notice, receipt)], daemon=True)
+        self._thread = threading.Thread(
+            target=self._await_outcome, args=[SendJob(to.url, notice, receipt)], daemon=True
+        )
         if not self.error:
             try:
                 self._process = subprocess.Popen(
@@ -50,7 +52,7 @@ class Sending:
                 self.error = f"the sender could not be started ({error.strerror})"
         self._thread.start()
 
-    def _converse(self, job: Job) -> None:
+    def _await_outcome(self, job: SendJob) -> None:
         if not self._process:
             return
         self.error = "the sender failed"
@@ -74,7 +76,7 @@ class Sending:
 
 def main() -> None:
     signal.alarm(SEND_TIMEOUT)
-    job = msgspec.json.decode(sys.stdin.buffer.read(), type=Job)
+    job = msgspec.json.decode(sys.stdin.buffer.read(), type=SendJob)
     with contextlib.redirect_stdout(sys.stderr):
         error = carry(job.url, job.notice)
     if error:

@@ -15,9 +15,9 @@ from ..bus.card_kinds import CardKind
 from ..bus.link import Incoming, Link
 from ..process.service import Service
 from ..storage import database
-from .dispatcher import MailDispatcher, check_text
-from .lease import Lease
-from .store import MIGRATIONS
+from ..storage.migrations import MAIL_MIGRATIONS
+from .dispatcher import MailDispatcher
+from .lease import TableLease
 
 FIRST_TABLE_WAIT = 1.5  # A new router would otherwise call all mail held until the watchdog next speaks.
 
@@ -30,40 +30,39 @@ class Router:
         paths, self._loop = service.paths, service.loop
         self._path = paths.mail_db
         self._team = TeamFile(paths.team)
-        self._database = database.open_database(self._path, MIGRATIONS, durable=True)
+        self._database = database.open_database(self._path, MAIL_MIGRATIONS, durable=True)
         self._dispatcher = MailDispatcher(self._database, self._team.current())
-        self._lease = Lease(paths)
+        self._lease = TableLease(paths)
         self._link = Link.connect(paths.socket("bus"), "router")
         self._reported: m.MailReport | None = None
         self._failure: str | None = None
-        self._lease.news.socket.poll(int(FIRST_TABLE_WAIT * 1000))
-        self._loop.watch(self._lease.news.socket, self._receive)
+        self._lease.subscription.socket.poll(int(FIRST_TABLE_WAIT * 1000))
+        self._loop.watch(self._lease.subscription.socket, self._receive)
         self._loop.watch(self._link.socket, self._receive)
 
     def tick(self) -> None:
         if self._failure:
             with contextlib.suppress(UserError):
-                self._commit(lambda: database.record(self._database, None, "storage", "Mail can be stored again."))
+                self._commit(
+                    lambda: database.record_event(self._database, None, "storage", "Mail can be stored again.")
+                )
                 self._failure = None
         self._follow_table(review=True)
-        self._dispatcher.mail.touched |= {name for name, depth in self._dispatcher.mail.depth.items() if depth}
         self._reported = None
-        self._announce()
+        self._announce(repeat_all=True)
 
     def _receive(self) -> None:
-        self._follow_table()  # First, so that no request is decided on a table that has been replaced.
+        self._follow_table()  # This comes first, so that no request is decided on a table that has been replaced.
         self._link.serve(lambda incoming: self._commit(lambda: self._handle(incoming)))
         self._announce()
 
     def _follow_table(self, review: bool = False) -> None:
-        dispatcher, before = self._dispatcher, self._dispatcher.rows
-        dispatcher.team = self._team.current()
-        dispatcher.rows = self._lease.rows()
-        if review or dispatcher.rows != before:
+        changed = self._dispatcher.follow(self._team.current(), self._lease.rows())
+        if review or changed:
             try:
-                self._commit(lambda: dispatcher.review(time.time()))
-            except UserError as refusal:
-                log.warning("%s", refusal)
+                self._commit(lambda: self._dispatcher.review(time.time()))
+            except UserError as error:
+                log.warning("%s", error)
 
     def _commit(self, work: Callable[[], T]) -> T:
         changes = self._database.total_changes
@@ -72,9 +71,9 @@ class Router:
                 result = work()
         except (UserError, sqlite3.Error, OverflowError) as error:
             if self._database.total_changes != changes or isinstance(error, sqlite3.Error):
-                self._dispatcher.forget()
+                self._dispatcher.on_rollback()
             if isinstance(error, sqlite3.Error):
-                self._failure = str(database.damaged(self._path, error))
+                self._failure = str(database.explain_error(self._path, error))
                 raise UserError(f"Nothing was stored. {self._failure}") from None
             raise UserError("There is no such id." if isinstance(error, OverflowError) else str(error)) from None
         return result
@@ -89,25 +88,24 @@ class Router:
             case m.Claim() as claim:
                 return dispatcher.claim(sender, claim)
             case m.Delivered(numbers):
-                dispatcher.mail.deliver(sender, numbers)
+                dispatcher.deliver(sender, numbers)
             case m.Release(number):
                 dispatcher.release(number)
             case m.TaskOrder() as order:
-                if order.action == "add" or order.text.strip():
-                    check_text(order.text)
-                answer = m.Done(dispatcher.tasks.carry_out(order, sender, dispatcher.team, dispatcher.rows))
+                answer = m.Done(dispatcher.carry_out_task_order(sender, order))
             case m.ListTeam():
                 answer = m.Done(dispatcher.describe_team(sender))
         dispatcher.settle(now)
         return answer
 
-    def _announce(self) -> None:
+    def _announce(self, repeat_all: bool = False) -> None:
+        """Tell workers what they may claim, and the watchdog what waits."""
         dispatcher = self._dispatcher
-        if not dispatcher.mail.touched and self._reported:
+        offers = dispatcher.take_offers(repeat_all)
+        if not offers and self._reported:
             return
-        for name in dispatcher.mail.touched:
-            self._link.send(name, dispatcher.waiting(name))
-        dispatcher.mail.touched.clear()
+        for name, waiting in offers.items():
+            self._link.send(name, waiting)
         report = dispatcher.report(time.monotonic())
         if self._failure:
             request = m.CardRequest(CardKind.STORAGE, None, f"No mail can be accepted or delivered. {self._failure}")

@@ -7,18 +7,18 @@ from ...config.names import title
 from ...config.team import Team
 from ...config.text import one_line
 from ..bus.messages import Row
-from .store import MailStore
-from .tasks import Tasks
+from .mail_store import MailStore
+from .tasks import TaskStore
 
 _MOST_LISTED = 30
 
 
-class Absences:
-    def __init__(self, connection: sqlite3.Connection, mail: MailStore, tasks: Tasks) -> None:
-        self._run, self._mail, self._tasks = connection.execute, mail, tasks
+class AbsenceTracker:
+    def __init__(self, connection: sqlite3.Connection, mail: MailStore, tasks: TaskStore) -> None:
+        self._execute, self._mail, self._tasks = connection.execute, mail, tasks
 
     def follow(self, team: Team, rows: dict[str, Row]) -> None:
-        away = {row["agent"]: row["forwarded"].split() for row in self._run("SELECT * FROM absences")}
+        away = {row["agent"]: row["forwarded"].split() for row in self._execute("SELECT * FROM absences")}
         for name, row in rows.items():
             if not (agent := team.agents.get(name)) or not agent.can_receive_inbox:
                 continue
@@ -34,10 +34,10 @@ class Absences:
 
     def note_forwarded(self, name: str, numbers: list[int]) -> None:
         listed = "".join(f"{number} " for number in numbers)
-        self._run("UPDATE absences SET forwarded = forwarded || ? WHERE agent = ?", (listed, name))
+        self._execute("UPDATE absences SET forwarded = forwarded || ? WHERE agent = ?", (listed, name))
 
     def _left(self, team: Team, row: Row) -> None:
-        self._run("INSERT INTO absences (agent, since) VALUES (?, ?)", (row.name, time.time()))
+        self._execute("INSERT INTO absences (agent, since) VALUES (?, ?)", (row.name, time.time()))
         who = title(row.name)
         what = "is down" if row.sight == "down" else f"is out of sight: inview cannot see what {who} does"
         text = f"{who} {what}. Assign {who} nothing new, and do not redo what {who} is working on."
@@ -51,7 +51,7 @@ class Absences:
         self._tell_lead(team, row.name, text)
 
     def _returned(self, team: Team, name: str, forwarded: list[str]) -> None:
-        self._run("DELETE FROM absences WHERE agent = ?", (name,))
+        self._execute("DELETE FROM absences WHERE agent = ?", (name,))
         text = f"{title(name)} is back in sight and can be given work again."
         if forwarded:
             more = len(forwarded) - _MOST_LISTED

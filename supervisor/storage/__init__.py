@@ -1,1 +1,1 @@
-"""The SQLite files: opening them, their migrations, and read-only queries."""
+"""The SQLite files: opening them, their migrations, read-only queries, and the store of cards."""

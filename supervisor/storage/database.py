@@ -1,4 +1,7 @@
-"""SQLite files. Each has one writer, so a frozen router can never hold a lock against the watchdog."""
+"""Opens, checks and reads the SQLite files.
+
+Each has one writer, so a frozen router can never hold a lock against the watchdog.
+"""
 
 import contextlib
 import os
@@ -10,11 +13,10 @@ from urllib.parse import quote
 
 from ...config.errors import UserError
 
-HISTORY = 50_000  # events kept in each file
-EVENTS = "CREATE TABLE events (id INTEGER PRIMARY KEY, at REAL NOT NULL, agent TEXT, kind TEXT NOT NULL, text TEXT);"
+MAX_EVENTS = 50_000  # Each file keeps this many, and drops the oldest.
 
 
-def damaged(path: str, error: sqlite3.Error) -> UserError:
+def explain_error(path: str, error: sqlite3.Error) -> UserError:
     if getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
         return UserError(
             f"{path} is damaged ({error}). inview has not changed it. Restore it from a backup, rescue it with "
@@ -34,7 +36,7 @@ def open_database(path: str, migrations: Sequence[str], durable: bool = False) -
         for number, script in enumerate(migrations[version:], version + 1):
             database.executescript(f"BEGIN; {script} PRAGMA user_version = {number}; COMMIT;")
     except sqlite3.Error as error:
-        raise damaged(path, error) from None
+        raise explain_error(path, error) from None
     return database
 
 
@@ -46,6 +48,7 @@ def _version(database: sqlite3.Connection, path: str, migrations: Sequence[str])
 
 
 def check(path: str, migrations: Sequence[str]) -> None:
+    """Raise if the file is damaged or too new, without changing it."""
     with _reading(path) as database:
         if not database:
             return
@@ -56,8 +59,8 @@ def check(path: str, migrations: Sequence[str]) -> None:
             raise error
 
 
-def read(path: str, query: str, *parameters: Any) -> list[dict[str, Any]]:
-    """Rows for the command line, whether or not the team is running."""
+def read(path: str, query: str, *parameters: Any) -> list[Any]:
+    """Each row as a dict. A file that has not been made yet has none."""
     with _reading(path) as database:
         if not database or not database.execute("PRAGMA user_version").fetchone()[0]:
             return []
@@ -75,12 +78,12 @@ def _reading(path: str) -> Iterator[sqlite3.Connection | None]:
         with contextlib.closing(sqlite3.connect(f"file:{quote(path)}?mode=ro", uri=True)) as database:
             yield database
     except sqlite3.Error as error:
-        raise damaged(path, error) from None
+        raise explain_error(path, error) from None
 
 
-def record(database: sqlite3.Connection, agent: str | None, kind: str, text: str) -> None:
+def record_event(database: sqlite3.Connection, agent: str | None, kind: str, text: str) -> None:
     """Add to the history, within the caller's transaction."""
     query = "INSERT INTO events (at, agent, kind, text) VALUES (?, ?, ?, ?)"
     number = database.execute(query, (time.time(), agent, kind, text)).lastrowid or 0
     if number % 1000 == 0:
-        database.execute("DELETE FROM events WHERE id <= ?", (number - HISTORY,))
+        database.execute("DELETE FROM events WHERE id <= ?", (number - MAX_EVENTS,))

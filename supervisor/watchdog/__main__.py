@@ -1,4 +1,4 @@
-"""The watchdog process: a loop around `TableBuilder`."""
+"""The watchdog process: it turns what arrives on the bus into the table and the cards, and publishes both."""
 
 import logging
 import os
@@ -10,19 +10,20 @@ from ...config.errors import UserError
 from ...config.paths import replace_file
 from ...config.team import Caps, Team, TeamFile
 from ..bus import messages as m
+from ..bus.card_kinds import CardKind
 from ..bus.link import EVERYONE, Incoming, Link
-from ..notify import alarm
 from ..notify.notifier import Notifier
 from ..process import locks
 from ..process.service import Service
-from . import verdicts, wording
-from .cards import Cards, Wanted
-from .table_builder import OUT_OF_SIGHT, TableBuilder, spent_by_others
+from ..storage.card_store import CardStore
+from . import verdicts
+from .cards_from_verdicts import CardPlanner
+from .table_builder import TableBuilder, spent_by_others
 
-TICK, LARGE_TEAM_TICK = 0.5, 1.0  # News is acted on at once; this only renews the lease.
+TICK, LARGE_TEAM_TICK = 0.5, 1.0  # A change is acted on at once. The tick only renews the lease.
 LARGE_TEAM = 50
-WARM_UP = 2.0  # for running workers to answer a new watchdog, before it says anything about them
-DEAD_SUPERVISOR, HUNG_SUPERVISOR = 2.0, 15.0
+WARM_UP = 2.0  # A new watchdog gives running workers this long to answer before it says anything about them.
+DEAD_SUPERVISOR_TIMEOUT, HUNG_SUPERVISOR_TIMEOUT = 2.0, 15.0
 
 log = logging.getLogger(__name__)
 
@@ -33,91 +34,103 @@ class Watchdog:
     def __init__(self, service: Service) -> None:
         self._paths = service.paths
         self._team = TeamFile(self._paths.team)
-        self._cards = Cards(self._paths.sight_db)
-        self.notifier = Notifier(self._paths.told("watchdog"), lambda kind, text: self._cards.note(None, kind, text))
-        self._table = TableBuilder()
+        self._cards = CardStore(self._paths.sight_db)
+        self._notifier = Notifier(
+            self._paths.receipts("watchdog"), lambda kind, text: self._cards.add_event(None, kind, text)
+        )
+        self._builder = TableBuilder()
+        self._planner = CardPlanner(self._builder, self._cards)
         self.tick = LARGE_TEAM_TICK if len(self._team.current().agents) > LARGE_TEAM else TICK
         self._link = Link.connect(self._paths.socket("bus"), "watchdog")
         self._bus_time = 0.0
         self._echo_at = time.monotonic()
         self._supervisor_seen = 0.0
-        self._due = False
+        self._must_renew = False
         self._contents = self._written = b""
         self._changed_at = 0.0
         self._verdicts: dict[str, tuple[str, str | None]] = {}
-        self._restarting: dict[str, str] = {}
+        self._restarting: dict[str, str] = {}  # By agent, the run that the supervisor was asked to restart.
         service.loop.watch(self._link.socket, self._receive)
 
-    def sound_the_bus(self) -> None:
+    def ping_self(self) -> None:
+        """The ping's return shows that the bus works. It moves `_bus_time` on, and renews the table."""
         self._link.send("watchdog", m.Ping())
-        if not self._table.roster:
+        if not self._builder.roster:
             self._link.send("supervisor", m.Ping())
 
-    def tell_the_owner(self, now: float) -> None:
-        cards = [card for card in self._cards.latest() if card.kind != alarm.KIND]  # The supervisor tells of those.
-        self.notifier.step(self._team.current(), cards, now)
+    def notify_owner(self, now: float) -> None:
+        """The supervisor itself notifies of a service that is down, since that service may be the watchdog."""
+        cards = [card for card in self._cards.latest() if card.kind != CardKind.SERVICE_DOWN]
+        self._notifier.step(self._team.current(), cards, now)
+
+    def close(self) -> None:
+        self._notifier.close()
 
     def _receive(self) -> None:
         team = self._team.current()
         self._link.serve(lambda incoming: self._handle(incoming, team))
-        warming_up = self._bus_time < WARM_UP and self._table.unheard()
-        if self._due and self._table.roster and not warming_up:
-            self._due = False
+        warming_up = self._bus_time < WARM_UP and self._builder.unheard()
+        if self._must_renew and self._builder.roster and not warming_up:
+            self._must_renew = False
             self._renew(team)
 
     def _handle(self, incoming: Incoming, team: Team) -> m.Message | None:
-        builder = self._table
+        builder = self._builder
         match incoming.message:
             case m.Heartbeat() as beat if agent := team.agents.get(incoming.sender):
-                self._due |= builder.on_heartbeat(agent, beat, self._bus_time)
+                self._must_renew |= builder.on_heartbeat(agent, beat, self._bus_time)
             case m.Roster() as roster:
                 self._supervisor_seen = self._bus_time
-                self._due |= builder.on_roster(roster, self._bus_time)
+                self._must_renew |= builder.on_roster(roster, self._bus_time)
                 for name in builder.unheard():
                     self._link.send(name, m.Ping())
             case m.MailReport() as report:
-                self._due |= builder.on_mail_report(report)
+                self._must_renew |= builder.on_mail_report(report)
             case m.Ping() if incoming.sender == "watchdog":
                 now = time.monotonic()
                 self._bus_time += min(now - self._echo_at, self.tick * 1.2)
-                self._echo_at, self._due = now, True
+                self._echo_at, self._must_renew = now, True
             case m.Ping():
                 return m.Done()
             case m.Note(agent, kind, text):
-                self._cards.note(agent, kind, text)
+                self._cards.add_event(agent, kind, text)
             case m.Dismiss(number):
                 if not (card := next((card for card in self._cards.all_open() if card.id == number), None)):
                     raise UserError(f"There is no open card {number}.")
                 self._cards.change(card, dismissed=True)
-                self._due = True
+                self._must_renew = True
                 return m.Done()
         return None
 
     def _renew(self, team: Team) -> None:
-        rows = self._table.rows(team, self._bus_time)
-        wanted = self._table.wanted(team, self._cards, self._bus_time)
-        allowance = HUNG_SUPERVISOR if locks.is_held(self._paths.lock("supervisor")) else DEAD_SUPERVISOR
-        if self._bus_time - self._supervisor_seen > allowance:
-            wanted["no_supervisor", ""] = Wanted(None, wording.NO_SUPERVISOR, "watchdog")
+        rows = self._builder.rows(team, self._bus_time)
+        wanted = self._planner.plan(team, self._bus_time, self._supervisor_is_missing())
         for row in rows:
             if self._verdicts.get(row.name) != (verdict := (row.sight, row.reason)):
                 self._verdicts[row.name] = verdict
-                self._cards.note(row.name, "sight", row.sight + (f" ({row.reason})" if row.reason else ""))
-        self._cards.reconcile(wanted, self._table.has_spoken, time.time())
+                self._cards.add_event(row.name, "sight", row.sight + (f" ({row.reason})" if row.reason else ""))
+        self._cards.reconcile(wanted, self._builder.has_reported, time.time())
         for row in rows:
-            self._respond(team, row)
+            self._apply_on_silence(team, row)
         self._cards.save()
-        table = m.Table(rows, [card for card in self._cards.all_open() if not card.dismissed], self.notifier.reaches())
+        table = m.Table(
+            rows, [card for card in self._cards.all_open() if not card.dismissed], self._notifier.statuses()
+        )
         if (contents := msgspec.msgpack.encode(table)) != self._contents:
             self._contents, self._changed_at = contents, time.monotonic()
         table = msgspec.structs.replace(table, changed_at=self._changed_at)
         self._link.send(EVERYONE, table)
         self._write(msgspec.json.encode(table))
         if team.caps != Caps():
-            self._tell_spend(rows)
+            self._send_team_spend(rows)
 
-    def _respond(self, team: Team, row: m.Row) -> None:
-        watched, card = self._table.agents[row.name], self._cards.open_card((OUT_OF_SIGHT, row.name))
+    def _supervisor_is_missing(self) -> bool:
+        is_alive = locks.is_held(self._paths.lock("supervisor"))
+        timeout = HUNG_SUPERVISOR_TIMEOUT if is_alive else DEAD_SUPERVISOR_TIMEOUT
+        return self._bus_time - self._supervisor_seen > timeout
+
+    def _apply_on_silence(self, team: Team, row: m.Row) -> None:
+        watched, card = self._builder.agents[row.name], self._cards.open_card((CardKind.OUT_OF_SIGHT, row.name))
         if not (card and watched.beat):
             return
         if self._restarting.get(row.name, row.run) != row.run:  # The order was carried out.
@@ -130,9 +143,9 @@ class Watchdog:
                 self._restarting[row.name] = row.run
                 self._link.send("supervisor", m.Order("restart", row.name, only_run=row.run))
 
-    def _tell_spend(self, rows: list[m.Row]) -> None:
+    def _send_team_spend(self, rows: list[m.Row]) -> None:
         for name, others in spent_by_others(rows).items():
-            beat = self._table.agents[name].beat
+            beat = self._builder.agents[name].beat
             if beat and beat.others != others:
                 self._link.send(name, m.TeamSpend(others))
 
@@ -155,9 +168,9 @@ def main() -> None:
     watchdog = Watchdog(service)
     for is_due in service.turns(watchdog.tick):
         if is_due:
-            watchdog.tell_the_owner(service.loop.now)
-            watchdog.sound_the_bus()
-    watchdog.notifier.close()
+            watchdog.notify_owner(service.loop.now)
+            watchdog.ping_self()
+    watchdog.close()
 
 
 if __name__ == "__main__":

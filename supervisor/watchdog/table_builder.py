@@ -1,41 +1,46 @@
-"""Everything the watchdog has heard, and the table and cards that follow from it. No I/O."""
+"""Everything the watchdog has heard, and the rows of the table that follow from it. No I/O."""
 
-from collections import defaultdict
 from dataclasses import dataclass
 
-from ...config.names import title
 from ...config.team import Agent, Team
 from ..bus.messages import CardRequest, Heartbeat, Mailbox, MailReport, Roster, Row, Usage, WorkerStatus, beat_interval
-from . import verdicts, wording
-from .cards import Cards, Topic, Wanted
+from . import verdicts
 from .verdicts import Verdict
-
-DOWN_CARD_AFTER = 10.0  # A restart that works is over long before this.
-OUT_OF_SIGHT = "out_of_sight"
 
 
 @dataclass
-class Watched:
+class WatchedAgent:
     worker: WorkerStatus
     heard_at: float
     beat: Heartbeat | None = None
     verdict: Verdict = Verdict("starting")  # noqa: RUF009 (it is frozen)
     down_since: float | None = None
 
+    @property
+    def card_requests(self) -> tuple[CardRequest, ...]:
+        return self.beat.card_requests if self.beat and self.verdict.sight != "stopped" else ()
+
+    def has_been_down_for(self, seconds: float, now: float) -> bool:
+        return self.down_since is not None and now - self.down_since >= seconds
+
 
 class TableBuilder:
-    """`now` is the time for which the bus has been seen to work, so that its outages count against nobody."""
+    """`now` is the time for which the bus has been seen to work, so that its outages count against nobody.
+
+    Each `on_` method returns whether the table must be made again at once.
+    """
 
     def __init__(self) -> None:
-        self.agents: dict[str, Watched] = {}
+        self.agents: dict[str, WatchedAgent] = {}
         self.roster: Roster | None = None
         self.mail: MailReport | None = None
-        self._early: dict[str, Heartbeat] = {}  # from a run that the roster does not name yet
+        self._early: dict[str, Heartbeat] = {}  # These come from runs that the roster does not name yet.
 
     def on_roster(self, roster: Roster, now: float) -> bool:
-        """Each `hear` returns whether the table must be made again at once."""
         changed, self.roster = roster != self.roster, roster
-        self.agents = {name: self.agents.get(name) or Watched(worker, now) for name, worker in roster.workers.items()}
+        self.agents = {
+            name: self.agents.get(name) or WatchedAgent(worker, now) for name, worker in roster.workers.items()
+        }
         for name, worker in roster.workers.items():
             watched = self.agents[name]
             if worker.run != watched.worker.run:
@@ -63,6 +68,7 @@ class TableBuilder:
         )
 
     def unheard(self) -> list[str]:
+        """The running agents whose current run has sent no heartbeat."""
         return [name for name, watched in self.agents.items() if watched.worker.state == "running" and not watched.beat]
 
     def rows(self, team: Team, now: float) -> list[Row]:
@@ -78,7 +84,6 @@ class TableBuilder:
         elif watched.down_since is None:
             watched.down_since = now
         live = beat if verdict.sight not in ("down", "stopped") else None
-        long_down = watched.down_since is not None and now - watched.down_since >= agent.watch.confirm
         return Row(
             name=agent.name,
             sight=verdict.sight,
@@ -88,7 +93,7 @@ class TableBuilder:
             worker_pid=worker.worker_pid,
             last_hook_at=beat.evidence.last_hook_at if beat else None,
             run=worker.run,
-            away=verdict.sight == OUT_OF_SIGHT or long_down,
+            away=verdict.sight == "out_of_sight" or watched.has_been_down_for(agent.watch.confirm, now),
             detail=live.detail if live else worker.detail,
             mail=self.mail.mailboxes.get(agent.name, Mailbox()) if self.mail else Mailbox(),
             mail_wait=live.mail_wait if live else None,
@@ -98,66 +103,13 @@ class TableBuilder:
             faults=live.faults if live else (),
         )
 
-    def has_spoken(self, source: str) -> bool:
+    def has_reported(self, source: str) -> bool:
+        """Whether a process has said enough that its not asking for a card means that the card has cleared."""
         if source == "router":
             return self.mail is not None
         watched = self.agents.get(source)
         has_looked = watched and watched.beat and watched.beat.activity != "unknown"
         return not watched or watched.worker.state == "stopped" or bool(has_looked)
-
-    def wanted(self, team: Team, cards: Cards, now: float) -> dict[Topic, Wanted]:
-        """The cards that should be open, given the verdicts that `rows` last reached."""
-        wanted: dict[Topic, Wanted] = {}
-        limited: dict[str, list[CardRequest]] = defaultdict(list)
-
-        def add(request: CardRequest, source: str) -> None:
-            if not (request.ripe or cards.open_card((request.kind, request.agent or ""))):
-                return
-            # One trouble, one card: what follows from an agent's absence joins the card about it.
-            topics = [(kind, request.agent or "") for kind in (OUT_OF_SIGHT, "crash_loop", "down")]
-            joins = [wanted[topic] for topic in topics if topic in wanted and request.kind == "mail_held"]
-            own = Wanted(request.agent, request.text, source)
-            card = joins[0] if joins else wanted.setdefault((request.kind, request.agent or ""), own)
-            if request.text not in card.text:
-                card.text += f"\n{request.text}"
-
-        for request in self.roster.card_requests if self.roster else ():
-            add(request, "supervisor")
-        for name, watched in self.agents.items():
-            if not (agent := team.agents.get(name)):
-                continue
-            if card := _sight_card(agent, watched, cards):
-                wanted[OUT_OF_SIGHT, name] = card
-            timeout = 0 if cards.open_card(("down", name)) else DOWN_CARD_AFTER  # A new watchdog keeps the card.
-            long_down = watched.down_since is not None and now - watched.down_since >= timeout
-            if long_down and ("crash_loop", name) not in wanted:
-                wanted["down", name] = Wanted(name, wording.down(agent, watched.worker.detail), "watchdog")
-            for request in watched.beat.card_requests if watched.beat and watched.verdict.sight != "stopped" else ():
-                if request.kind == "limited":
-                    limited[agent.engine].append(request)
-                else:
-                    add(request, name)
-        for engine, card_requests in limited.items():
-            names = [request.agent or "" for request in card_requests]
-            text = f"{', '.join(map(title, names))}: {card_requests[0].text}"
-            wanted["limited", engine] = Wanted(names[0] if len(names) == 1 else None, text, names[0])
-        for request in self.mail.card_requests if self.mail else ():
-            add(request, "router")
-        return wanted
-
-
-def _sight_card(agent: Agent, watched: Watched, cards: Cards) -> Wanted | None:
-    verdict, beat = watched.verdict, watched.beat
-    if verdict.reason and beat:
-        return Wanted(agent.name, wording.out_of_sight(agent, verdict.reason, beat), "watchdog", verdict.reason)
-    if beat and beat.lapsed_at > cards.last_open_at((OUT_OF_SIGHT, agent.name)):
-        return Wanted(agent.name, wording.lapse_missed(agent), "watchdog")
-    card = cards.open_card((OUT_OF_SIGHT, agent.name))
-    if not card or verdicts.clears(card, verdict, beat):
-        return None
-    restarted = beat and verdict.sight != "down"
-    text = wording.not_yet_back(agent, card.reason) if restarted else card.text.partition("\n")[0]
-    return Wanted(agent.name, text, "watchdog", card.reason)
 
 
 def spent_by_others(rows: list[Row]) -> dict[str, Usage]:

@@ -10,13 +10,13 @@ from msgspec import Struct
 from ...config.team import Agent, Watch
 from ..bus.messages import Card, Evidence, Heartbeat, Reason, Sight, WorkerStatus
 
-LAUNCH_ALLOWANCE = 30.0  # for a worker's first heartbeat: some engines must be asked things before they start
+LAUNCH_ALLOWANCE = 30.0  # The first heartbeat may be late, as some engines are asked things before they start.
 
 
 class Verdict(Struct, frozen=True):
     sight: Sight
     reason: Reason | None = None
-    certain: bool = False  # more than one missed hook stands behind it, so it is no blip
+    certain: bool = False  # More than one missed hook stands behind it, so `on_silence` may act on it.
 
 
 def judge(agent: Agent, worker: WorkerStatus, beat: Heartbeat | None, quiet_for: float, timeout: float) -> Verdict:

@@ -22,7 +22,7 @@ from inview.config.errors import UserError
 from inview.config.names import SERVICES
 from inview.supervisor.bus.messages import Send
 from inview.supervisor.client.client import Client
-from inview.supervisor.watchdog.cards import EPISODE_GAP
+from inview.supervisor.storage.card_store import EPISODE_GAP
 from support.crew import fake, until
 
 from .tools import names, scratch_crew

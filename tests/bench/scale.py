@@ -9,8 +9,9 @@ from pathlib import Path
 import pexpect
 import psutil
 
-from inview.supervisor.router.store import MIGRATIONS, MailStore
+from inview.supervisor.router.mail_store import MailStore
 from inview.supervisor.storage import database
+from inview.supervisor.storage.migrations import MAIL_MIGRATIONS
 from support.crew import INVIEW, fake, throughout, until
 
 from .speed import read_until
@@ -54,7 +55,7 @@ def idle():
 
 def store_mail(crew, messages, agents):
     crew.state.mkdir()
-    connection = database.open_database(crew.client.paths.mail_db, MIGRATIONS)
+    connection = database.open_database(crew.client.paths.mail_db, MAIL_MIGRATIONS)
     with connection:
         store = MailStore(connection)
         for number in range(messages):

@@ -5,18 +5,20 @@ import os
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import msgspec
 import pytest
 
 from inview.config.team import Agent, Team
 from inview.supervisor.bus.messages import Card, Roster, WorkerStatus
-from inview.supervisor.notify import carriers, news
+from inview.supervisor.notify import carriers, notices
 from inview.supervisor.notify.destinations import destinations
-from inview.supervisor.watchdog.cards import Cards, Wanted
+from inview.supervisor.storage.card_store import CardContent, CardStore
+from inview.supervisor.watchdog.cards_from_verdicts import CardPlanner
 from inview.supervisor.watchdog.table_builder import TableBuilder
 from support.crew import fake, throughout, until
 
 SECRET = "s3cret-t0ken"
-QUIET = news.GATHER + 2  # long enough for a message that should not come
+QUIET = notices.GATHER + 2  # long enough for a message that should not come
 
 
 class Webhook(ThreadingHTTPServer):
@@ -67,13 +69,13 @@ class Owner:
     """Hears at once what the watchdog's real cards call for."""
 
     def __init__(self, since=0):
-        self.cards, self.told = Cards(":memory:"), news.Told(since)
+        self.cards, self.receipt = CardStore(":memory:"), notices.Receipt(since)
 
     def at(self, now, *unseen, reachable=True):
-        wanted = {("out_of_sight", name): Wanted(name, f"{name} is unseen.", "watchdog") for name in unseen}
+        wanted = {("out_of_sight", name): CardContent(name, f"{name} is unseen.", "watchdog") for name in unseen}
         self.cards.reconcile(wanted, lambda _: True, now)
-        items = news.untold(self.cards.latest(), self.told, now) if reachable else []
-        self.told = news.after_telling(items, self.cards.latest(), self.told)
+        items = notices.unsent_changes(self.cards.latest(), self.receipt, now) if reachable else []
+        self.receipt = notices.receipt_after(items, self.cards.latest(), self.receipt)
         return [item.event for item in items]
 
 
@@ -98,16 +100,24 @@ def test_what_the_owner_dismissed_or_what_came_before_the_destination_is_not_new
     assert [owner.at(5, "oscar"), owner.at(20)] == [[], []]
 
 
+def test_a_stored_receipt_keeps_its_spelling():
+    stored = b'{"since":5.0,"last_word":{"1@10.000":"open"}}'
+    receipt = msgspec.json.decode(stored, type=notices.Receipt)
+    card = Card(id=1, agent="kelly", kind="down", text="Down.", opened_at=10)
+    assert notices.unsent_changes([card], receipt, 20) == []
+    assert msgspec.json.encode(receipt) == stored
+
+
 def test_a_large_team_failing_makes_one_short_message():
     cards = [Card(id=n, agent=f"a{n}", kind="down", text="\x1b[2Jdown", opened_at=0) for n in range(200)]
-    notice = news.compose(news.untold(cards, news.Told(0), 1), "shop")
+    notice = notices.compose(notices.unsent_changes(cards, notices.Receipt(0), 1), "shop")
     assert notice.title == "Needs you in shop: A0 (down), A1 (down), A2 (down) and 197 more"
     assert notice.body == "\\x1b[2Jdown\n\n" * 20 + "There are 180 more: `inview cards --all`"
 
 
 def test_card_text_stays_text(webhook):
     hook, text = webhook(), "<b>a</b> [b](c) @channel me@example.org \\074"
-    notice = news.Notice("Title", text)
+    notice = notices.Notice("Title", text)
     assert carriers.carry(hook.url, notice) is None
     assert carriers.carry(hook.url + "?format=html", notice) is None
     assert carriers.carry(f"mmost://127.0.0.1:{hook.server_port}/token", notice) is None
@@ -158,13 +168,13 @@ def test_a_message_on_its_way_when_the_watchdog_dies_is_not_sent_again(crew, web
 
 def test_a_new_watchdog_gives_no_all_clear_for_an_agent_that_is_still_down():
     team = Team(config="", state_dir="", agents={"kelly": Agent(name="kelly", command=("x",), cwd="/")})
-    cards = Cards(":memory:")
+    cards = CardStore(":memory:")
     for times in ((0, 60), (0,)):
         builder = TableBuilder()
         builder.on_roster(Roster({"kelly": WorkerStatus(state="down")}), 0)
         for now in times:
             builder.rows(team, now)
-            cards.reconcile(builder.wanted(team, cards, now), builder.has_spoken, now)
+            cards.reconcile(CardPlanner(builder, cards).plan(team, now), builder.has_reported, now)
         assert [card.kind for card in cards.all_open()] == ["down"]
 
 

@@ -10,8 +10,8 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, 
 from inview.config.team import Agent, MailRules, Team
 from inview.supervisor.bus import messages as m
 from inview.supervisor.router.dispatcher import MailDispatcher
-from inview.supervisor.router.store import MIGRATIONS
 from inview.supervisor.storage import database
+from inview.supervisor.storage.migrations import MAIL_MIGRATIONS
 from inview.supervisor.watchdog.verdicts import weigh
 from inview.workers.engines.facts import Call, Event, Hook, Prompted, Responded, ScreenState, ToolRan, TurnEnded
 from inview.workers.sight.evidence import EvidenceTracker
@@ -105,7 +105,7 @@ class Mail(RuleBasedStateMachine):
     def __init__(self):
         super().__init__()
         self.team = Team(config="", state_dir="", agents=AGENTS, lead="michael", mail=MailRules(forward_after=60))
-        self.connection = database.open_database(":memory:", MIGRATIONS)
+        self.connection = database.open_database(":memory:", MAIL_MIGRATIONS)
         self.dispatcher, self.skew = MailDispatcher(self.connection, self.team), 0
         self.rows = {name: m.Row(name=name, sight="in_sight") for name in NAMES}
         self.accepted, self.shown_to = {}, {}
@@ -113,7 +113,7 @@ class Mail(RuleBasedStateMachine):
         self.review()
 
     def review(self, lapsed=False):
-        self.dispatcher.rows = {} if lapsed else dict(self.rows)
+        self.dispatcher.follow(self.team, {} if lapsed else dict(self.rows))
         self.dispatcher.review(time.time() + self.skew)
 
     @rule(
@@ -149,7 +149,7 @@ class Mail(RuleBasedStateMachine):
     @rule(name=st.sampled_from(NAMES), responded=st.booleans())
     def end_turn(self, name, responded):
         if responded:
-            self.dispatcher.mail.deliver(name, tuple(self.carrying[name]))
+            self.dispatcher.deliver(name, tuple(self.carrying[name]))
             self.got[name] += self.carrying[name]
         self.carrying[name] = []
 

@@ -15,8 +15,9 @@ import psutil
 import pytest
 import zmq
 
-from inview.supervisor.router import dispatcher, store
+from inview.supervisor.router import dispatcher, mail_store
 from inview.supervisor.storage import database
+from inview.supervisor.storage.migrations import MAIL_MIGRATIONS
 from support.crew import alive, fake, until
 
 
@@ -131,10 +132,10 @@ def test_a_full_mailbox_refuses_more_and_leaves_the_others_alone(crew):
     crew.write({"kelly": fake("--no-hooks"), "oscar": fake()})
     crew.state.mkdir()
     with (
-        contextlib.closing(database.open_database(crew.client.paths.mail_db, store.MIGRATIONS)) as connection,
+        contextlib.closing(database.open_database(crew.client.paths.mail_db, MAIL_MIGRATIONS)) as connection,
         connection,
     ):
-        mail = store.MailStore(connection)
+        mail = mail_store.MailStore(connection)
         for number in range(dispatcher.MAX_DEPTH):
             mail.add(str(number), "mail", "owner", "kelly", "Waiting.")
     crew.cli("up", "--detach")

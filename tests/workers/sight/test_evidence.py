@@ -4,7 +4,7 @@ import pytest
 
 from inview.config.team import Agent, BreakerRules, Price
 from inview.supervisor.keeper.restart_policy import Backoff
-from inview.supervisor.watchdog.cards import EPISODE_GAP, Cards, Wanted
+from inview.supervisor.storage.card_store import EPISODE_GAP, CardContent, CardStore
 from inview.supervisor.watchdog.verdicts import weigh
 from inview.workers.engines.facts import ApiError, Call, Event, Hook, Prompted, Responded, ScreenState, Spent, ToolRan
 from inview.workers.guards import repeats, spend
@@ -119,8 +119,8 @@ def test_a_missed_tool_is_forgiven_once_by_another_hook_but_not_twice():
 
 def test_a_card_is_one_per_episode_across_restarts(tmp_path):
     def reconcile(is_wanted, now, has_spoken=True):
-        cards = Cards(str(tmp_path / "sight.db"))
-        wanted = {("out_of_sight", "kelly"): Wanted("kelly", "Gone.", "watchdog")} if is_wanted else {}
+        cards = CardStore(str(tmp_path / "sight.db"))
+        wanted = {("out_of_sight", "kelly"): CardContent("kelly", "Gone.", "watchdog")} if is_wanted else {}
         cards.reconcile(wanted, lambda _: has_spoken, now)
         cards.save()
         return [card.id for card in cards.all_open()]

@@ -1,4 +1,4 @@
-"""Stored cards: one per subject and episode."""
+"""Opens, reopens, closes and stores cards, so that there is one for each topic and episode."""
 
 import logging
 import math
@@ -9,39 +9,35 @@ import msgspec
 
 from ..bus.card_kinds import CardKind
 from ..bus.messages import Card
-from ..storage import database
+from . import database
+from .migrations import SIGHT_MIGRATIONS
 
 EPISODE_GAP = 300.0  # A relapse sooner than this after a card closed is the same episode.
-KEPT = 10_000
+MAX_CARDS = 10_000
 
-MIGRATIONS = [
-    database.EVENTS
-    + """CREATE TABLE cards (
-        id INTEGER PRIMARY KEY, agent TEXT, kind TEXT NOT NULL, text TEXT NOT NULL,
-        opened_at REAL NOT NULL, closed_at REAL, subject TEXT NOT NULL, source TEXT NOT NULL, reason TEXT,
-        dismissed INTEGER NOT NULL, restarted INTEGER NOT NULL, reopened_at REAL);"""
-]
 _SAVE = (
     f"REPLACE INTO cards ({', '.join(Card.__struct_fields__)}) VALUES ({', '.join('?' * len(Card.__struct_fields__))})"
 )
 
-Topic = tuple[str, str]  # kind and subject
+Topic = tuple[CardKind, str]  # The string is the subject: an agent, an engine, a service, or "" for the team.
 
 log = logging.getLogger(__name__)
 
 
-class Wanted(msgspec.Struct):
+class CardContent(msgspec.Struct, frozen=True):
+    """The fields of a card that should be open."""
+
     agent: str | None
     text: str
     source: str
     reason: str | None = None
 
 
-class Cards:
-    """Memory is the truth and the disk follows, so that a full disk cannot keep a card from the owner."""
+class CardStore:
+    """The cards in memory count, and are saved when possible, so that a full disk hides none from the owner."""
 
     def __init__(self, path: str) -> None:
-        self._database = database.open_database(path, MIGRATIONS)
+        self._database = database.open_database(path, SIGHT_MIGRATIONS)
         rows = self._database.execute(
             "SELECT * FROM cards WHERE id IN (SELECT max(id) FROM cards GROUP BY kind, subject)"
         )
@@ -60,30 +56,29 @@ class Cards:
         return list(self._latest.values())
 
     def last_open_at(self, topic: Topic) -> float:
+        """Infinity while its card is open, and 0 if it never had one."""
         card = self._latest.get(topic)
         return (card.closed_at or math.inf) if card else 0
 
     def all_open(self) -> list[Card]:
         return sorted((card for card in self._latest.values() if card.closed_at is None), key=lambda card: card.id)
 
-    def reconcile(self, wanted: dict[Topic, Wanted], has_spoken: Callable[[str], bool], now: float) -> None:
-        """Open what is wanted and close the rest, but not for a source that has not been heard from."""
-        for topic, want in wanted.items():
+    def reconcile(self, wanted: dict[Topic, CardContent], has_reported: Callable[[str], bool], now: float) -> None:
+        """Open the wanted cards and close the rest. A card stays open until its source has been heard from."""
+        for topic, content in wanted.items():
             card = self._latest.get(topic)
             if card is None or (card.closed_at is not None and now - card.closed_at >= EPISODE_GAP):
                 self._last_id += 1
-                card = Card(
-                    id=self._last_id, kind=CardKind(topic[0]), subject=topic[1], agent=None, text="", opened_at=now
-                )
+                card = Card(id=self._last_id, kind=topic[0], subject=topic[1], agent=None, text="", opened_at=now)
                 self._latest[topic] = card
-                self.note(want.agent, "card_opened", want.text)
+                self.add_event(content.agent, "card_opened", content.text)
             elif card.closed_at is not None:
-                self.note(want.agent, "card_reopened", want.text)
+                self.add_event(content.agent, "card_reopened", content.text)
                 self.change(card, closed_at=None, dismissed=False, reopened_at=now)
-            self.change(card, **msgspec.structs.asdict(want))
+            self.change(card, **msgspec.structs.asdict(content))
         for card in self.all_open():
-            if (card.kind, card.subject) not in wanted and has_spoken(card.source):
-                self.note(card.agent, "card_closed", f"Card {card.id} ({card.kind}) has cleared.")
+            if (card.kind, card.subject) not in wanted and has_reported(card.source):
+                self.add_event(card.agent, "card_closed", f"Card {card.id} ({card.kind}) has cleared.")
                 self.change(card, closed_at=now)
 
     def change(self, card: Card, **fields: object) -> None:
@@ -92,9 +87,10 @@ class Cards:
                 setattr(card, field, value)
                 self._unsaved[card.id] = card
 
-    def note(self, agent: str | None, kind: str, text: str) -> None:
+    def add_event(self, agent: str | None, kind: str, text: str) -> None:
+        """Add to the history, at the next `save`."""
         self._events.append((agent, kind, text))
-        del self._events[: -database.HISTORY]
+        del self._events[: -database.MAX_EVENTS]
 
     def save(self) -> None:
         if not (self._unsaved or self._events):
@@ -102,9 +98,9 @@ class Cards:
         try:
             with self._database:
                 self._database.executemany(_SAVE, map(msgspec.structs.astuple, self._unsaved.values()))
-                self._database.execute("DELETE FROM cards WHERE id <= ? AND closed_at", (self._last_id - KEPT,))
+                self._database.execute("DELETE FROM cards WHERE id <= ? AND closed_at", (self._last_id - MAX_CARDS,))
                 for event in self._events:
-                    database.record(self._database, *event)
+                    database.record_event(self._database, *event)
         except sqlite3.Error as error:
             log.warning("Cards could not be stored yet: %s", error)
         else:

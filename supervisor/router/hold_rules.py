@@ -1,4 +1,7 @@
-"""The mail table of docs/mail.md, as pure functions. A missing row means that the table's lease has lapsed."""
+"""When mail is held, delivered or forwarded: the table in docs/mail.md, as pure functions.
+
+A missing row means that the lease on the watchdog's table has lapsed.
+"""
 
 from typing import Literal
 
@@ -17,24 +20,24 @@ class Route(Struct, frozen=True):
 
     state: Literal["queued", "held"]
     why: str
-    deliver: bool = False  # its worker may claim it
-    forward_after: float | None = None  # mail this old is due to go to the lead
-    excuse: str = ""  # why it goes, for the lead
+    deliver: bool = False  # The agent's worker may claim it.
+    forward_after: float | None = None  # Mail this old is due to go to the lead.
+    forward_reason: str = ""  # The lead reads this after the agent's name, as in "Kelly is down".
 
 
 def route(team: Team, name: str, row: Row | None) -> Route:
     who, agent = title(name), team.agents.get(name)
     if agent is None:
-        return Route("held", f"{who} has left the team", forward_after=0, excuse="has left the team")
+        return Route("held", f"{who} has left the team", forward_after=0, forward_reason="has left the team")
     if not agent.can_receive_inbox:
-        return Route("held", f"{who} takes no mail", forward_after=0, excuse="takes no mail")
+        return Route("held", f"{who} takes no mail", forward_after=0, forward_reason="takes no mail")
     if row is None:
         return Route("held", "inview's watchdog is not reporting, so nobody is known to be in sight")
     if row.away:
-        excuse = "is down" if row.sight == "down" else "is out of sight"
+        forward_reason = "is down" if row.sight == "down" else "is out of sight"
         wait = team.mail.forward_after
         onward = "" if wait is None or team.lead in (None, name) else f"; it goes to the lead after {span(wait)}"
-        return Route("held", f"{who} {excuse}{onward}", forward_after=wait, excuse=excuse)
+        return Route("held", f"{who} {forward_reason}{onward}", forward_after=wait, forward_reason=forward_reason)
     if row.sight == "stopped":
         return Route("held", f"{who} is stopped")
     if row.sight == "down":

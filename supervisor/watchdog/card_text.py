@@ -46,6 +46,17 @@ def not_yet_back(agent: Agent, reason: str | None) -> str:
     return f"{who} was out of sight and has been restarted. This clears as soon as {who} {sign}."
 
 
+def down_while_out_of_sight(agent: Agent) -> str:
+    return (
+        f"{title(agent.name)} was out of sight before going down, so folder limits may not have applied. "
+        f"New mail is on hold. Restart & Continue: `inview restart {agent.name}`"
+    )
+
+
+def limited(names: list[str], limit: str) -> str:
+    return f"{', '.join(map(title, names))}: {limit}"
+
+
 def down(agent: Agent, detail: str | None) -> str:
     return (
         f"{title(agent.name)} is down and is doing no work. New mail is on hold. "

@@ -1,0 +1,32 @@
+"""The schema of each database, as the scripts that build it.
+
+A file's `user_version` is the number of scripts that it has had. To change a schema, add a script and edit none.
+"""
+
+_EVENTS = "CREATE TABLE events (id INTEGER PRIMARY KEY, at REAL NOT NULL, agent TEXT, kind TEXT NOT NULL, text TEXT);"
+
+MAIL_MIGRATIONS = [
+    _EVENTS
+    + """
+    CREATE TABLE mail (
+        id INTEGER PRIMARY KEY AUTOINCREMENT, key TEXT UNIQUE, kind TEXT NOT NULL, rank INTEGER NOT NULL,
+        sender TEXT NOT NULL, recipient TEXT NOT NULL, holder TEXT NOT NULL,
+        state TEXT NOT NULL, why TEXT NOT NULL, hops INTEGER NOT NULL, parked INTEGER NOT NULL,
+        claimed INTEGER NOT NULL DEFAULT 0, accepted_at REAL NOT NULL, delivered_at REAL, text TEXT NOT NULL);
+    CREATE INDEX mailbox ON mail (holder, parked, rank, id) WHERE delivered_at IS NULL;
+    CREATE INDEX forwardable ON mail (holder, accepted_at)
+        WHERE delivered_at IS NULL AND kind = 'mail' AND NOT claimed AND NOT parked AND holder = recipient;
+    CREATE TABLE absences (agent TEXT PRIMARY KEY, since REAL NOT NULL, forwarded TEXT NOT NULL DEFAULT '');
+    CREATE TABLE tasks (
+        id INTEGER PRIMARY KEY, key TEXT UNIQUE, text TEXT NOT NULL, creator TEXT NOT NULL, assignee TEXT,
+        state TEXT NOT NULL, result TEXT, created_at REAL NOT NULL, done_at REAL);
+    """
+]
+
+SIGHT_MIGRATIONS = [
+    _EVENTS
+    + """CREATE TABLE cards (
+        id INTEGER PRIMARY KEY, agent TEXT, kind TEXT NOT NULL, text TEXT NOT NULL,
+        opened_at REAL NOT NULL, closed_at REAL, subject TEXT NOT NULL, source TEXT NOT NULL, reason TEXT,
+        dismissed INTEGER NOT NULL, restarted INTEGER NOT NULL, reopened_at REAL);"""
+]

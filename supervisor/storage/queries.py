@@ -1,0 +1,35 @@
+"""The read-only queries. They work whether or not the team is running. A `last` of -1 means all."""
+
+from ...config.paths import Paths
+from . import database
+from .records import CardRecord, EventCursor, EventRecord, MailRecord, TaskRecord
+
+
+def cards(paths: Paths) -> list[CardRecord]:
+    rows = database.read(paths.sight_db, "SELECT * FROM cards ORDER BY id")
+    return [row | {"dismissed": bool(row["dismissed"]), "restarted": bool(row["restarted"])} for row in rows]
+
+
+def mail(paths: Paths, name: str | None, last: int) -> list[MailRecord]:
+    query = """
+        SELECT id, sender AS "from", recipient AS "to", text, state, why, kind,
+            nullif(holder, recipient) AS forwarded_to, accepted_at, delivered_at
+        FROM mail WHERE ?1 IS NULL OR ?1 IN (sender, recipient, holder) ORDER BY id DESC LIMIT ?2"""
+    return database.read(paths.mail_db, query, name, last)[::-1]
+
+
+def tasks(paths: Paths) -> list[TaskRecord]:
+    query = "SELECT id, text, creator, assignee, state, result, created_at, done_at FROM tasks ORDER BY id"
+    return database.read(paths.mail_db, query)
+
+
+def events(paths: Paths, cursor: EventCursor, last: int) -> list[EventRecord]:
+    """The history in both files after `cursor`, which is moved to its end."""
+    found: list[EventRecord] = []
+    for path in (paths.sight_db, paths.mail_db):
+        query = "SELECT * FROM events WHERE id > ? ORDER BY id DESC LIMIT ?"
+        for row in reversed(database.read(path, query, cursor.get(path, 0), last)):
+            cursor[path] = row.pop("id")
+            found.append(row)
+    found.sort(key=lambda event: event["at"])
+    return found[-last:] if last > 0 else found

@@ -1,0 +1,72 @@
+"""How verdicts and requests add up to cards."""
+
+from inview.config.team import Agent, Team
+from inview.supervisor.bus import messages as m
+from inview.supervisor.bus.card_kinds import CardKind
+from inview.supervisor.storage.card_store import CardStore
+from inview.supervisor.watchdog.cards_from_verdicts import CardPlanner
+from inview.supervisor.watchdog.table_builder import TableBuilder
+
+AGENTS = {name: Agent(name=name, command=("x",), cwd="/", bridge="hooks") for name in ("kelly", "oscar")}
+TEAM = Team(config="", state_dir="", agents=AGENTS)
+BROKEN = m.Evidence(bridge_error="The first line.\nThe second line.")
+
+
+class Watchdog:
+    def __init__(self, cards=None):
+        self.cards, self.builder = cards or CardStore(":memory:"), TableBuilder()
+        self.planner = CardPlanner(self.builder, self.cards)
+        self.workers_are("running")
+
+    def workers_are(self, state):
+        self.builder.on_roster(m.Roster({name: m.WorkerStatus(state=state, run="1") for name in AGENTS}), 0)
+
+    def beat(self, name, **fields):
+        self.builder.on_heartbeat(AGENTS[name], m.Heartbeat("1", **fields), 0)
+
+    def mail_is_held(self, *texts):
+        requests = tuple(m.CardRequest(CardKind.MAIL_HELD, "kelly", text) for text in texts)
+        self.builder.on_mail_report(m.MailReport({}, requests))
+
+    def only_text(self):
+        self.builder.rows(TEAM, 0)
+        self.cards.reconcile(self.planner.plan(TEAM, 0), self.builder.has_reported, 1)
+        (card,) = self.cards.all_open()
+        return card.text
+
+
+def test_held_mail_joins_and_leaves_the_card_of_an_agent_that_went_down_unseen():
+    watchdog = Watchdog()
+    watchdog.beat("kelly", evidence=BROKEN)
+    own = watchdog.only_text()
+    watchdog.mail_is_held("One is stuck.")
+    assert watchdog.only_text() == f"{own}\nOne is stuck."
+    watchdog.workers_are("down")
+    watchdog.mail_is_held("Two are stuck.")
+    assert watchdog.only_text() == f"{own}\nTwo are stuck."
+    watchdog.mail_is_held()
+    assert watchdog.only_text() == own
+    assert "The second line." in own
+
+
+def test_a_new_watchdog_keeps_a_stored_card_and_lets_no_added_line_go_out_of_date():
+    old = Watchdog()
+    old.beat("kelly", evidence=BROKEN)
+    old.mail_is_held("One is stuck.")
+    stored = old.only_text()
+    new = Watchdog(old.cards)
+    new.mail_is_held("One is stuck.")
+    assert [new.only_text(), new.only_text()] == [stored, stored]
+    new.workers_are("down")
+    new.mail_is_held("Two are stuck.")
+    own, added = new.only_text().splitlines()
+    assert (own.startswith("Kelly was out of sight"), added) == (True, "Two are stuck.")
+    assert [(card.id, card.reason) for card in new.cards.all_open()] == [(1, "bridge_failed")]
+
+
+def test_a_request_is_said_once_but_not_lost_for_being_part_of_another():
+    watchdog = Watchdog()
+    long, short = (m.CardRequest(CardKind.CAP, None, text) for text in ("At a cap. Raise it.", "At a cap."))
+    watchdog.beat("kelly", card_requests=(long,))
+    watchdog.beat("oscar", card_requests=(long, short))
+    assert watchdog.only_text() == "At a cap. Raise it.\nAt a cap."
