@@ -1,28 +1,63 @@
+"""The command line of scripts/bench. It exits with 1 if any check fails or any target is missed."""
+
+import argparse
 import os
 import platform
 import sys
 
-from . import chaos, scale, soak, speed
+from support.builds import MissingRevision
+
+from . import against, chaos, scale, soak, speed, table
 
 BENCHMARKS = speed.BENCHMARKS | scale.BENCHMARKS
+
+
+def chosen(names):
+    if unknown := [name for name in names if name not in BENCHMARKS]:
+        sys.exit(f"Unknown: {', '.join(unknown)}. Choose from against, chaos, soak, {', '.join(BENCHMARKS)}.")
+    print(f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}\n")
+    return {name: BENCHMARKS[name] for name in names or BENCHMARKS}
+
+
+def run_chaos(words):
+    parser = argparse.ArgumentParser("scripts/bench chaos")
+    parser.add_argument("seeds", nargs="*", type=int, default=[1, 2, 3, 4, 5], metavar="SEED")
+    parser.add_argument("--quick", action="store_true", help="a short round")
+    options = parser.parse_intermixed_args(words)
+    results = [chaos.run(seed, chaos.QUICK if options.quick else chaos.FULL) for seed in options.seeds]
+    return all(results)
+
+
+def run_soak(words):
+    parser = argparse.ArgumentParser("scripts/bench soak")
+    parser.add_argument("minutes", nargs="?", type=float, default=20)
+    return soak.run(parser.parse_args(words).minutes)
+
+
+def run_against(words):
+    parser = argparse.ArgumentParser("scripts/bench against")
+    parser.add_argument("revision")
+    parser.add_argument("names", nargs="*", metavar="NAME")
+    parser.add_argument("--minutes", type=float, default=18, help="start no repeat that would end after this time")
+    options = parser.parse_intermixed_args(words)
+    try:
+        return against.run(options.revision, chosen(options.names), options.minutes)
+    except MissingRevision as error:
+        sys.exit(str(error))
 
 
 def main(words):
     match words:
         case ["chaos", *rest]:
-            seeds = [int(word) for word in rest if word != "--quick"] or [1, 2, 3, 4, 5]
-            size = chaos.QUICK if "--quick" in rest else chaos.FULL
-            return 0 if all([chaos.run(seed, size) for seed in seeds]) else 1  # noqa: C419 (every seed runs)
-        case ["soak", *minutes]:
-            return 0 if soak.run(float(minutes[0]) if minutes else 20) else 1
-    if unknown := set(words) - set(BENCHMARKS):
-        return f"Unknown: {', '.join(unknown)}. Choose from chaos, soak, {', '.join(BENCHMARKS)}."
-    print(f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}\n")
-    print("| What | inview | Beside | Target | Met |\n|---|---|---|---|---|")
-    for name in words or BENCHMARKS:
-        for *cells, met in BENCHMARKS[name]():
-            print("|", " | ".join(cells), "|", {True: "yes", False: "**no**", None: ""}[met], "|", flush=True)
-    return 0
+            passed = run_chaos(rest)
+        case ["soak", *rest]:
+            passed = run_soak(rest)
+        case ["against", *rest]:
+            passed = run_against(rest)
+        case _:
+            passed = table.run(chosen(words))
+    return 0 if passed else 1
 
 
-sys.exit(main(sys.argv[1:]))
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

@@ -8,26 +8,60 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 import psutil
 
-from inview.supervisor.client import team_control
-from support.crew import Crew
+from support.crew import INVIEW, Crew
 
 PROGRAMS = Path(sys.executable).parent
 
 
+class Setup(NamedTuple):
+    """What a benchmark measures. Only the `inview` command differs between builds; the harness is always this one."""
+
+    inview: str = INVIEW
+    slow_peers: bool = True  # whether to run the peers that take longer than inview's own measurement
+
+
+class Figure(NamedTuple):
+    what: str
+    value: float
+    unit: str  # a key of UNITS
+    beside: str = ""
+    target: str = ""
+    met: bool | None = None  # None: it has no target
+
+    @property
+    def higher_is_better(self):
+        return self.unit == "bytes a second"
+
+
+class BuildCrew(Crew):
+    """A team that is run by the given `inview` command."""
+
+    def __init__(self, folder, inview):
+        super().__init__(folder)
+        self.inview = inview
+
+    def command(self, *args):
+        return [self.inview, "-c", str(self.file), *args]
+
+    def run(self, *args, **options):
+        return subprocess.run(self.command(*args), env=self.env, capture_output=True, text=True, timeout=120, **options)
+
+
 @contextlib.contextmanager
-def scratch_crew():
+def scratch_crew(inview=INVIEW):
     with tempfile.TemporaryDirectory(prefix="bench-") as folder:
         os.environ |= {"XDG_STATE_HOME": f"{folder}/user-state", "INVIEW_NO_DESKTOP": "1"}
         Path(folder, "team").mkdir()
-        crew = Crew(Path(folder, "team"))
+        crew = BuildCrew(Path(folder, "team"), inview)
         try:
             yield crew
         finally:
             if crew.state.exists():
-                team_control.down(crew.client)
+                crew.run("down")
             crew.client.close()
 
 
@@ -49,7 +83,26 @@ def percentile(values, share):
 
 
 def ms(seconds):
-    return f"{seconds * 1000:,.{2 if seconds < 0.003 else 1 if seconds < 0.1 else 0}f} ms"
+    if seconds < 0.003:
+        return f"{seconds * 1000:.2f} ms"
+    if seconds < 0.1:
+        return f"{seconds * 1000:.1f} ms"
+    return f"{seconds * 1000:,.0f} ms"
+
+
+UNITS = {
+    "seconds": ms,
+    "bytes": lambda number: f"{number / 1e6:.1f} MB",
+    "bytes a second": lambda rate: f"{rate / 1e6:.0f} MB/s",
+    "cores": lambda share: f"{share:.2%} of a core",
+    "count": lambda number: f"{number:g}",
+}
+
+
+def timed(work, *arguments):
+    began = time.perf_counter()
+    work(*arguments)
+    return time.perf_counter() - began
 
 
 def medians(commands, rounds, stdin=b""):
@@ -65,7 +118,7 @@ def medians(commands, rounds, stdin=b""):
 
 def own_processes(crew):
     """inview's services, with the fork server, and its workers."""
-    status = crew.client.status()
+    status = crew.json("status")
     services = [psutil.Process(service["pid"]) for service in status["services"]]
     services += [child for child in services[0].children() if child not in services]
     return services, [psutil.Process(row["worker_pid"]) for row in status["agents"]]
