@@ -1,13 +1,19 @@
-"""One module per engine. Each defines `ENGINE`, a subclass of `base.Engine`; a preset names the module."""
+"""All that inview knows about particular engines. No code outside this package knows an engine's formats.
+
+`interface.py` says what an engine must provide, and `facts.py` has the terms that it translates into. Workers reach an
+engine only through `guard.py`. Each engine is a package that defines `ENGINE`, and a preset names that package.
+`fake/` is the smallest one to copy.
+"""
 
 import importlib
 import pkgutil
 from functools import cache
 
-from .base import Engine
+from .interface import Engine
 
 
 @cache
 def all_engines() -> dict[str, type[Engine]]:
-    modules = {info.name: importlib.import_module(f".{info.name}", __name__) for info in pkgutil.iter_modules(__path__)}
-    return {"generic": Engine} | {name: module.ENGINE for name, module in modules.items() if hasattr(module, "ENGINE")}
+    names = [info.name for info in pkgutil.iter_modules(__path__) if info.ispkg]
+    packages = {name: importlib.import_module(f".{name}", __name__) for name in names}
+    return {name: package.ENGINE for name, package in packages.items() if hasattr(package, "ENGINE")}

@@ -1,5 +1,7 @@
-"""The engine-neutral vocabulary. An engine module translates into it; no other code knows an engine's formats."""
+"""The engine-neutral vocabulary. Each engine's package translates into it."""
 
+import json
+from collections.abc import Callable
 from enum import StrEnum
 from pathlib import Path
 from typing import Any, Literal, Protocol
@@ -8,6 +10,10 @@ from msgspec import Struct
 
 from ...config.team import Agent
 from ...supervisor.bus.messages import Cause as Cause
+
+Json = dict[str, Any]
+EngineState = Literal["idle", "working", "blocked"]
+TurnOutcome = Literal["done", "interrupted", "failed"]
 
 # Starting an engine
 
@@ -30,7 +36,7 @@ class Setup(Struct, frozen=True, kw_only=True):
     hook: tuple[str, ...]  # the shim's argv; one more argument labels events that do not name themselves
     tools: tuple[str, ...] = ()  # the argv of inview's MCP server, which needs no variables
     conversation: str | None = None  # the one to continue, which may have had no turn yet
-    limits: Limits | None = None  # None: leave the engine's sandbox as the owner has it
+    report: Callable[[str], object] = lambda _: None  # shows the owner a sentence about trouble that the run survives
 
 
 class Launch(Struct, frozen=True, kw_only=True):
@@ -67,6 +73,11 @@ class Call(Struct, frozen=True):
     input: Any = None
 
 
+def call_key(name: str, arguments: Any) -> str:
+    """A key for a call that has no id."""
+    return f"{name}:{hash(json.dumps(arguments, sort_keys=True))}"
+
+
 class Access(Struct, frozen=True):
     """The paths that a tool call names, as it wrote them."""
 
@@ -95,7 +106,7 @@ class Hook(Struct, frozen=True, kw_only=True):
 class ScreenState(Struct, frozen=True):
     """What the terminal shows. None means that it does not tell."""
 
-    state: Literal["idle", "working", "blocked"] | None = None
+    state: EngineState | None = None
     box: str | None = None  # the text in the input box: "" when empty or a placeholder, None when there is no box
     dialog: str | None = None  # when blocked, for the owner: "a trust dialog", "a permission prompt"
     owner_command: bool = False  # the owner's own `!` command is running
@@ -146,7 +157,7 @@ class ToolRan(Record, frozen=True):
 
 
 class TurnEnded(Record, frozen=True):
-    outcome: Literal["done", "interrupted", "failed"]
+    outcome: TurnOutcome
 
 
 class OwnerCommand(Record, frozen=True):

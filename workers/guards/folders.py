@@ -6,9 +6,10 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ...config.names import title
+from ...config.repository import find_repository
 from ...config.team import Team
 from ..engines.facts import Access, Limits
-from .paths import destinations, git_folders, search_root, within
+from .paths import destinations, search_root, within
 
 
 def _inside(path: str, folders: Iterable[str]) -> bool:
@@ -39,7 +40,7 @@ class Boundaries:
         self._guarded = _real((team.config, *hook_files))
         self._guarded_for_others = _real(teammates_hook_files)
         self._temp = _real(("/tmp", env.get("TMPDIR") or tempfile.gettempdir()))
-        self._git = git_folders(agent.cwd)
+        self._repository = find_repository(agent.cwd)
         self._owners: dict[str, list[str]] = {}
         for member in team.agents.values():
             if member.folder:
@@ -70,7 +71,8 @@ class Boundaries:
         return f"{title(self._owners[folder][0])}'s folder"
 
     def _in_own_repository(self, path: str) -> bool:
-        return bool(self._git) and git_folders(path)[:1] == self._git[:1]
+        own, other = self._repository, self._repository and find_repository(path)
+        return bool(own and other and own.shared_folder == other.shared_folder)
 
     def _against_reading(self, path: str) -> str | None:
         if self._agent.folders is None or _inside(path, (*self._own_files, *self._scratch)):
@@ -122,10 +124,12 @@ class Boundaries:
         if self._agent.folders is None or not self._agent.sandbox:
             return None
         state, own = self.team.state_dir, [self._agent.folder] if self._agent.folder else []
+        repository = self._repository
+        git = dict.fromkeys(map(str, (repository.shared_folder, repository.own_folder))) if repository else ()
         return Limits(
             no_read=(state, *(folder for folder in self._owners if self._against_reading(folder))),
             no_write=(state, *self._guarded, *(folder for folder in self._owners if self._against_writing(folder))),
             read=(*own, *self._may_read, *self._own_files),
-            write=(*own, *(self._may_write or ()), *self._git, *self._scratch),
+            write=(*own, *(self._may_write or ()), *git, *self._scratch),
             confined=self._may_write is not None,
         )

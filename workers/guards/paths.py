@@ -1,4 +1,4 @@
-"""Where a path that a tool names really leads, and which git repository it is in."""
+"""Where a path that a tool names really leads."""
 
 import os
 import re
@@ -31,20 +31,3 @@ def search_root(pattern: str, cwd: str) -> str:
     start = pattern.rfind("/", 0, wildcard.start()) + 1
     escapes = re.search(r"\.\.(/|,|}|$)|[{,][/~]", pattern[start:])
     return "/" if escapes else pattern[:start] or "."
-
-
-def git_folders(path: str) -> tuple[str, ...]:
-    """The repository's shared git folder, then a worktree's own. Empty outside a repository."""
-    for folder in (Path(path), *Path(path).parents):
-        marker = folder / ".git"
-        if os.path.exists(marker / "HEAD"):  # Sandboxes leave empty .git folders behind, even in /tmp.
-            return (str(marker),)
-        if os.path.isfile(marker):
-            try:
-                own = (folder / marker.read_text().removeprefix("gitdir:").strip()).resolve()
-                # An agent can write a .git file, so the repository must name this worktree too.
-                if (own / (own / "gitdir").read_text().strip()).resolve() == marker:
-                    return str((own / (own / "commondir").read_text().strip()).resolve()), str(own)
-            except (OSError, ValueError):
-                continue  # A submodule, which belongs with the repository around it.
-    return ()

@@ -4,8 +4,7 @@ import re
 from typing import Any
 
 from ...config.team import BreakerRules
-from ..engines.base import call_key
-from ..engines.facts import Call
+from ..engines.facts import Call, call_key
 
 TRIPPED_FOR = 300.0  # The card outlasts the last refusal by this, so that the owner sees it.
 _WAITS = re.compile(r"(?<![a-z/.])(sleep|wait)(?![a-z.])|(sleep|wait)$", re.IGNORECASE)

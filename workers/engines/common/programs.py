@@ -1,0 +1,75 @@
+"""Runs an engine's program as a short-lived helper, such as to ask its version."""
+
+import contextlib
+import os
+import re
+import shutil
+import signal
+import subprocess
+import threading
+from collections.abc import Iterator, Sequence
+from typing import IO, NamedTuple
+
+from ..facts import Setup
+
+VERSION_TIMEOUT = 30.0
+
+
+@contextlib.contextmanager
+def helper(
+    argv: Sequence[str], env: dict[str, str], cwd: str | None, timeout: float, stderr: IO[bytes] | int = subprocess.PIPE
+) -> Iterator[subprocess.Popen[bytes]]:
+    """A process with pipes. Its whole group is killed on leaving, or at the timeout, which then raises TimeoutError.
+
+    Launchers such as npm's start the real program as a child, which would otherwise live on and hold the pipes open.
+    """
+    pipe, timed_out = subprocess.PIPE, threading.Event()
+    with subprocess.Popen(
+        argv, 0, stdin=pipe, stdout=pipe, stderr=stderr, env=env, cwd=cwd, start_new_session=True
+    ) as process:
+
+        def kill_group() -> None:
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(process.pid, signal.SIGKILL)
+
+        timer = threading.Timer(timeout, lambda: (timed_out.set(), kill_group()))
+        timer.daemon = True
+        timer.start()
+        try:
+            yield process
+        finally:
+            timer.cancel()
+            kill_group()
+            if timed_out.is_set():
+                raise TimeoutError(f"{os.path.basename(argv[0])} did not answer within {timeout:g} s")
+
+
+def run_helper(
+    argv: Sequence[str], env: dict[str, str], cwd: str | None, timeout: float, stdin: bytes = b""
+) -> subprocess.CompletedProcess[str]:
+    """Raises OSError if it cannot be started, or does not finish in time."""
+    with helper(argv, env, cwd, timeout) as process:
+        stdout, stderr = (output.decode(errors="replace") for output in process.communicate(stdin))
+    return subprocess.CompletedProcess(argv, process.returncode, stdout, stderr)
+
+
+class Installed(NamedTuple):
+    fingerprint: str  # of the executable
+    version: str
+
+
+def installed_version(setup: Setup, args: Sequence[str], known: Installed | None = None) -> Installed | None:
+    """None if it cannot be told. Asking can take seconds, so an executable that is still `known` is not asked."""
+    agent = setup.agent
+    if not args or not (program := shutil.which(agent.command[0], path=setup.env.get("PATH"))):
+        return None
+    try:
+        status = os.stat(program)
+        fingerprint = f"{os.path.realpath(program)}:{status.st_size}:{status.st_ctime_ns}"
+        if known and known.fingerprint == fingerprint:
+            return known
+        said = run_helper([*agent.command, *args], setup.env, agent.cwd, VERSION_TIMEOUT).stdout
+    except OSError:
+        return None
+    match = re.search(r"\d+\.\d+[\w.+-]*", said)
+    return Installed(fingerprint, match[0]) if match else None

@@ -1,0 +1,154 @@
+"""What an engine must provide: one class for each job, and an `Engine` that puts them together.
+
+One `Engine` serves one run. Constructors do no I/O. Any method may raise, since `guard.py` turns that into a cause for
+the owner. All run on the worker's loop and must be quick, except where a docstring says otherwise.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+
+from ..terminal.emulator import Terminal
+from .facts import Access, Call, Cause, Hook, Json, Launch, Limits, Record, Rehearsal, ScreenState, Setup, Transcripts
+
+PayloadT = TypeVar("PayloadT")
+
+
+class Launcher:
+    """Starts the engine with inview's hooks and tools. An engine keeps its own in `launch.py`."""
+
+    def __init__(self, setup: Setup) -> None:
+        self.setup = setup
+
+    def launch(self, limits: Limits | None) -> Launch:
+        """Write the files that inject the hooks and tools, and say how to start or resume the engine.
+
+        This runs in a thread, before any other part is used, so it may be slow. `limits` are for the engine's own
+        sandbox, and None means that the sandbox stays as the owner has it.
+        """
+        agent = self.setup.agent
+        return Launch(argv=[*agent.command, *agent.args], env=self.setup.env)
+
+    def resume_command(self, conversation: str) -> str | None:
+        """The shell command that continues a conversation without inview, from the agent's folder."""
+        return None
+
+    def causes(self) -> list[Cause]:
+        """Settings, flags and variables that turn hooks off now. This runs in a thread, and writes nothing."""
+        return []
+
+    def mail_folder(self) -> Path:
+        """Where mail that a reply cannot carry is put. The agent must be able to read it unprompted."""
+        return self.setup.mail_folder
+
+    def scratch_paths(self) -> list[Path]:
+        """Where the engine's file tools write for its own sake, such as plans and memory."""
+        return []
+
+    @staticmethod
+    def hook_paths(setup: Setup) -> list[Path]:
+        """Files outside `setup.private` through which a file tool could turn inview's hooks off.
+
+        Teammates' workers call this too, so it opens no file.
+        """
+        return []
+
+
+class McpRule(NamedTuple):
+    """Lets the shim recognise a call of an MCP tool, which it refuses when the worker does not answer."""
+
+    event: str  # the engine's name for the pre-tool event
+    field: str  # the payload's field for the tool's name
+    pattern: str  # a regular expression that matches the start of an MCP tool's name
+
+
+class HookDialect(ABC, Generic[PayloadT]):
+    """Translates hook events, and words the replies. An engine keeps its own in `hooks.py`."""
+
+    payload_type: type[PayloadT]  # The guard decodes each event into this `decoding.Payload`.
+    mcp_rule: ClassVar[McpRule]
+
+    @abstractmethod
+    def parse(self, payload: PayloadT, label: str) -> Hook:
+        """Translate one event. It may come from a nested engine, so keep state in `on_hook` and not here."""
+
+    def on_hook(self, hook: Hook, payload: PayloadT) -> Hook:
+        """Take note of a hook that is this engine's own, and refine it with what came before."""
+        return hook
+
+    @abstractmethod
+    def access(self, call: Call) -> Access:
+        """The paths that a file tool names. Raise if they cannot be told, and the call is refused."""
+
+    @abstractmethod
+    def refusal(self, reason: str) -> Json:
+        """The reply to BEFORE_TOOL that refuses the call."""
+
+    @abstractmethod
+    def block_prompt(self, reason: str) -> Json:
+        """The reply to PROMPT that keeps it from the model."""
+
+    @abstractmethod
+    def context_reply(self, hook: Hook, text: str, shown: str | None = None) -> Json:
+        """The reply to START, PROMPT, AFTER_TOOL or TURN_END that gives the model `text` and puts `shown` on screen."""
+
+    def carries(self, text: str) -> bool:
+        """Whether `context_reply` gets this text to the model uncut and unescaped."""
+        return True
+
+
+class ScreenReader(ABC):
+    """Reads the engine's state and input box from its terminal. An engine keeps its own in `screen.py`."""
+
+    @abstractmethod
+    def read(self, terminal: Terminal) -> ScreenState: ...
+
+
+class TranscriptReader(ABC):
+    """Finds and translates the engine's own record of its work. An engine keeps its own in `transcript.py`."""
+
+    @abstractmethod
+    def find(self, pid: int) -> Transcripts | None:
+        """The current conversation's files, found without a hook. This is called a few times a second."""
+
+    @abstractmethod
+    def read(self, line: Json, main: bool) -> Iterable[Record]:
+        """Decode and translate one line. Lines from before this run come too, and their `at` gets them ignored."""
+
+
+class MockSetup(ABC):
+    """Runs the engine against the mock model, for `doctor` and the tests. An engine keeps its own in `mock.py`."""
+
+    @abstractmethod
+    def rehearse(self, home: Path, model_url: str) -> Rehearsal:
+        """Fill an empty scratch home so that the engine starts at its prompt, using the mock and a made-up key."""
+
+    @abstractmethod
+    def write_call(self, path: Path, text: str) -> tuple[str, Any]:
+        """The tool name and input with which a model writes a file."""
+
+
+class Engine(ABC):
+    """An engine's fixed traits, and its parts. A subclass's constructor builds the parts."""
+
+    product: ClassVar[str]
+    launcher_type: ClassVar[type[Launcher]]  # for `hook_paths`, which is asked without building the engine
+    version_args: ClassVar[tuple[str, ...]] = ()
+    reads_screen: ClassVar[bool] = False  # `screen` knows the input box, so a screen that it does not know is not idle.
+    has_transcript: ClassVar[bool] = False
+    has_mock: ClassVar[bool] = False
+    enter_delay: ClassVar[float] = 0.02  # seconds between typing a line and pressing Enter
+    line_limit: ClassVar[int | None] = None  # Its read tool cuts lines that are longer.
+    # These fnmatch patterns name the variables that it sets in its shells. No agent inherits them.
+    session_variables: ClassVar[tuple[str, ...]] = ()
+
+    launcher: Launcher
+    hooks: HookDialect[Any]
+    screen: ScreenReader
+    transcript: TranscriptReader | None = None
+    mock: MockSetup | None = None
+
+    @abstractmethod
+    def __init__(self, setup: Setup) -> None:
+        self.setup = setup
