@@ -17,14 +17,17 @@ from ..supervisor.process import locks
 from ..supervisor.process.loop import open_log
 from .engines import all_engines
 from .engines.facts import Spent
+from .engines.guard import describe_error
 from .guards.spend import cost_of
-from .state.saved import Assignment, Outcome, SavedStateFile
+from .state.life_cycle import Change, outcome_of
+from .state.saved import Assignment, SavedStateFile
 from .terminal.emulator import Terminal
 from .worker import Worker
 
 
 def work(assignment: Assignment, lock: int) -> NoReturn:
     paths = Paths(assignment.state_dir)
+    saved_file = SavedStateFile(paths, assignment.name)
     try:
         os.setsid()
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
@@ -32,19 +35,17 @@ def work(assignment: Assignment, lock: int) -> NoReturn:
         for descriptor in (0, 1):
             os.dup2(nowhere, descriptor)
         open_log(paths.log(assignment.name))
-        worker = Worker(assignment, lock)
-        worker.live()
-        worker.end()
-    except BaseException as error:
+        Worker(assignment, saved_file, lock).serve()
+    except Exception as error:
         logging.exception("The worker failed")
-        assignment.memory.outcome = Outcome(assignment.run, "failed", f"Its worker failed: {error!r}.")
-        SavedStateFile(paths, assignment.name).save(assignment.memory)
+        outcome = outcome_of(assignment.run, Change.WORKER_FAILED, describe_error(error))
+        saved_file.save(msgspec.structs.replace(saved_file.last_saved or assignment.saved, outcome=outcome))
     finally:
         os._exit(0)
 
 
 def warm_up() -> None:
-    """Libraries build much on first use. What is built here is shared; in a worker it would be paid for by each."""
+    """Libraries build much on first use. What is built here is shared, and not paid for by each worker."""
     all_engines()
     cost_of(Spent(0, "", "no such model", 1, 1), {})
     terminal = Terminal(lambda _: None)

@@ -27,7 +27,7 @@ class NoAnswer(UserError):
 class _OpenRequest:
     to: str
     message: Message
-    on_reply: Callable[[Message | None], None]
+    on_reply: Callable[[Message | None], object]
     deadline: float = math.inf
     expires: float | None = None
     send_at: float = 0
@@ -45,7 +45,7 @@ class PendingRequests:
         return bool(self._open)
 
     def ask(
-        self, to: str, message: Message, on_reply: Callable[[Message | None], None], timeout: float | None = None
+        self, to: str, message: Message, on_reply: Callable[[Message | None], object], timeout: float | None = None
     ) -> None:
         """`on_reply` is called once, later: with the reply, or with None when `timeout` is up."""
         ref, request, now = self._link.new_ref(), _OpenRequest(to, message, on_reply), time.monotonic()

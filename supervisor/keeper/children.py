@@ -18,7 +18,7 @@ from ...config.paths import Paths
 from ...workers.state.saved import Assignment
 from ..bus.messages import Usage
 from ..process import locks
-from .restart_policy import Backoff
+from .restart_policy import RestartPolicy
 
 _FORK_TIMEOUT = 20.0
 _SUPERVISOR = __name__.rsplit(".", 2)[0]
@@ -26,7 +26,7 @@ _SUPERVISOR = __name__.rsplit(".", 2)[0]
 
 @dataclass
 class Child:
-    """A service or an agent's worker, across all its restarts."""
+    """The keeper's record of a service or an agent's worker, across all its restarts."""
 
     name: str
     wanted: bool = True
@@ -36,13 +36,19 @@ class Child:
     build: str = ""
     started_at: float = 0
     start_at: float = 0
-    dismissed_at: float | None = None  # when it was asked to exit
+    asked_to_exit_at: float | None = None
+    kill_ordered: bool = False  # The owner ran `inview kill` on this run.
+    trouble: str | None = None  # why inview itself is ending this run
     fresh: bool = False
     by_owner: bool = False  # The next start is on the owner's word, which lifts a pause.
     pulse: tuple[int, float] = (0, 0)  # its lock's last modification time, and when that was first seen
-    backoff: Backoff = field(default_factory=Backoff)
-    detail: str | None = None
+    restarts: RestartPolicy = field(default_factory=RestartPolicy)
+    detail: str | None = None  # why it is not running
+    last_failure: str = ""
     usage: Usage = field(default_factory=Usage)
+
+    def is_older_than(self, build: str) -> bool:
+        return bool(self.pid) and self.build != build
 
     def signal(self, number: int) -> None:
         if self.process:
@@ -50,14 +56,14 @@ class Child:
                 self.process.send_signal(number)
 
 
-class Deaths:
+class DeathWatch:
     """One thread waits on each process's lock."""
 
     def __init__(self, paths: Paths, nudge: Callable[[], None]) -> None:
         self._paths, self._nudge = paths, nudge
         self._queue: queue.SimpleQueue[str] = queue.SimpleQueue()
 
-    def await_(self, name: str) -> None:
+    def watch(self, name: str) -> None:
         def wait() -> None:
             locks.wait_for_release(self._paths.lock(name))
             self._queue.put(name)

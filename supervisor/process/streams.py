@@ -17,8 +17,8 @@ class Stream:
         self.unsent = bytearray()
         self.opened_at = loop.now
         self.closed = False
-        self.on_drained: Callable[[], None] | None = None
-        self.on_cut_short: Callable[[], object] | None = None
+        self._on_drained: Callable[[], None] | None = None
+        self._on_cut_short: Callable[[], object] | None = None
         connection.setblocking(False)
         loop.watch(connection.fileno(), self.read)
 
@@ -40,6 +40,19 @@ class Stream:
             self.unsent += data
             self._flush()
 
+    def finish(self, data: bytes, on_cut_short: Callable[[], object] | None = None) -> bool:
+        """Write this and then close. Returns False if the peer has gone, and calls `on_cut_short` if it goes later."""
+        if self.closed:
+            return False
+        self.when_drained(self.close)
+        self.write(data)
+        self._on_cut_short = on_cut_short
+        return not (self.closed and self.unsent)
+
+    def when_drained(self, callback: Callable[[], None]) -> None:
+        """It is called once, when a write next leaves nothing unsent."""
+        self._on_drained = callback
+
     def _flush(self) -> None:
         try:
             del self.unsent[: self._socket.send(self.unsent)]
@@ -49,8 +62,8 @@ class Stream:
             self.close()
             return
         self._loop.watch(self._socket.fileno(), self.read, self._flush if self.unsent else None)
-        if not self.unsent and (drained := self.on_drained):
-            self.on_drained = None
+        if not self.unsent and (drained := self._on_drained):
+            self._on_drained = None
             drained()
 
     def close(self) -> None:
@@ -58,8 +71,8 @@ class Stream:
             self.closed = True
             self._loop.watch(self._socket.fileno())
             self._socket.close()
-            if self.unsent and self.on_cut_short:
-                self.on_cut_short()
+            if self.unsent and self._on_cut_short:
+                self._on_cut_short()
 
 
 def listen(loop: Loop, path: str, accept: Callable[[socket.socket], None]) -> socket.socket:

@@ -23,12 +23,12 @@ class Freezer:
     def __init__(self, processes: tree.ProcessTracker, run: str, shim: str) -> None:
         self._processes, self._run, self._shim = processes, run, shim
         self.frozen = False
-        self._finishing_since: float | None = None  # all is frozen but the hooks in flight
+        self._finishing_since: float | None = None  # Since then, all is frozen but the hooks in flight.
         self._trying_since: float | None = None
         self._forced = False
 
-    def try_to_freeze(self, spoke_at: float) -> None:
-        """Call this until `frozen`. `spoke_at` is when a hook last had a reply that was not empty."""
+    def try_to_freeze(self, replied_at: float) -> None:
+        """Call this until `frozen`. `replied_at` is when a hook last had a reply that was not empty."""
         now, since = time.monotonic(), self._finishing_since
         if self.frozen:
             return
@@ -37,7 +37,7 @@ class Freezer:
             self._processes.freeze(self._run)
             self.frozen = self._forced = True
             return
-        if now < spoke_at + AFTER_REPLY or (since is not None and now > since + HOOK_TIMEOUT):
+        if now < replied_at + AFTER_REPLY or (since is not None and now > since + HOOK_TIMEOUT):
             if since is not None:
                 self._signal(signal.SIGCONT)
             return

@@ -1,52 +1,46 @@
-"""Decides when an agent is paused, and sees that it is."""
+"""Keeps whether an agent is paused and why, and sees that its processes follow."""
 
+import math
 import time
+from collections.abc import Callable
 
-from ...config.errors import UserError
-from ..bridges.hooks.replies import Replies
-from ..sight.heartbeat import Reporter
-from ..state.run import Run
+from ...supervisor.process.clock import RunClock
 from .freezer import Freezer
-from .repeats import RepeatBreaker
-
-RESPONSES_PAST_CAP = 2  # One is the model saying that it stops.
-AT_CAP, IN_A_LOOP = "it reached a cap", "it kept repeating a call"
 
 
-class Enforcer:
-    def __init__(self, run: Run, freezer: Freezer, replies: Replies, reporter: Reporter) -> None:
-        self._run, self._memory = run, run.memory
-        self._freezer, self._replies, self._note = freezer, replies, reporter.note
+class Pause:
+    def __init__(
+        self, freezer: Freezer, clock: RunClock, note: Callable[[str, str], None], why: str | None, for_cap: bool
+    ) -> None:
+        """`note` adds to the history. `why` and `for_cap` are as the last run left them."""
+        self._freezer, self._clock, self._note = freezer, clock, note
+        self.why, self.for_cap = why, for_cap
+        self._replied_at = -math.inf
 
-    def step(self) -> None:
-        run, cap = self._run, self._run.cap
-        cannot_refuse = run.in_doubt or run.agent.bridge == "proxy"
-        if cap and (cannot_refuse or run.responses_past_cap >= RESPONSES_PAST_CAP):
-            self.pause(AT_CAP)
-        elif run.breaker.tripped(run.now) and run.agent.breaker and run.agent.breaker.pause:
-            self.pause(IN_A_LOOP)
-        elif self._memory.paused == AT_CAP and not cap:
-            self._resume()
-        self.hold()
+    @property
+    def frozen(self) -> bool:
+        """This follows `why` only once there has been a safe moment."""
+        return self._freezer.frozen
 
-    def hold(self) -> None:
-        if self._memory.paused:
-            self._freezer.try_to_freeze(self._replies.spoke_at)
-
-    def pause(self, why: str) -> None:
-        if not self._memory.paused:
-            self._memory.paused = why
+    def begin(self, why: str, for_cap: bool = False) -> None:
+        if not self.why:
+            self.why, self.for_cap = why, for_cap
             self._note("paused", f"Paused, because {why}.")
 
-    def resume_for_owner(self) -> None:
-        if cap := self._run.cap:
-            raise UserError(cap.text)
-        self._memory.resumed_at = time.time()
-        self._resume()
-
-    def _resume(self) -> None:
-        if self._memory.paused:
+    def end(self) -> None:
+        if self.why:
             self._note("resumed", "Resumed.")
-        self._run.breaker = RepeatBreaker()
-        self._memory.paused = None
+        self.why, self.for_cap = None, False
         self._freezer.thaw()
+        self._clock.resume()
+
+    def hold(self) -> None:
+        """Try to freeze the processes if they should be frozen. Call this again until they are."""
+        if self.why:
+            self._freezer.try_to_freeze(self._replied_at)
+        if self.frozen:
+            self._clock.pause()
+
+    def on_reply(self) -> None:
+        """A hook has been given a refusal or mail, which the engine must read before it is frozen."""
+        self._replied_at = time.monotonic()

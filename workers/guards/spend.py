@@ -1,5 +1,6 @@
 """Counts tokens and cost from the transcript, and says when a cap is reached. Pure."""
 
+import copy
 from datetime import UTC, datetime
 
 import genai_prices
@@ -9,9 +10,10 @@ from ...config.team import Agent, Caps, Price, Team
 from ...supervisor.bus.card_kinds import CardKind
 from ...supervisor.bus.messages import CardRequest, Usage
 from ..engines.facts import Spent
-from ..state.saved import UsageTotals
+from .totals import UsageTotals
 
 _RECENT = 100
+_RESPONSES_PAST_CAP = 2  # One is the model saying that it stops.
 _LIFT = "Raise the cap in the config, then: `inview reload`"
 
 
@@ -34,34 +36,34 @@ def cost_of(spent: Spent, prices: dict[str, Price]) -> float | None:
         return None
 
 
-def count(tally: UsageTotals, spent: Spent, prices: dict[str, Price]) -> bool:
+def count(totals: UsageTotals, spent: Spent, prices: dict[str, Price]) -> bool:
     """Returns whether this is a response not seen before."""
-    known = spent.id in tally.recent
-    if not known and spent.at < (tally.since or 0):
+    known = spent.id in totals.recent
+    if not known and spent.at < (totals.since or 0):
         return False
     tokens = spent.input + spent.output + spent.cache_read + spent.cache_write
     cost = cost_of(spent, prices) if tokens else 0
-    _, tokens_before, cost_before = tally.recent.get(spent.id, (0, 0, 0))
-    tally.recent[spent.id] = spent.at, tokens, cost or 0
-    if len(tally.recent) > _RECENT:
-        tally.since = max(tally.since or 0, tally.recent.pop(next(iter(tally.recent)))[0] + 1e-6)
-    usage = tally.usage
+    _, tokens_before, cost_before = totals.recent.get(spent.id, (0, 0, 0))
+    totals.recent[spent.id] = spent.at, tokens, cost or 0
+    if len(totals.recent) > _RECENT:
+        totals.since = max(totals.since or 0, totals.recent.pop(next(iter(totals.recent)))[0] + 1e-6)
+    usage = totals.usage
     if cost is None:
-        sums = tally.unpriced.get(spent.model, (0, 0, 0, 0))
-        share = (tokens - tokens_before) / tokens  # of a repeated record, only what it adds
+        sums = totals.unpriced.get(spent.model, (0, 0, 0, 0))
+        share = (tokens - tokens_before) / tokens  # A repeated record counts only for what it adds.
         counts = spent.input, spent.output, spent.cache_read, spent.cache_write
-        tally.unpriced[spent.model] = tuple(round(old + new * share) for old, new in zip(sums, counts, strict=True))
+        totals.unpriced[spent.model] = tuple(round(old + new * share) for old, new in zip(sums, counts, strict=True))
     total = usage.cost + (cost or 0) - cost_before
-    tally.usage = Usage(usage.tokens + tokens - tokens_before, total, tuple(tally.unpriced))
+    totals.usage = Usage(usage.tokens + tokens - tokens_before, total, tuple(totals.unpriced))
     return not known
 
 
-def reprice(tally: UsageTotals, prices: dict[str, Price], wall: float) -> None:
+def _reprice(totals: UsageTotals, prices: dict[str, Price], wall: float) -> None:
     """Charge what was spent on models whose price has since become known."""
-    for model, counts in list(tally.unpriced.items()):
+    for model, counts in list(totals.unpriced.items()):
         if (cost := cost_of(Spent(wall, "", model, *counts), prices)) is not None:
-            del tally.unpriced[model]
-            tally.usage = Usage(tally.usage.tokens, tally.usage.cost + cost, tuple(tally.unpriced))
+            del totals.unpriced[model]
+            totals.usage = Usage(totals.usage.tokens, totals.usage.cost + cost, tuple(totals.unpriced))
 
 
 def _reached(caps: Caps, tokens: int, cost: float) -> str | None:
@@ -70,7 +72,7 @@ def _reached(caps: Caps, tokens: int, cost: float) -> str | None:
     return f"${caps.cost:,.2f}" if caps.cost is not None and cost >= caps.cost else None
 
 
-def cap_reached(team: Team, agent: Agent, own: Usage, others: Usage) -> CardRequest | None:
+def _cap_reached(team: Team, agent: Agent, own: Usage, others: Usage) -> CardRequest | None:
     who = title(agent.name)
     if cap := _reached(agent.caps, own.tokens, own.cost):
         return CardRequest(
@@ -87,3 +89,37 @@ def cap_reached(team: Team, agent: Agent, own: Usage, others: Usage) -> CardRequ
         )
         return CardRequest(CardKind.CAP, agent.name, text)
     return None
+
+
+class SpendMeter:
+    def __init__(self, totals: UsageTotals) -> None:
+        self.totals = copy.deepcopy(totals)
+        self.others = Usage()
+        self._responses_past_cap = 0
+
+    def start(self, wall: float) -> None:
+        """A conversation that is taken over from outside the team must not bring its past usage with it."""
+        if self.totals.since is None:
+            self.totals.since = wall
+
+    def on_spent(self, spent: Spent, team: Team, agent: Agent) -> None:
+        was_at_cap = self.cap(team, agent) is not None
+        is_new = count(self.totals, spent, team.prices)
+        if not was_at_cap:
+            self._responses_past_cap = 0
+        elif is_new:
+            self._responses_past_cap += 1
+
+    def on_team_spend(self, others: Usage) -> None:
+        self.others = others
+
+    def reprice(self, prices: dict[str, Price], wall: float) -> None:
+        _reprice(self.totals, prices, wall)
+
+    def cap(self, team: Team, agent: Agent) -> CardRequest | None:
+        return _cap_reached(team, agent, self.totals.usage, self.others)
+
+    @property
+    def ignores_cap(self) -> bool:
+        """The agent goes on spending although it has been told to stop."""
+        return self._responses_past_cap >= _RESPONSES_PAST_CAP

@@ -1,85 +1,251 @@
-"""Types one fixed line into an idle engine, and presses Enter only if that is still safe. Pure."""
+"""Mail delivery, as one state machine: events in, actions out. It does no I/O, which is left to `runner.py`.
 
-from typing import Literal
+The router decides whether mail is held (`supervisor/router/policy.py`), and offers the rest. From then on each letter
+is in one of these places:
 
-from ..sight.activity import ActivityTracker
+    offered      Claim, HandOver, Taken           -> handed over   if the bridge has replies
+    offered      Claim, WriteFile, Filed          -> filed         if it has none
+    handed over  ModelResponded                   -> answered
+    handed over  TurnDropped                      -> offered       after a wait
+    filed        RequestAnswered, with its line   -> answered      with no bridge at all, PressEnter is enough
+    filed        RequestsEnded                    -> filed         and its line is typed again after a wait
+    answered     Report, Reported                 -> gone
+
+Going back to "offered" needs no message, since the router keeps offering whatever has not been reported.
+
+An idle engine asks for no reply, so it is woken with one typed line. The line is in one of these stages:
+
+    resting      mail waits, and typing is safe                 -> typed     TypeLine
+    resting      the same, but the line is in the box already   -> entered   PressEnter
+    typed        the line shows, and typing is still safe       -> entered   PressEnter
+    entered      the line is still in the box after a second    -> entered   PressEnter, three times in all
+    either       the engine is heard to start a turn            -> resting
+    either       nothing comes of it within ECHO_TIMEOUT        -> resting   and the next try waits
+"""
+
+from collections.abc import Iterable
+from enum import Enum, auto
+
+from ...config.bridges import BridgeTraits
+from ...config.names import fold
+from ...supervisor.bus.messages import Letter
+from . import events as e
 
 WAKE_LINE = "Act on the inview mail attached to this message."
 ECHO_TIMEOUT = 5.0
 ENTER_AGAIN = 1.0  # Some engines swallow an Enter that comes early.
-ENTERS = 3
-FIRST_RETRY, LONGEST_RETRY = 10.0, 300.0
+MOST_ENTERS = 3
+FIRST_RETRY, LONGEST_RETRY = 10.0, 300.0  # after a line that went unanswered
+RETRY_AFTER_DROP = 2.0
+REPORT_AGAIN = 1.0
+_RECORD_ROUNDING = 0.001  # Transcripts give their times in milliseconds.
 
 
-class Waker:
-    def __init__(self, activity_tracker: ActivityTracker, reads_screen: bool, enter_delay: float) -> None:
-        self._activity, self._reads_screen, self._enter_delay = activity_tracker, reads_screen, enter_delay
-        self.line = WAKE_LINE
-        self.stage: Literal["rest", "typed", "entered"] = "rest"
-        self._stage_at = 0.0
-        self._enters = 0
-        self._unanswered = 0
+class Stage(Enum):
+    RESTING = auto()
+    TYPED = auto()
+    ENTERED = auto()
+
+
+class Delivery:
+    def __init__(
+        self, bridge: BridgeTraits, reads_screen: bool, enter_delay: float, answered: Iterable[int] = ()
+    ) -> None:
+        """`answered` is the mail that the last run had yet to report."""
+        self._bridge, self._reads_screen, self._enter_delay = bridge, reads_screen, enter_delay
+        # Where the letters are
+        self._offered: set[int] = set()
+        self._handed_over: list[int] = []
+        self._filed: tuple[Letter, ...] = ()
+        self._answered = list(answered)
+        self._handed_at = 0.0
+        self._last_from: dict[str, int] = {}
+        self._drops = 0
+        # What the router is being asked
+        self._claiming = self._reporting = False
+        self._receiver: e.Receiver | None = None
+        self._report_at = 0.0
+        # The typed line
+        self._line, self._stage, self._stage_at = WAKE_LINE, Stage.RESTING, 0.0
+        self._enters = self._unanswered = 0
         self._not_before = 0.0
-        self.forced = False
-        self.why_waiting: str | None = None
+        self._forced = self._file_line_entered = False
+        self._why_waiting: str | None = None
 
-    def answered(self) -> None:
-        """The line has reached the engine, or a turn has begun without it."""
-        self.stage, self._unanswered, self.forced = "rest", 0, False
+    @property
+    def stage(self) -> Stage:
+        return self._stage
 
-    def hold_off(self, until: float) -> None:
-        self._not_before = until
+    @property
+    def has_mail(self) -> bool:
+        return not self._claiming and bool(self._offered.difference(self._handed_over, self._answered))
 
-    def force(self) -> None:
-        """The owner's override: they have looked at the screen themselves."""
-        self.stage, self.forced = "rest", True
+    @property
+    def awaits_response(self) -> bool:
+        return bool(self._handed_over)
 
-    def step(self, wanted: bool, now: float) -> Literal["line", "enter"] | None:
-        """What to type now. `wanted`: there is mail to wake the agent for."""
-        self.why_waiting = None
-        in_box = self._activity.box_holds(self.line)
-        age = now - self._stage_at
-        if self.stage == "typed":
-            if age >= self._enter_delay and (self.forced or self._may_enter(in_box, now)):
-                return self._enter(now)
-            if age >= ECHO_TIMEOUT and self._reads_screen:
-                self._give_up(now)
-        elif self.stage == "entered":
-            if in_box and age >= ENTER_AGAIN and self._enters < ENTERS and self._may_enter(in_box, now):
-                return self._enter(now)
-            if age >= ECHO_TIMEOUT:
-                self._give_up(now)
-        elif wanted:
-            return self._begin(in_box, now)
+    @property
+    def unreported(self) -> list[int]:
+        return list(self._answered)
+
+    @property
+    def why_waiting(self) -> str | None:
+        """Why mail that could be delivered is not, for the owner."""
+        return self._why_waiting
+
+    def last_from(self, sender: str) -> int | None:
+        """That sender's newest letter in the last handover."""
+        return self._last_from.get(fold(sender))
+
+    def handle(self, event: e.Event, now: float) -> list[e.Action]:
+        return [*self._react(event, now), *self._report_if_due(now)]
+
+    def _react(self, event: e.Event, now: float) -> list[e.Action]:
+        match event:
+            case e.Tick():
+                return self._on_tick(event, now)
+            case e.Offered(ids):
+                self._offered = set(ids)
+            case e.ReplyAwaited(receiver):
+                return [e.HandOver(receiver, ())] if self._claiming else self._claim(receiver)
+            case e.Claimed(letters):
+                return self._on_claimed(letters)
+            case e.Taken(letters, at):
+                self._handed_over += self._note_senders(letters)
+                self._handed_at = at
+                self._rest()
+            case e.Filed(letters, line):
+                self._filed, self._line = letters, line
+            case e.PromptSeen():
+                self._rest()
+            case e.RequestSeen() if self._stage is Stage.ENTERED:
+                self._rest()
+            case e.ModelResponded(at) if self._bears_on_handover(at):
+                self._answered += self._handed_over
+                self._handed_over, self._drops = [], 0
+            case e.TurnDropped(at) if self._bears_on_handover(at):
+                self._handed_over = []
+                self._wait_after_drop(now)
+            case e.RequestAnswered(lines) if self._filed and any(line.startswith(self._line) for line in lines):
+                self._file_answered()
+            case e.RequestsEnded() if self._filed and self._file_line_entered:
+                self._file_line_entered = False
+                self._wait_after_drop(now)
+            case e.Reported(ids, stored):
+                self._on_reported(ids, stored, now)
+            case e.SightRegained():
+                self._not_before = 0
+            case e.OwnerInsists():
+                self._stage, self._forced = Stage.RESTING, True
+        return []
+
+    # The letters
+
+    def _claim(self, receiver: e.Receiver | None) -> list[e.Action]:
+        self._claiming, self._receiver = True, receiver
+        return [e.Claim((*self._handed_over, *self._answered))]
+
+    def _on_claimed(self, letters: tuple[Letter, ...]) -> list[e.Action]:
+        receiver, self._receiver, self._claiming = self._receiver, None, False
+        if not letters:
+            self._offered.clear()
+        if receiver:
+            return [e.HandOver(receiver, letters)]
+        return [e.WriteFile(letters)] if letters else []
+
+    def _note_senders(self, letters: tuple[Letter, ...]) -> list[int]:
+        self._last_from = {fold(letter.sender): letter.id for letter in letters}
+        return [letter.id for letter in letters]
+
+    def _bears_on_handover(self, at: float | None) -> bool:
+        return bool(self._handed_over) and (at is None or at >= self._handed_at - _RECORD_ROUNDING)
+
+    def _file_answered(self) -> None:
+        self._answered += self._note_senders(self._filed)
+        self._filed, self._file_line_entered, self._drops = (), False, 0
+
+    def _wait_after_drop(self, now: float) -> None:
+        self._not_before = now + RETRY_AFTER_DROP * 2**self._drops
+        self._drops = min(self._drops + 1, 7)
+
+    def _report_if_due(self, now: float) -> list[e.Action]:
+        if self._reporting or not self._answered or now < self._report_at:
+            return []
+        self._reporting = True
+        return [e.Report(tuple(self._answered))]
+
+    def _on_reported(self, ids: tuple[int, ...], stored: bool, now: float) -> None:
+        self._reporting = False
+        if stored:
+            del self._answered[: len(ids)]
+            self._offered.difference_update(ids)
         else:
-            self.forced = False
-        if wanted and age >= ECHO_TIMEOUT:
-            self.why_waiting = self._activity.obstacle(now, self.line) or "it has not answered the wake line"
-        return None
+            self._report_at = now + REPORT_AGAIN
 
-    def _begin(self, in_box: bool, now: float) -> Literal["line", "enter"] | None:
-        if not self.forced:
-            self.why_waiting = self._activity.obstacle(now, self.line if in_box else None)
-            if not self.why_waiting and now < self._not_before:
-                self.why_waiting = "the last try did not get through"
-            if self.why_waiting:
-                return None
+    # The typed line
+
+    def _on_tick(self, tick: e.Tick, now: float) -> list[e.Action]:
+        wanted = tick.may_take_mail and self.has_mail
+        if self._stage is not Stage.RESTING:
+            return self._follow_line(tick.box, wanted, now)
+        if self._claiming and not self._bridge.replies:
+            return []
+        self._why_waiting = None
+        if not wanted:
+            self._forced = False
+            return []
+        if self._bridge.replies or self._filed:
+            return self._begin_line(tick.box, now)
+        # Claimed mail is no longer forwarded, so it is claimed only once its line can be typed.
+        if not self._forced:
+            self._why_waiting = tick.box.obstacle(now) or (None if tick.started else "it is still starting")
+        return [] if self._why_waiting else self._claim(None)
+
+    def _begin_line(self, box: e.InputBox, now: float) -> list[e.Action]:
+        in_box = box.box_holds(self._line)
+        if not self._forced:
+            self._why_waiting = box.obstacle(now, self._line if in_box else None)
+            if not self._why_waiting and now < self._not_before:
+                self._why_waiting = "the last try did not get through"
+            if self._why_waiting:
+                return []
         self._enters = 0
-        if in_box:  # Esc or a dialog left it there. It is inview's text, not a draft.
+        if in_box:  # Esc or a dialog left it there. It is inview's text, and not a draft.
             return self._enter(now)
-        self.stage, self._stage_at = "typed", now
-        return "line"
+        self._stage, self._stage_at = Stage.TYPED, now
+        return [e.TypeLine(self._line)]
 
-    def _may_enter(self, in_box: bool, now: float) -> bool:
-        return (in_box or not self._reads_screen) and not self._activity.obstacle(now, self.line)
+    def _follow_line(self, box: e.InputBox, wanted: bool, now: float) -> list[e.Action]:
+        self._why_waiting = None
+        age, in_box, obstacle = now - self._stage_at, box.box_holds(self._line), box.obstacle(now, self._line)
+        if self._stage is Stage.TYPED:
+            safe = (in_box or not self._reads_screen) and not obstacle
+            if age >= self._enter_delay and (self._forced or safe):
+                return self._enter(now)
+        elif in_box and not obstacle and age >= ENTER_AGAIN and self._enters < MOST_ENTERS:
+            return self._enter(now)
+        if age >= ECHO_TIMEOUT:
+            # With no screen rules, nothing could tell later that the typed line is still there, so it keeps waiting.
+            if self._stage is Stage.ENTERED or self._reads_screen:
+                self._give_up(blocked=self._stage is Stage.TYPED and bool(obstacle), now=now)
+            if wanted:
+                self._why_waiting = obstacle or "it has not answered the wake line"
+        return []
 
-    def _enter(self, now: float) -> Literal["enter"]:
-        self.stage, self._stage_at, self.forced = "entered", now, False
+    def _enter(self, now: float) -> list[e.Action]:
+        self._stage, self._stage_at, self._forced = Stage.ENTERED, now, False
         self._enters += 1
-        return "enter"
+        self._file_line_entered = bool(self._filed)
+        if not self._bridge.reports:  # Nothing will ever say more than that the line was typed.
+            self._rest()
+            self._file_answered()
+        return [e.PressEnter()]
 
-    def _give_up(self, now: float) -> None:
-        if self.stage == "entered" or not self._activity.obstacle(now, self.line):
+    def _give_up(self, blocked: bool, now: float) -> None:
+        if not blocked:
             self._not_before = now + min(FIRST_RETRY * 2**self._unanswered, LONGEST_RETRY)
             self._unanswered = min(self._unanswered + 1, 10)
-        self.stage = "rest"
+        self._stage = Stage.RESTING
+
+    def _rest(self) -> None:
+        self._stage, self._unanswered, self._forced = Stage.RESTING, 0, False

@@ -39,8 +39,13 @@ def _heading(letter: Letter) -> str:
     )
 
 
+def label(letter: Letter) -> str:
+    """The line that comes before a letter's text, or that stands for it when the text is in a file."""
+    return f"[{_heading(letter)}]"
+
+
 def for_model(letters: Sequence[Letter]) -> str:
-    return "\n\n".join(f"[{_heading(letter)}]\n{letter.text}\n[end of mail {letter.id}]" for letter in letters)
+    return "\n\n".join(f"{label(letter)}\n{letter.text}\n[end of mail {letter.id}]" for letter in letters)
 
 
 def for_screen(letters: Sequence[Letter]) -> str:
@@ -48,7 +53,9 @@ def for_screen(letters: Sequence[Letter]) -> str:
         return inert(text) if len(text) <= _SHOWN_CHARACTERS else one_line(text, _SHOWN_CHARACTERS)
 
     lines = [f"{_heading(letter)}: {shown(letter.text)}" for letter in letters[:_SHOWN_LETTERS]]
-    return "\n".join(lines + [f"and {len(letters) - len(lines)} more"] * (len(letters) > len(lines)))
+    if more := len(letters) - len(lines):
+        lines.append(f"and {more} more")
+    return "\n".join(lines)
 
 
 def to_file(letters: Sequence[Letter], folder: Path, line_limit: int | None) -> Path:
@@ -66,7 +73,7 @@ def to_file(letters: Sequence[Letter], folder: Path, line_limit: int | None) -> 
 
 
 def pointer(letters: Sequence[Letter], path: Path) -> str:
-    headings = "\n".join(f"[{_heading(letter)}]" for letter in letters[:_SHOWN_LETTERS])
+    headings = "\n".join(label(letter) for letter in letters[:_SHOWN_LETTERS])
     return f"{headings}\nYour mail is in this file. Read all of it now, in parts if it is cut, and act on it: {path}"
 
 

@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from ..engines.base import Json
-from ..engines.facts import Call
+from ..engines.facts import Call, Json
 
 Counts = tuple[int, int, int, int]  # input, output, cache read and cache write, which do not overlap
 

@@ -10,7 +10,7 @@ from collections.abc import Callable
 import brotli
 import zstandard
 
-from ..engines.base import decode_json
+from ..engines.decoding import decode_json
 from ..engines.facts import Spent
 from .formats import Format, format_of
 from .reports import Answered, Aside, Asked, Report, RequestFailed, Settings, Used

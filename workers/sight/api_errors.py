@@ -14,9 +14,9 @@ class ApiErrorTracker:
     """Times are since the epoch, because a limit resets while a laptop sleeps too."""
 
     def __init__(self) -> None:
-        self.recovered()
+        self.on_response()
 
-    def recovered(self) -> None:
+    def on_response(self) -> None:
         """The model has responded."""
         # A failure may show in the transcript, in a hook or in both, so the two are counted apart.
         self._errors = self._failed_turns = self._tries = 0
@@ -24,7 +24,7 @@ class ApiErrorTracker:
         self._retry_at: float | None = None
         self._trying = False
 
-    def error(self, error: ApiError) -> None:
+    def on_error(self, error: ApiError) -> None:
         self._errors += 1
         self._trying = False
         if error.usage_limit or not (self._last and self._last.usage_limit):
@@ -32,19 +32,19 @@ class ApiErrorTracker:
         if error.resets_at:
             self._retry_at = None
 
-    def failed_turn(self) -> None:
+    def on_failed_turn(self) -> None:
         self._failed_turns += 1
         self._trying = False
 
     @property
-    def _struck(self) -> bool:
+    def _over_limit(self) -> bool:
         return bool(self._last and self._last.usage_limit) or max(self._errors, self._failed_turns) >= RUN_OF_ERRORS
 
     @property
     def limited(self) -> bool:
-        return self._struck and not self._trying
+        return self._over_limit and not self._trying
 
-    def due(self, working: bool, wall: float) -> bool:
+    def retry_is_due(self, working: bool, wall: float) -> bool:
         """True once each time the agent should be told to carry on. The wait starts when its own retries end."""
         if not self.limited or working:
             return False

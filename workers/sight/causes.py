@@ -1,106 +1,63 @@
-"""Looks for why hooks have stopped. It runs programs and reads files, so it works in threads."""
+"""Looks for why an engine has stopped reporting. That runs programs and reads files, so it is done in threads."""
 
-import logging
-import os
-import re
-import shutil
-import subprocess
 import threading
+from typing import Protocol
 
-from ...config.text import count, one_line
 from ...supervisor.bus.messages import Cause
-from ..engines.base import Engine
-from ..state.saved import SavedState
+from ..engines.common.programs import Installed, installed_version
+from ..engines.guard import GuardedEngine
 
 REFRESH = 20.0
 
-log = logging.getLogger(__name__)
 
+class CauseSource(Protocol):
+    """The part of a bridge that knows what can stop it."""
 
-def _run(argv: list[str], env: dict[str, str], cwd: str | None = None) -> subprocess.CompletedProcess[str]:
-    return subprocess.run(
-        argv, env=env, cwd=cwd, input="{}", capture_output=True, text=True, errors="replace", timeout=60, check=False
-    )
+    def search_for_causes(self) -> list[Cause]: ...
 
-
-def installed_version(engine: Engine, known: tuple[str, str] | None = None) -> tuple[str, str] | None:
-    """The executable's fingerprint and its version. Asking can take seconds, so an unchanged one is not asked."""
-    agent, env = engine.setup.agent, engine.setup.env
-    if not engine.version_args or not (program := shutil.which(agent.command[0], path=env.get("PATH"))):
-        return None
-    try:
-        status = os.stat(program)
-        fingerprint = f"{os.path.realpath(program)}:{status.st_size}:{status.st_ctime_ns}"
-        if known and known[0] == fingerprint:
-            return known
-        said = _run([*agent.command, *engine.version_args], env, agent.cwd).stdout
-    except (OSError, subprocess.SubprocessError):
-        return None
-    return (fingerprint, match[0]) if (match := re.search(r"\d+\.\d+[\w.+-]*", said)) else None
+    def observed_causes(self) -> list[Cause]: ...
 
 
 class CauseFinder:
-    def __init__(self, engine: Engine, memory: SavedState, socket_path: str) -> None:
-        self._engine, self._memory, self._socket_path = engine, memory, socket_path
-        self._version: str | None = None
+    def __init__(self, engine: GuardedEngine, installed: tuple[str, str] | None, good_version: str | None) -> None:
+        """`installed` and `good_version` are as the last run left them."""
+        self._engine = engine
+        self.installed = Installed(*installed) if installed else None
+        self.good_version = good_version
+        self._version: str | None = None  # It is set once it has been checked in this run.
         self._found: tuple[Cause, ...] = ()
         self._searched_at: float | None = None
 
     def learn_version(self) -> None:
         def ask() -> None:
-            if found := installed_version(self._engine, self._memory.version):
-                self._memory.version, self._version = found, found[1]
+            if found := installed_version(self._engine.setup, self._engine.traits.version_args, self.installed):
+                self.installed, self._version = found, found.version
 
-        if self._engine.version_args:
+        if self._engine.traits.version_args:
             threading.Thread(target=ask, daemon=True).start()
 
-    def hooks_work(self, proven: bool) -> None:
-        """`proven`: through a turn, and not only at the start."""
+    def on_hooks_working(self, proven: bool) -> None:
+        """`proven` means that they have worked through a turn, and not only at the start."""
         if proven and self._version:
-            self._memory.good_version = self._version
+            self.good_version = self._version
         self._found, self._searched_at = (), None
 
-    def causes(self, now: float, bad_secrets: int, unreadable: str | None) -> tuple[Cause, ...]:
-        """What is known so far. Starts a search if the last is old."""
+    def causes(self, now: float, bridge: CauseSource) -> tuple[Cause, ...]:
+        """What is known so far. This starts a new search if the last is old."""
+
+        def search() -> None:
+            self._found = tuple(bridge.search_for_causes())
+
         if self._searched_at is None or now - self._searched_at >= REFRESH:
             self._searched_at = now
-            threading.Thread(target=self._search, daemon=True).start()
-        causes = list(self._found)
-        if self._version and (good := self._memory.good_version) not in (None, self._version):
-            product = self._engine.product
-            remedy = (
-                f"If `inview doctor` shows that its hooks do not work, go back to {product} {good} or upgrade inview."
-            )
-            causes.append(
-                Cause(f"{product} changed from {good} to {self._version} since its hooks last worked.", remedy)
-            )
-        if bad_secrets:
-            causes.append(Cause(f"{count(bad_secrets, 'hook')} came with a wrong or old secret."))
-        if unreadable:
-            remedy = "The engine must send the JSON that inview's page on engines describes."
-            causes.append(Cause(f"Its hooks arrive, but inview cannot read them: {one_line(unreadable)}.", remedy))
-        return tuple(causes)
+            threading.Thread(target=search, daemon=True).start()
+        # What the bridge has seen for itself says more than the engine's faults, and often repeats one.
+        observed = bridge.observed_causes() or map(Cause, self._engine.faults)
+        return (*self._found, *self._version_change(), *observed)
 
-    def _search(self) -> None:
-        if proxy := self._engine.setup.agent.proxy:  # What stops hooks is no matter to it.
-            heard = f"inview hears only the model requests that are sent to the address it put in {proxy.variable}"
-            self._found = (Cause(heard + ", and that offer the model tools (see `proxy.tools`)" * proxy.tools + "."),)
-            return
-        found = []
-        if not os.path.exists(self._socket_path):
-            found.append(Cause(f"inview's own socket, {self._socket_path}, is gone."))
-        if problem := self._shim_problem():
-            found.append(Cause(f"inview's hook program cannot run: {one_line(problem)}."))
-        try:
-            found += self._engine.causes()
-        except Exception:  # The owner's settings may be in any state.
-            log.exception("The engine's settings could not be read")
-        self._found = tuple(found)
-
-    def _shim_problem(self) -> str | None:
-        *program, _, _ = self._engine.setup.hook
-        try:
-            result = _run([*program, os.devnull, os.devnull], {})
-        except (OSError, subprocess.SubprocessError) as error:
-            return str(error)
-        return (result.stderr.strip().splitlines() or ["it failed"])[-1] if result.returncode else None
+    def _version_change(self) -> list[Cause]:
+        product, good = self._engine.traits.product, self.good_version
+        if not self._version or good in (None, self._version):
+            return []
+        remedy = f"If `inview doctor` shows that its hooks do not work, go back to {product} {good} or upgrade inview."
+        return [Cause(f"{product} changed from {good} to {self._version} since its hooks last worked.", remedy)]

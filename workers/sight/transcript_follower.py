@@ -6,8 +6,9 @@ import stat
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..engines.base import Engine, decode_json
+from ...config.text import inert
 from ..engines.facts import Record, Spent, TranscriptFeed, Transcripts
+from ..engines.guard import EngineError, GuardedEngine
 
 CHUNK = 4 << 20  # per file and poll, so that a huge transcript never keeps a hook waiting
 LONGEST_LINE = 64 << 20
@@ -19,27 +20,31 @@ log = logging.getLogger(__name__)
 class _Tail:
     offset: int
     inode: int
-    floor: float  # records from before this are history
+    floor: float  # Records from before this time are not this run's.
     latest: float = 0
     partial: bytes = b""
 
 
 class TranscriptFollower:
-    def __init__(self, engine: Engine, offsets: dict[str, int], started_at: float) -> None:
-        """`offsets` is where the last run stopped reading; it is kept up to date."""
-        self._engine, self._offsets, self._started_at = engine, offsets, started_at
+    def __init__(self, engine: GuardedEngine, offsets: dict[str, int], started_at: float) -> None:
+        """`offsets` is where the last run stopped reading."""
+        self._engine, self._offsets, self._started_at = engine, dict(offsets), started_at
         self._tails: dict[Path, _Tail] = {}
         self.files: Transcripts | None = None
         self.problem: str | None = "its transcript has not been found"
         self.behind = False
-        self.lines = self.understood = 0
+        self._lines = self._understood = 0
+
+    @property
+    def offsets(self) -> dict[str, int]:
+        return dict(self._offsets)
 
     def discover(self, pid: int) -> list[Record]:
         """Returns the last records of a conversation that has been left."""
         try:
-            files = self._engine.transcripts(pid)
-        except Exception as error:  # The engine's files are not ours, and may be in any state.
-            self.problem = f"looking for its transcript failed: {error!r}"
+            files = self._engine.find_transcripts(pid)
+        except EngineError as error:
+            self.problem = f"looking for its transcript failed: {error}"
             return []
         if files is None or files == self.files:
             return []
@@ -63,9 +68,9 @@ class TranscriptFollower:
                         self._read_feed(path, main, records)
                 except BlockingIOError:
                     self.behind = True
-                except OSError as error:
+                except (OSError, EngineError, ValueError) as error:  # A path with a NUL in it gives ValueError.
                     if main:
-                        self.problem = f"{path} cannot be read: {error.strerror or error}"
+                        self.problem = inert(f"{path} cannot be read: {getattr(error, 'strerror', None) or error}")
         return records
 
     def _read(self, path: Path, main: bool, records: list[Record]) -> None:
@@ -77,7 +82,7 @@ class TranscriptFollower:
             untouched = status.st_mtime < self._started_at - 1
             offset = self._offsets.get(str(path), status.st_size if untouched else 0)
             tail = self._tails[path] = _Tail(offset, status.st_ino, self._started_at)
-        if status.st_ino != tail.inode or status.st_size < tail.offset:  # Rewritten, with what has been read in it.
+        if status.st_ino != tail.inode or status.st_size < tail.offset:  # It was rewritten, old records and all.
             tail = self._tails[path] = _Tail(0, status.st_ino, max(tail.floor, tail.latest + 1e-6))
         if status.st_size == tail.offset:
             return
@@ -93,41 +98,38 @@ class TranscriptFollower:
         for line in filter(None, lines):
             found = self._translate(line, main)
             tail.latest = max([tail.latest, *(record.at for record in found)])
-            records += _news(found, tail.floor)
+            records += _of_this_run(found, tail.floor)
 
     def _read_feed(self, feed: TranscriptFeed, main: bool, records: list[Record]) -> None:
         name = str(feed)
-        if name not in self._offsets:
-            self._offsets[name] = feed.position_at(self._started_at)
-        entries = feed.entries(self._offsets[name], CHUNK)
-        self.behind |= sum(len(entry) for _, entry in entries) >= CHUNK
-        for position, entry in entries:
-            self._offsets[name] = position
-            records += _news(self._translate(entry, main), self._started_at)
+        self._offsets[name], entries = self._engine.read_feed(feed, self._offsets.get(name), self._started_at, CHUNK)
+        self.behind |= sum(map(len, entries)) >= CHUNK
+        for entry in entries:
+            records += _of_this_run(self._translate(entry, main), self._started_at)
 
     def _translate(self, line: bytes, main: bool) -> list[Record]:
-        self.lines += 1
+        self._lines += 1
         try:
-            found = list(self._engine.read(decode_json(line), main))
-        except Exception as error:  # Formats change with no notice; the timers then take over.
+            found = self._engine.read_line(line, main)
+        except EngineError as error:  # Formats change with no notice, and the timers then take over.
             if main:
-                self.problem = f"its transcript has a record in an unknown format ({error!r:.80})"
+                self.problem = f"its transcript has a record in an unknown format ({error})"
             return []
         if found and main:
             self.problem = None
-            self.understood += 1
+            self._understood += 1
         return found
 
     def describe(self, proven: bool) -> str:
-        if not self._engine.has_transcript:
+        if not self._engine.traits.has_transcript:
             return "missing: inview knows no transcript for this engine, so only the timers apply"
-        if self.problem and self.files and self.lines and not self.understood:
+        if self.problem and self.files and self._lines and not self._understood:
             return f"missing: nothing in {self.files.main} is in a format that inview knows, so only the timers apply"
         if self.problem or not self.files:
             return f"missing: {self.problem}. Until there is one, only the timers apply"
         return f"{self.files.main}, which has {'matched' if proven else 'not yet matched'} a hook in this run"
 
 
-def _news(records: list[Record], floor: float) -> list[Record]:
+def _of_this_run(records: list[Record], floor: float) -> list[Record]:
     """What was spent in the last run's final moments still counts."""
     return [record for record in records if record.at >= floor or isinstance(record, Spent)]

@@ -1,228 +1,285 @@
-"""One run of one agent: everything its worker knows, brought up to date from hooks, screen and transcript."""
+"""One run of one agent. Facts from its hooks, screen and transcript come in here, and go to each part that needs them.
 
-import logging
-import shlex
+The parts are public so that they can be asked things. Only their own methods change them.
+"""
+
 import time
-from collections import deque
+from collections.abc import Callable
 
-from ...config.names import title
+from msgspec.structs import replace
+
+from ...config.errors import UserError
 from ...config.team import Team
 from ...config.text import one_line
 from ...supervisor.bus import messages as m
-from ...supervisor.bus.card_kinds import CardKind
-from ..engines.base import Engine
+from ...supervisor.process.clock import RunClock
 from ..engines.facts import ApiError, Call, Event, Hook, Record, Responded, ScreenState, Spent, ToolRan, TurnEnded
-from ..guards import spend
+from ..engines.guard import EngineError, GuardedEngine
+from ..guards.folders import Boundaries
+from ..guards.pause import Pause
 from ..guards.repeats import RepeatBreaker
-from ..mail import wording
-from ..mail.courier import Courier
-from ..mail.delivery import Waker
+from ..guards.spend import SpendMeter
+from ..launch.boundaries import make_boundaries
+from ..launch.pipeline import LaunchPlan
+from ..mail import events
+from ..mail.delivery import Stage
+from ..mail.runner import DeliveryRunner
 from ..sight.activity import ActivityTracker
 from ..sight.api_errors import ApiErrorTracker
+from ..sight.causes import CauseFinder
 from ..sight.evidence import EvidenceTracker
-from .saved import SavedState
+from ..sight.timeline import Timeline
+from ..sight.transcript_follower import TranscriptFollower
+from .conversation import Conversation
+from .life_cycle import LifeCycle
+from .saved import Assignment, SavedState
 
-MAIL_TIMEOUT = 120.0
-RETRY_AFTER_DROP = 2.0
-_DEEDS_KEPT = 200
-_TIMELINE = 600
-
-log = logging.getLogger(__name__)
+_UNSEEN_KEPT = 200
 
 
-class Run:
-    def __init__(self, team: Team, engine: Engine, memory: SavedState, courier: Courier) -> None:
-        self.team, self.agent = team, engine.setup.agent
-        self.engine, self.memory, self.courier = engine, memory, courier
-        self.now = 0.0  # the worker's listening time, which also stands still in a pause
-        self.ledger = EvidenceTracker(self.agent)
-        self.activity_tracker = ActivityTracker(self.agent, engine.reads_screen)
-        self.waker = Waker(self.activity_tracker, engine.reads_screen, engine.enter_delay)
-        self.setbacks = ApiErrorTracker()
-        self.breaker = RepeatBreaker()
-        self.others = m.Usage()
-        self.responses_past_cap = 0
-        self.owes_carry_on = False
-        self.unreadable: str | None = None  # what was wrong with the last event, if it could not be read
-        self.output_at: deque[int] = deque(maxlen=_TIMELINE)
-        self.hooks_at: deque[int] = deque(maxlen=_TIMELINE)
-        self._seen_at = 0.0
-        self._drops = 0
+class RunState:
+    def __init__(
+        self,
+        assignment: Assignment,
+        team: Team,
+        engine: GuardedEngine,
+        clock: RunClock,
+        mail: DeliveryRunner,
+        pause: Pause,
+        note: Callable[[str, str], None],
+    ) -> None:
+        """`note` adds to the history."""
+        saved = self._saved = assignment.saved
+        self.id, self.team, self.agent = assignment.run, team, engine.setup.agent
+        self.engine, self.mail, self.pause, self.note, self._clock = engine, mail, pause, note, clock
+        self.life = LifeCycle(self.id)
+        self.conversation = Conversation(engine, mail, saved)
+        self.evidence = EvidenceTracker(self.agent)
+        self.activity = ActivityTracker(self.agent, engine.traits.reads_screen)
+        self.api_errors = ApiErrorTracker()
+        self.transcript = TranscriptFollower(engine, saved.offsets, time.time())
+        self.cause_finder = CauseFinder(engine, saved.version, saved.good_version)
+        self.output_times, self.hook_times = Timeline(), Timeline()
+        self.spend = SpendMeter(saved.totals)
+        self.repeats = RepeatBreaker()
+        self.resumed_at, self.lapsed_at = saved.resumed_at, saved.lapsed_at
+        self.sandboxed = False
+        self.blocked_since: float | None = None
+        self.mail_stuck_since: float | None = None
+        self._unseen = saved.unseen
+        self._plan: LaunchPlan | None = None
+        self._boundaries: Boundaries | None = None
+        self._screen_read_at = 0.0
         self._lapsed = False
-        self._blocked_since: float | None = None
-        self._mail_stuck_since: float | None = None
 
-    def follow(self, team: Team) -> None:
-        """The config has been reloaded."""
-        self.team = team
-        self.agent = self.ledger.agent = team.agents.get(self.agent.name, self.agent)
-        spend.reprice(self.memory.tally, team.prices, time.time())
+    @property
+    def now(self) -> float:
+        return self._clock.now
 
     # Facts come in
 
+    def on_team(self, team: Team) -> None:
+        """The config has been reloaded."""
+        self.team = team
+        self.agent = team.agents.get(self.agent.name, self.agent)
+        self.evidence.on_config(self.agent)
+        self.spend.reprice(team.prices, time.time())
+        self._check_sandbox()
+
+    def on_started(self, plan: LaunchPlan) -> None:
+        self._plan, self._boundaries = plan, plan.boundaries
+        self._check_sandbox()
+        if plan.launch.bridge_error:
+            self.evidence.on_bridge_error(plan.launch.bridge_error)
+        self.spend.start(time.time())
+        self.conversation.on_started(plan.launch, self.agent.prompt)
+        self.cause_finder.learn_version()
+
     def on_hook(self, hook: Hook) -> None:
         wall = time.time()
-        self.ledger.on_hook(hook, self.now, wall)
-        self.activity_tracker.on_hook(hook, self.now)
-        _mark(self.hooks_at, wall)
+        self.evidence.on_hook(hook, self.now, wall)
+        self.activity.on_hook(hook, self.now)
+        self.hook_times.mark(wall)
         if hook.subagent:
             return
         if hook.event is Event.START and hook.conversation:
-            self.keep_conversation(hook.conversation)
+            self.conversation.switch_to(hook.conversation)
         match hook.event:
             case Event.BEFORE_TOOL | Event.TURN_END:
-                self._responded()
+                self.api_errors.on_response()
+                self.mail.handle(events.ModelResponded())
             case Event.TURN_FAILED:
-                self.setbacks.failed_turn()
-                self._dropped()
+                self.api_errors.on_failed_turn()
+                self.mail.handle(events.TurnDropped())
             case Event.INTERRUPTED | Event.PROMPT:
-                self._dropped()
+                self.mail.handle(events.TurnDropped())
         if hook.event in (Event.START, Event.PROMPT, Event.COMPACTING):
-            self.breaker.reset()
+            self.repeats.reset()
 
-    def witness(self, records: list[Record]) -> None:
+    def on_records(self, records: list[Record]) -> None:
         for record in records:
-            unseen = self.ledger.witness(record, self.now)
-            after_handover = record.at >= self.courier.handed_at - 0.001  # Records round to milliseconds.
+            ran_unseen = self.evidence.on_record(record, self.now)
             match record:
-                case Responded() if after_handover:
-                    self._responded()
-                case TurnEnded(outcome=outcome) if outcome != "done" and after_handover:
-                    self._dropped()
-                case ToolRan(at, call) if unseen:
-                    self.memory.unseen = [
-                        *self.memory.unseen[1 - _DEEDS_KEPT :],
-                        m.UnseenToolCall(at, self._describe(call)),
-                    ]
+                case Responded(at):
+                    self.api_errors.on_response()
+                    self.mail.handle(events.ModelResponded(at))
+                case TurnEnded(at, outcome) if outcome != "done":
+                    self.mail.handle(events.TurnDropped(at))
+                case ToolRan(at, call) if ran_unseen:
+                    self._unseen = [*self._unseen[1 - _UNSEEN_KEPT :], m.UnseenToolCall(at, self._describe(call))]
                 case ApiError():
-                    self.setbacks.error(record)
+                    self.api_errors.on_error(record)
                 case Spent():
-                    past_cap = self.cap is not None
-                    is_new = spend.count(self.memory.tally, record, self.team.prices)
-                    self.responses_past_cap = self.responses_past_cap + is_new if past_cap else 0
+                    self.spend.on_spent(record, self.team, self.agent)
 
-    def output(self) -> None:
-        self.ledger.output(self.now)
-        _mark(self.output_at, time.time())
+    def on_output(self, is_echo: bool) -> None:
+        """`is_echo` means that it follows keys or a resize, and so is not the engine's own work."""
+        self.activity.on_output(self.now)
+        if not is_echo:
+            self.evidence.on_output(self.now)
+            self.output_times.mark(time.time())
 
-    def on_screen(self, look: ScreenState) -> None:
-        if look.limit and not self.activity_tracker.look.limit:
-            self.setbacks.error(look.limit)
-            self._dropped()
-        self.ledger.on_screen(look, self.now, self.now - self._seen_at)
-        self._seen_at = self.now
-        if self.activity_tracker.on_screen(look, self.now):
-            self.ledger.went_idle()
-            self._dropped()
-        if self.waker.stage == "entered" and look.state == "working":
-            self.ledger.entered(prompt=True)
-        lapsed, self._lapsed = (
-            self._lapsed,
-            self.agent.bridge != "none" and self.ledger.threshold_fraction(self.now) >= 1,
-        )
-        if self._lapsed and not lapsed:
-            self.memory.lapsed_at = time.time()
-        elif lapsed and not self._lapsed:
-            self.waker.hold_off(0)  # Earlier wake lines failed for a reason that has passed.
-        activity = self.activity
-        self._blocked_since = _since(self._blocked_since, activity == "blocked", self.now)
-        self._mail_stuck_since = _since(self._mail_stuck_since, self.wants_mail and activity != "working", self.now)
-        in_turn = bool(self.activity_tracker.in_turn) or self.ledger.turn_witnessed or look.state == "working"
-        mid_turn = in_turn and activity != "idle" and not look.owner_command
-        self.memory.interrupted = mid_turn or self.owes_carry_on or self.setbacks.limited
+    def on_owner_keys(self, keys: bytes) -> None:
+        self.activity.on_owner_keys(keys, self.now)
+        if b"\r" in keys:
+            self.evidence.on_enter(prompt=False)
 
-    def keep_conversation(self, conversation: str) -> None:
-        if conversation != self.memory.conversation:
-            log.info("The conversation is %s", conversation)
-        self.memory.conversation = conversation
-        command = self.engine.resume_command(conversation)
-        self.memory.resume_command = command and f"cd {shlex.quote(self.agent.cwd)} && {command}"
+    def on_wake_line_entered(self) -> None:
+        if self.engine.traits.reads_screen:
+            self.evidence.on_enter(prompt=False)
+        else:
+            self.evidence.on_blind_wake(self.now)
+        if not self.agent.bridge_traits.reports:  # Only output can show it at work, so the next line waits for that.
+            self.activity.on_output(self.now)
 
-    def ask_to_carry_on(self, text: str = wording.CARRY_ON) -> None:
-        self.owes_carry_on = True
-        self.courier.post_to_self("carry_on", text, lambda: setattr(self, "owes_carry_on", False))
+    def on_screen(self, screen: ScreenState) -> None:
+        now = self.now
+        if screen.limit and not self.activity.screen.limit:
+            self.api_errors.on_error(screen.limit)
+            self.mail.handle(events.TurnDropped())
+        self.evidence.on_screen(screen, now, now - self._screen_read_at)
+        self._screen_read_at = now
+        if self.activity.on_screen(screen, now):
+            self.evidence.on_idle()
+            self.mail.handle(events.TurnDropped())
+        if self.mail.delivery.stage is Stage.ENTERED and screen.state == "working":
+            self.evidence.on_enter(prompt=True)
+        self._follow_lapse()
+        activity = self.shown_activity
+        self.blocked_since = _since(self.blocked_since, activity == "blocked", now)
+        self.mail_stuck_since = _since(self.mail_stuck_since, self.wants_mail and activity != "working", now)
+        in_turn = bool(self.activity.in_turn) or self.evidence.turn_witnessed or screen.state == "working"
+        mid_turn = in_turn and activity != "idle" and not screen.owner_command
+        self.conversation.on_progress(unfinished=mid_turn or self.api_errors.limited)
 
-    def _responded(self) -> None:
-        self.setbacks.recovered()
-        if self.courier.carrying:
-            self._drops = 0
-            self.courier.responded()
+    def _follow_lapse(self) -> None:
+        lapsed = self.agent.bridge_traits.reports and self.evidence.threshold_fraction(self.now) >= 1
+        if lapsed and not self._lapsed:
+            self.lapsed_at = time.time()
+        elif self._lapsed and not lapsed:
+            self.mail.handle(events.SightRegained())
+        self._lapsed = lapsed
 
-    def _dropped(self) -> None:
-        if self.courier.dropped():
-            self.waker.hold_off(self.now + RETRY_AFTER_DROP * 2**self._drops)
-            self._drops = min(self._drops + 1, 7)
+    def _check_sandbox(self) -> None:
+        """A sandbox is fixed at launch, so it counts only while the limits are still the ones that it was given."""
+        plan = self._plan
+        given = plan.boundaries if plan and plan.launch.sandboxed else None
+        self.sandboxed = bool(given and given.for_sandbox() == self.boundaries.for_sandbox())
 
     def _describe(self, call: Call) -> str:
         try:
             access = self.engine.access(call)
-        except Exception:  # A record may hold less than the hook would have.
+        except EngineError:  # A record may hold less than the hook would have.
             return one_line(f"{call.name} {call.input}")
         paths = ", ".join((*access.writes, *access.reads, *access.searches))
         command = call.input.get("command") if isinstance(call.input, dict) else None
         return one_line(f"{call.name} {paths or command or call.input or ''}", 300)
 
+    # Pausing
+
+    def apply_guards(self) -> None:
+        """Pause an agent that refusals cannot stop, and let one go on whose cap has been raised."""
+        cap, rules = self.cap, self.agent.breaker
+        can_refuse = self.agent.bridge_traits.replies and not self.may_be_out_of_sight
+        if cap and (not can_refuse or self.spend.ignores_cap):
+            self.pause.begin("it reached a cap", for_cap=True)
+        elif rules and rules.pause and self.repeats.tripped(self.now):
+            self.pause.begin("it kept repeating a call")
+        elif self.pause.for_cap and not cap:
+            self._resume()
+        self.pause.hold()
+
+    def resume_for_owner(self) -> None:
+        if cap := self.cap:
+            raise UserError(cap.text)
+        self.resumed_at = time.time()
+        self._resume()
+
+    def _resume(self) -> None:
+        self.repeats = RepeatBreaker()
+        self.pause.end()
+
     # Conclusions go out
 
     @property
-    def cap(self) -> m.CardRequest | None:
-        return spend.cap_reached(self.team, self.agent, self.memory.tally.usage, self.others)
+    def boundaries(self) -> Boundaries:
+        """An agent that has just been removed from the team keeps its last limits until it ends."""
+        known = self._boundaries
+        if not known or (known.team is not self.team and self.agent.name in self.team.agents):
+            known = self._boundaries = make_boundaries(self.team, self.engine)
+        return known
 
     @property
-    def in_doubt(self) -> bool:
-        """The worker knows of missed hooks before the table does."""
-        return self.ledger.has_misses or self.ledger.threshold_fraction(self.now) >= 1
+    def cap(self) -> m.CardRequest | None:
+        return self.spend.cap(self.team, self.agent)
+
+    @property
+    def may_be_out_of_sight(self) -> bool:
+        """The worker knows of missed hooks before the watchdog does."""
+        return self.evidence.has_misses or self.evidence.threshold_fraction(self.now) >= 1
+
+    @property
+    def may_take_mail(self) -> bool:
+        if self.api_errors.limited or self.cap or self.pause.why:
+            return False
+        return not (self.agent.bridge_traits.reports and self.may_be_out_of_sight)
 
     @property
     def wants_mail(self) -> bool:
-        if not self.courier.has_mail or self.setbacks.limited or self.cap or self.memory.paused:
-            return False
-        return self.agent.bridge == "none" or not self.in_doubt
+        return self.mail.delivery.has_mail and self.may_take_mail
 
     @property
-    def activity(self) -> m.Activity:
-        return "limited" if self.setbacks.limited or self.cap else self.activity_tracker.activity(self.now)
+    def is_at_rest(self) -> bool:
+        """Whether a restart now would cut nothing short."""
+        return not (self.activity.obstacle(self.now) or self.mail.delivery.awaits_response or self.pause.why)
 
     @property
-    def detail(self) -> str | None:
-        if self.cap:
-            return "at a cap"
-        return (
-            self.setbacks.describe(self.engine.product) if self.setbacks.limited else self.activity_tracker.look.dialog
+    def shown_activity(self) -> m.Activity:
+        return "limited" if self.api_errors.limited or self.cap else self.activity.current(self.now)
+
+    def to_save(self) -> SavedState:
+        conversation, causes = self.conversation, self.cause_finder
+        return replace(
+            self._saved,
+            conversation=conversation.id,
+            resume_command=conversation.resume_command,
+            prompted=conversation.prompted,
+            interrupted=conversation.interrupted,
+            paused=self.pause.why,
+            paused_for_cap=self.pause.for_cap,
+            resumed_at=self.resumed_at,
+            lapsed_at=self.lapsed_at,
+            totals=self.spend.totals,
+            offsets=self.transcript.offsets,
+            delivered=self.mail.delivery.unreported,
+            unseen=self._unseen,
+            version=causes.installed,
+            good_version=causes.good_version,
+            outcome=self.life.outcome,
         )
-
-    def card_requests(self) -> tuple[m.CardRequest, ...]:
-        name, who = self.agent.name, title(self.agent.name)
-        texts: dict[str, str | None] = {"limited": self.setbacks.describe(self.engine.product)}
-        unripe = None
-        if self._blocked_since is not None:
-            unripe = "waiting_at_dialog" if self.now - self._blocked_since < self.agent.watch.grace else None
-            texts["waiting_at_dialog"] = (
-                f"{who} is waiting at {self.activity_tracker.look.dialog or 'a dialog'}, and can do nothing until "
-                f"it is answered. Mail is on hold. To answer it: `inview attach {name}`"
-            )
-        if self._mail_stuck_since is not None and self.now - self._mail_stuck_since >= MAIL_TIMEOUT:
-            texts["mail_waiting"] = (
-                f"Mail for {who} is waiting, because {self.waker.why_waiting or 'it has not answered the wake line'}. "
-                f"Look with `inview attach {name}`, or type the wake line anyway with `inview wake {name}`."
-            )
-        if self.breaker.tripped(self.now):
-            texts["breaker"] = (
-                f"{who} kept making the same {one_line(self.breaker.tool or '', 60)} call with the same result, even "
-                f"after being told, so inview refused it. {who} may be stuck: `inview attach {name}`"
-            )
-        card_requests = [
-            m.CardRequest(CardKind(kind), name, text, ripe=kind != unripe) for kind, text in texts.items() if text
-        ]
-        return (*card_requests, cap) if (cap := self.cap) else tuple(card_requests)
 
 
 def _since(start: float | None, holds: bool, now: float) -> float | None:
     if not holds:
         return None
     return now if start is None else start
-
-
-def _mark(seconds: deque[int], wall: float) -> None:
-    if not seconds or seconds[-1] != int(wall):
-        seconds.append(int(wall))

@@ -1,51 +1,57 @@
 """What a worker leaves for the next one. It is a file, so that it outlasts the death of any service."""
 
 import logging
-from typing import Literal
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from ...config.paths import Paths, replace_file
-from ...supervisor.bus.messages import UnseenToolCall, Usage
+from ...config.team import Agent
+from ...supervisor.bus.messages import UnseenToolCall
+from ..guards.totals import UsageTotals
+from .life_cycle import Outcome
 
 log = logging.getLogger(__name__)
 
 
-class Outcome(Struct):
-    run: str
-    kind: Literal["clean", "failed", "killed"]
-    detail: str = ""
+class SavedState(Struct, frozen=True):
+    """The contents of memory.json. Its keys never change, and new ones have defaults."""
 
-
-class UsageTotals(Struct):
-    usage: Usage = Usage()
-    since: float | None = None  # responses before this time are counted already, or were not this team's
-    recent: dict[str, tuple[float, int, float]] = {}  # time, tokens and cost by response id
-    unpriced: dict[str, tuple[int, ...]] = {}  # the four token counts, by model
-
-
-class SavedState(Struct):
     engine: str = ""
     conversation: str | None = None
-    adopted: str | None = None  # the config's `resume:` that has been taken up
+    config_resume: str | None = field(default=None, name="adopted")  # the config's `resume:` that has been taken up
     resume_command: str | None = None
-    prompted: bool = False  # the router has the config's `prompt:`
-    interrupted: bool = False  # a turn is under way
-    paused: str | None = None  # why
+    prompted: bool = False  # The router has the config's `prompt:`.
+    interrupted: bool = False  # A turn is under way.
+    paused: str | None = None  # why, in words
+    paused_for_cap: bool | None = None
     resumed_at: float = 0
     lapsed_at: float = 0
-    tally: UsageTotals = msgspec.field(default_factory=UsageTotals)
-    offsets: dict[str, int] = {}
-    delivered: list[int] = []  # mail that the model has had, of which the router may not have heard
+    totals: UsageTotals = field(default_factory=UsageTotals, name="tally")
+    offsets: dict[str, int] = {}  # how far each transcript has been read
+    delivered: list[int] = []  # The model has had this mail, and the router may not have heard so.
     unseen: list[UnseenToolCall] = []
     version: tuple[str, str] | None = None  # the executable's fingerprint, and its version
-    good_version: str | None = None  # the last one whose hooks worked
+    good_version: str | None = None  # the last version whose hooks worked
     outcome: Outcome | None = None
 
-    def start_afresh(self) -> None:
-        self.conversation = self.resume_command = None
-        self.prompted = self.interrupted = False
+    def for_next_run(self, agent: Agent, fresh: bool, lift_pause: bool) -> "SavedState":
+        saved = self
+        if fresh or saved.engine != agent.engine:
+            saved = replace(saved, conversation=None, resume_command=None, prompted=False, interrupted=False)
+        if agent.resume and agent.resume != saved.config_resume and not fresh:
+            saved = replace(saved, conversation=agent.resume)
+        if lift_pause:
+            saved = replace(saved, paused=None, paused_for_cap=False)
+        return replace(saved, engine=agent.engine, config_resume=agent.resume, outcome=None)
+
+
+def _migrated(saved: SavedState) -> SavedState:
+    """A file from version 0.1.0 tells a pause at a cap only by its words."""
+    if saved.paused_for_cap is None:
+        return replace(saved, paused_for_cap=saved.paused == "it reached a cap")
+    return saved
 
 
 class Assignment(Struct):
@@ -55,28 +61,31 @@ class Assignment(Struct):
     name: str
     run: str
     build: str
-    memory: SavedState
+    saved: SavedState = field(name="memory")
 
 
 class SavedStateFile:
     def __init__(self, paths: Paths, name: str) -> None:
         self._path = paths.agent(name, "memory.json")
-        self._saved = b""
+        self._written = b""
+        self.last_saved: SavedState | None = None
 
     def load(self) -> SavedState:
         try:
             with open(self._path, "rb") as file:
-                return msgspec.json.decode(file.read(), type=SavedState)
+                return _migrated(msgspec.json.decode(file.read(), type=SavedState))
         except FileNotFoundError:
             return SavedState()
         except (OSError, msgspec.DecodeError) as error:
             log.warning("%s cannot be read, so its agent starts afresh: %s", self._path, error)
             return SavedState()
 
-    def save(self, memory: SavedState) -> None:
-        if (data := msgspec.json.encode(memory)) != self._saved:
+    def save(self, saved: SavedState) -> None:
+        data = msgspec.json.encode(saved)
+        self.last_saved = saved
+        if data != self._written:
             try:
                 replace_file(self._path, data)
-                self._saved = data
+                self._written = data
             except OSError as error:
                 log.warning("%s cannot be written: %s", self._path, error)

@@ -12,6 +12,7 @@ from .snapshot import ScreenSnapshot, set_limit
 COLUMNS, ROWS = 120, 40
 # About 2,000 lines. The limit in lines is kept out of reach, because pruning by it is nine times slower.
 _SCROLLBACK_BYTES, _SCROLLBACK_LINES = 5 << 19, 1 << 20
+_MOST_CHARACTERS = 1 << 20
 _STATUS = b"7501;"
 _SHOW_CURSOR = 25
 
@@ -45,8 +46,8 @@ class Terminal:
         return "\n".join(self.snapshot.row(row, columns) for row in range(rows))
 
     def contents(self) -> str:
-        """The scrollback and the screen as plain text."""
-        return self._screen.contents()
+        """The end of the scrollback, and the screen, as plain text."""
+        return self._screen.contents()[-_MOST_CHARACTERS:]
 
     def style(self, column: int, row: int) -> dict[str, Any]:
         """One cell's `faint`, `inverse`, `fg` and so on."""

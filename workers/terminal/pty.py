@@ -9,10 +9,9 @@ from collections.abc import Callable
 import pexpect
 
 from ...supervisor.process.loop import Loop
-from ..engines.facts import Launch
 from .emulator import COLUMNS, ROWS, Terminal
 
-_GULP = 256 << 10  # the most read in one turn, so that a flood cannot keep a hook waiting
+_MOST_READ = 256 << 10  # No more is read in one turn, so that a flood cannot keep a hook waiting.
 _MAX_UNSENT = 16 << 20
 
 
@@ -30,12 +29,12 @@ class EnginePty:
         self._descriptor: int | None = None
         self._unsent = bytearray()
 
-    def spawn(self, launch: Launch, cwd: str) -> int:
-        program, *arguments = launch.argv
+    def spawn(self, argv: list[str], env: dict[str, str], cwd: str) -> int:
+        program, *arguments = argv
         self._child = child = pexpect.spawn(
             program if arguments else shlex.quote(program),  # With no arguments, pexpect splits it like a shell.
             arguments,
-            env=launch.env,  # pyright: ignore[reportArgumentType]
+            env=env,  # pyright: ignore[reportArgumentType]
             cwd=cwd,
             dimensions=(ROWS, COLUMNS),
             preexec_fn=_default_signals,
@@ -49,12 +48,12 @@ class EnginePty:
 
     def drain(self) -> None:
         chunks, size = [], 0
-        while self._descriptor is not None and size < _GULP:
+        while self._descriptor is not None and size < _MOST_READ:
             try:
-                chunk = os.read(self._descriptor, _GULP)
+                chunk = os.read(self._descriptor, _MOST_READ)
             except BlockingIOError:
                 break
-            except OSError:  # How Linux says that the other end is closed.
+            except OSError:  # This is how Linux says that the other end is closed.
                 chunk = b""
             if not chunk:
                 self._loop.watch(self._descriptor)

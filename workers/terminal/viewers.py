@@ -40,7 +40,6 @@ class Viewers:
     def __init__(
         self,
         loop: Loop,
-        path: str,
         name: str,
         terminal: Terminal,
         on_input: Callable[[bytes, bool], None],
@@ -51,7 +50,10 @@ class Viewers:
         self._on_input, self._on_resize = on_input, on_resize
         self._viewers: list[Viewer] = []  # the one last used is last
         self._paused = False
-        self._server = listen(loop, path, self._accept)
+        self._server: socket.socket | None = None
+
+    def listen(self, path: str) -> None:
+        self._server = listen(self._loop, path, self._accept)
 
     def show(self, output: bytes) -> None:
         """Output that the terminal has just been fed."""
@@ -127,7 +129,7 @@ class Viewers:
         if not viewer.size or not (viewer.stale or notice != viewer.notice or can_follow != viewer.in_step):
             return
         if stream.unsent:
-            stream.on_drained = lambda: self._draw(viewer)
+            stream.when_drained(lambda: self._draw(viewer))
             return
         opening = drawing = b""
         settings = snapshot.settings()

@@ -25,8 +25,8 @@ class Sight(RuleBasedStateMachine):
 
     def __init__(self):
         super().__init__()
-        self.ledger, self.now, self.ids = EvidenceTracker(AGENTS["kelly"]), 1.0, map(str, itertools.count())
-        self.ledger.witness_readable = True
+        self.evidence, self.now, self.ids = EvidenceTracker(AGENTS["kelly"]), 1.0, map(str, itertools.count())
+        self.evidence.on_transcript(readable=True)
         self.hooks_work = self.always_worked = True
         self.turn, self.turn_heard, self.tools, self.unread = None, False, {}, []
         self.unseen_since = None
@@ -35,7 +35,7 @@ class Sight(RuleBasedStateMachine):
     def hook(self, event, call=None):
         self.now += 0.01
         if self.hooks_work:
-            self.ledger.on_hook(Hook(event=event, name="", turn=self.turn, call=call), self.now, self.now)
+            self.evidence.on_hook(Hook(event=event, name="", turn=self.turn, call=call), self.now, self.now)
             self.turn_heard, self.unseen_since = True, None
 
     def write(self, kind, value, unseen=False):
@@ -81,18 +81,18 @@ class Sight(RuleBasedStateMachine):
     @rule(seconds=st.sampled_from([1, 4, 200, 1200]))
     def wait(self, seconds):
         for record in self.unread:
-            self.ledger.witness(record, self.now)
+            self.evidence.on_record(record, self.now)
         self.unread.clear()
         for _ in range(seconds):
             self.now += 1
-            self.ledger.on_screen(ScreenState("working" if self.turn else "idle"), self.now, 1)
-            self.ledger.output(self.now)
+            self.evidence.on_screen(ScreenState("working" if self.turn else "idle"), self.now, 1)
+            self.evidence.on_output(self.now)
         if self.unseen_since is not None and seconds > 3:
             assert self.sight == "out_of_sight"
 
     @property
     def sight(self):
-        return weigh(self.ledger.evidence(self.now), AGENTS["kelly"].watch).sight
+        return weigh(self.evidence.summary(self.now), AGENTS["kelly"].watch).sight
 
     @invariant()
     def never_cries_wolf(self):

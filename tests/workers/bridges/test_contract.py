@@ -104,11 +104,11 @@ def test_events_that_cannot_be_read_are_named_as_the_cause(crew):
 
 
 def test_with_no_screen_rules_a_turn_that_has_long_been_quiet_has_ended():
-    activity_tracker = ActivityTracker(Agent(name="kelly", command=("x",), cwd="/", bridge="hooks"), reads_screen=False)
+    activity = ActivityTracker(Agent(name="kelly", command=("x",), cwd="/", bridge="hooks"), reads_screen=False)
     for event, ends in ((Event.BEFORE_TOOL, False), (Event.AFTER_TOOL, True)):
-        activity_tracker.on_hook(Hook(event=event, name=""), 0)
-        assert [activity_tracker.on_screen(ScreenState(), now) for now in (STALLED - 1, STALLED)] == [False, ends]
-    assert activity_tracker.activity(STALLED) == "idle"
+        activity.on_hook(Hook(event=event, name=""), 0)
+        assert [activity.on_screen(ScreenState(), now) for now in (STALLED - 1, STALLED)] == [False, ends]
+    assert activity.current(STALLED) == "idle"
 
 
 def test_a_refused_task_does_not_disturb_a_router_with_stuck_mail(crew):

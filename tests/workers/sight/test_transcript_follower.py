@@ -8,6 +8,7 @@ import pytest
 from inview.config.team import Agent
 from inview.workers.engines.facts import Prompted, Setup, Spent
 from inview.workers.engines.fake import Fake
+from inview.workers.engines.guard import GuardedEngine
 from inview.workers.sight import transcript_follower
 
 
@@ -23,7 +24,9 @@ def follow(tmp_path):
             agent=Agent(name="k", command=("x",), cwd="/"), env={}, private=tmp_path, mail_folder=tmp_path, hook=()
         )
         (tmp_path / "1.session").write_text("talk")
-        reader = transcript_follower.TranscriptFollower(Fake(setup), {} if offsets is None else offsets, started_at)
+        reader = transcript_follower.TranscriptFollower(
+            GuardedEngine(Fake, setup), {} if offsets is None else offsets, started_at
+        )
         reader.discover(1)
         return reader
 

@@ -8,8 +8,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from ....supervisor.process.loop import Loop
-from ....supervisor.process.streams import Stream, listen
+from ...supervisor.process.loop import Loop
+from ...supervisor.process.streams import Stream, listen
 
 MAX_EVENT_BYTES = 32 << 20
 _MAX_HEADER = 512
@@ -24,19 +24,15 @@ class HookRequest:
     pid: int
     label: str
     body: bytes
-    oversize: bool  # `body` is only the start of the event
+    oversize: bool  # If so, `body` is only the start of the event.
     stream: Stream
 
-    def answer(self, reply: Any = None) -> bool:
-        """Returns whether the shim was still there to take it."""
-        if self.stream.closed:
-            return False
-        self.stream.on_drained = self.stream.close
-        self.stream.write((json.dumps(reply).encode() if reply else b"") + b"\0")
-        return not (self.stream.closed and self.stream.unsent)
+    def answer(self, reply: Any = None, on_cut_short: Callable[[], object] | None = None) -> bool:
+        """Returns whether the shim was still there. `on_cut_short` is called if it goes before it has read it all."""
+        return self.stream.finish((json.dumps(reply).encode() if reply else b"") + b"\0", on_cut_short)
 
 
-class HookServer:
+class HookSocket:
     def __init__(self, loop: Loop, path: str, secret: str, handle: Callable[[HookRequest], None]) -> None:
         self._loop, self._secret, self._handle = loop, secret.encode(), handle
         self._open: list[Stream] = []

@@ -1,0 +1,28 @@
+"""What counts as a loop."""
+
+import pytest
+
+from inview.config.team import BreakerRules
+from inview.workers.engines.facts import Call
+from inview.workers.guards import repeats
+
+
+@pytest.mark.parametrize(
+    ("commands", "results", "gap", "trips"),
+    [
+        (["ls"], ["same"], 1, True),
+        (["ls"], ["same"], 6, False),
+        (["ls"], ["one", "two"], 1, False),
+        (["sleep 1; curl localhost"], ["same"], 1, False),
+        (["ls", "sleep 1"], ["same"], 1, False),
+        (["cat sleep.txt"], ["same"], 1, True),
+        (["x" * 5000 + "a", "x" * 5000 + "b"], ["same"], 1, False),
+    ],
+    ids=["loop", "slow", "changing", "waits_within", "waits_between", "not_a_wait", "same_prefix"],
+)
+def test_what_trips_the_breaker(commands, results, gap, trips):
+    guard, steered = repeats.RepeatBreaker(), []
+    for number in range(20):
+        call = Call(str(number), "Bash", {"command": commands[number % len(commands)]})
+        steered.append(bool(guard.after(call, results[number % len(results)], BreakerRules(), number * gap)))
+    assert steered == [False] * 7 + [trips] * 13

@@ -1,0 +1,54 @@
+"""Listens for the shim, and knows what can stop it from calling."""
+
+import os
+
+from ....config.text import one_line
+from ....supervisor.bus.messages import Cause
+from ...engines.common.programs import run_helper
+from ..hook_socket import HookRequest
+from ..interface import BridgeContext
+from ..reporting import ReportingBridge
+from .replies import HookResponder
+
+_SHIM_TIMEOUT = 60.0
+
+
+class HooksBridge(ReportingBridge):
+    def __init__(self, context: BridgeContext) -> None:
+        super().__init__(context)
+        self._responder = HookResponder(context.run, context.read_transcript)
+
+    def open(self) -> None:
+        try:
+            self._listen()
+        except OSError as error:
+            self._run.evidence.on_bridge_error(f"inview could not set up its own socket or files: {error}.")
+
+    def on_started(self, pid: int) -> None:
+        self._responder.on_started(pid)
+
+    def _on_hook(self, request: HookRequest) -> None:
+        self._responder.answer(request)
+
+    def observed_causes(self) -> list[Cause]:
+        causes = super().observed_causes()
+        if problem := self._responder.unreadable:
+            remedy = "The engine must send the JSON that inview's page on engines describes."
+            causes.append(Cause(f"Its hooks arrive, but inview cannot read them: {one_line(problem)}.", remedy))
+        return causes
+
+    def search_for_causes(self) -> list[Cause]:
+        causes = []
+        if not os.path.exists(self._socket_path):
+            causes.append(Cause(f"inview's own socket, {self._socket_path}, is gone."))
+        if problem := self._shim_problem():
+            causes.append(Cause(f"inview's hook program cannot run: {one_line(problem)}."))
+        return causes + self._run.engine.causes()
+
+    def _shim_problem(self) -> str | None:
+        *program, _socket, _ticket = self._run.engine.setup.hook
+        try:
+            result = run_helper([*program, os.devnull, os.devnull], {}, None, _SHIM_TIMEOUT, b"{}")
+        except OSError as error:
+            return str(error)
+        return (result.stderr.strip().splitlines() or ["it failed"])[-1] if result.returncode else None

@@ -1,0 +1,59 @@
+"""The steps from an agent's entry in the config to the command that starts its engine.
+
+Each step takes a plan and returns a fuller one. They may be slow, so they run in a thread, off the worker's loop.
+"""
+
+import threading
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ...config.team import Team
+from ..engines.facts import Launch
+from ..engines.guard import GuardedEngine
+from ..guards.folders import Boundaries
+from .boundaries import make_boundaries
+
+
+class LaunchPlan(Struct, frozen=True):
+    cwd: str
+    launch: Launch
+    boundaries: Boundaries | None = None
+
+
+Step = Callable[[LaunchPlan], LaunchPlan]
+
+
+def launch_steps(team: Team, engine: GuardedEngine, bridge_step: Step) -> list[Step]:
+    """A step that makes the agent's folder belongs first, and one that wraps the finished command belongs last."""
+    return [partial(_find_boundaries, team, engine), partial(_ask_engine, engine), bridge_step]
+
+
+def _find_boundaries(team: Team, engine: GuardedEngine, plan: LaunchPlan) -> LaunchPlan:
+    return replace(plan, boundaries=make_boundaries(team, engine))
+
+
+def _ask_engine(engine: GuardedEngine, plan: LaunchPlan) -> LaunchPlan:
+    return replace(plan, launch=engine.launch(plan.boundaries.for_sandbox() if plan.boundaries else None))
+
+
+class Preparation:
+    """One pass through the steps. One that hangs is abandoned, and its thread ends with the worker."""
+
+    def __init__(self, engine: GuardedEngine, steps: Sequence[Step], on_done: Callable[[], None]) -> None:
+        """`on_done` is called from the thread."""
+        self.result: LaunchPlan | Exception | None = None
+        agent = engine.setup.agent
+        plain = LaunchPlan(agent.cwd, Launch(argv=[*agent.command, *agent.args], env=engine.setup.env))
+        threading.Thread(target=self._prepare, args=(plain, steps, on_done), daemon=True).start()
+
+    def _prepare(self, plan: LaunchPlan, steps: Sequence[Step], on_done: Callable[[], None]) -> None:
+        try:
+            for step in steps:
+                plan = step(plan)
+            self.result = plan
+        except Exception as error:  # The worker's loop ends the run with it.
+            self.result = error
+        on_done()

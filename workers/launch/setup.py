@@ -1,0 +1,39 @@
+"""Builds an agent's engine, with all that it needs to know of inview: its variables, its files, the hook and tools."""
+
+import os
+import shlex
+import sys
+from pathlib import Path
+
+from ...config.paths import Paths
+from ...config.team import Team
+from ...supervisor.process.tree import MARKER
+from ..engines import all_engines
+from ..engines.facts import Setup
+from ..engines.guard import GuardedEngine
+from .environment import environment
+
+
+def make_setup(team: Team, name: str, run: str, conversation: str | None) -> Setup:
+    paths, agent = Paths(team.state_dir), team.agents[name]
+    env = environment(team, agent) | {MARKER: run, "INVIEW_AGENT": name}
+    address = paths.socket("hooks", name), paths.agent(name, f"ticket-{run}")
+    # An upgrade removes the virtual environment's interpreter for a moment, so the shim uses the one beneath it.
+    python = os.path.realpath(getattr(sys, "_base_executable", sys.executable))
+    hook = (python, "-I", "-S", paths.shim, *address)
+    if agent.bridge_traits.reports:
+        env["INVIEW_HOOK"] = shlex.join(hook)
+    return Setup(
+        agent=agent,
+        env=env,
+        private=Path(paths.agent(name, "engine")),
+        mail_folder=Path(paths.agent(name, "mail")),
+        hook=hook,
+        tools=(sys.executable, "-I", "-m", "inview.workers.mcp_server", *address),
+        conversation=conversation,
+    )
+
+
+def make_engine(team: Team, name: str, run: str, conversation: str | None) -> GuardedEngine:
+    """Raises EngineError if it cannot be built."""
+    return GuardedEngine(all_engines()[team.agents[name].engine], make_setup(team, name, run, conversation))

@@ -1,0 +1,145 @@
+"""The events that go into the delivery state machine, and the actions that come out."""
+
+from collections.abc import Callable, Sequence
+from typing import Protocol
+
+from msgspec import Struct
+
+from ...supervisor.bus.messages import Letter
+
+# Puts mail into a reply that the engine is waiting for, and returns whether the engine took it. It may be given none.
+Receiver = Callable[[Sequence[Letter]], bool]
+
+
+class InputBox(Protocol):
+    """What is known of the engine's input box. The machine only asks."""
+
+    def box_holds(self, line: str) -> bool: ...
+
+    def obstacle(self, now: float, own_line: str | None = None) -> str | None: ...
+
+
+class Event(Struct, frozen=True):
+    pass
+
+
+class Tick(Event, frozen=True):
+    """Time has passed, and the screen has just been read."""
+
+    may_take_mail: bool
+    box: InputBox
+    started: bool = True  # The engine is known to be past its start-up.
+
+
+class Offered(Event, frozen=True):
+    """The router says which mail may be claimed now. This replaces its last offer."""
+
+    ids: tuple[int, ...]
+
+
+class ReplyAwaited(Event, frozen=True):
+    """The engine is waiting for a reply that could carry mail."""
+
+    receiver: Receiver
+
+
+class Claimed(Event, frozen=True):
+    """The router has answered a `Claim`. There are no letters if it refused, or did not answer in time."""
+
+    letters: tuple[Letter, ...]
+
+
+class Taken(Event, frozen=True):
+    """The engine took a `HandOver`, at this time since the epoch."""
+
+    letters: tuple[Letter, ...]
+    at: float
+
+
+class Filed(Event, frozen=True):
+    """A `WriteFile` has worked, and `line` names the file."""
+
+    letters: tuple[Letter, ...]
+    line: str
+
+
+class PromptSeen(Event, frozen=True):
+    """A hook says that a prompt has been submitted, whoever typed it."""
+
+
+class ModelResponded(Event, frozen=True):
+    """`at` is the time of a transcript record, which says nothing of mail that was handed over after it."""
+
+    at: float | None = None
+
+
+class TurnDropped(Event, frozen=True):
+    """The turn was cut short by Esc, an API error or a new prompt. `at` is as in `ModelResponded`."""
+
+    at: float | None = None
+
+
+class RequestSeen(Event, frozen=True):
+    """The proxy has seen the engine ask the model something."""
+
+
+class RequestAnswered(Event, frozen=True):
+    """The proxy has seen the model answer a request that held these typed lines."""
+
+    lines: tuple[str, ...]
+
+
+class RequestsEnded(Event, frozen=True):
+    """The proxy has seen a turn end."""
+
+
+class Reported(Event, frozen=True):
+    """The router has answered a `Report`, and says whether it has stored it."""
+
+    ids: tuple[int, ...]
+    stored: bool
+
+
+class SightRegained(Event, frozen=True):
+    """The hooks are back. Their absence explains the wake lines that failed, so the next need not wait."""
+
+
+class OwnerInsists(Event, frozen=True):
+    """The owner has looked at the screen, and has run `inview wake`."""
+
+
+class Action(Struct, frozen=True):
+    pass
+
+
+class Claim(Action, frozen=True):
+    """Ask the router for the waiting mail, except what the agent already has. `Claimed` follows."""
+
+    skip: tuple[int, ...]
+
+
+class HandOver(Action, frozen=True):
+    """Call the receiver. `Taken` follows if the engine took any mail."""
+
+    receiver: Receiver
+    letters: tuple[Letter, ...]
+
+
+class WriteFile(Action, frozen=True):
+    """Put the mail in a file. `Filed` follows if that works."""
+
+    letters: tuple[Letter, ...]
+
+
+class Report(Action, frozen=True):
+    """Tell the router that the model has had this mail. `Reported` follows."""
+
+    ids: tuple[int, ...]
+
+
+class TypeLine(Action, frozen=True):
+    line: str
+
+
+class PressEnter(Action, frozen=True):
+    pass

@@ -1,0 +1,103 @@
+"""Carries out the delivery state machine's actions, and feeds their results back to it."""
+
+import logging
+import time
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Literal
+
+from ...supervisor.bus import LEASE
+from ...supervisor.bus import messages as m
+from ...supervisor.bus.requests import PendingRequests
+from ...supervisor.process.clock import RunClock
+from ..engines.guard import GuardedEngine
+from . import events as e
+from . import wording
+from .delivery import Delivery
+
+CLAIM_TIMEOUT = 2.0  # The shim gives up after 4 s, so this leaves time to answer it.
+
+log = logging.getLogger(__name__)
+
+
+class DeliveryRunner:
+    def __init__(
+        self, run_id: str, engine: GuardedEngine, requests: PendingRequests, clock: RunClock, unreported: Iterable[int]
+    ) -> None:
+        self._run_id, self._engine, self._requests, self._clock = run_id, engine, requests, clock
+        traits = engine.traits
+        self.delivery = Delivery(engine.setup.agent.bridge_traits, traits.reads_screen, traits.enter_delay, unreported)
+        self._offer_ends = 0.0
+        self._sent_to_self = 0
+
+    def on_offer(self, waiting: m.Waiting, sent: float) -> None:
+        self._offer_ends = sent + LEASE
+        self.handle(e.Offered(waiting.ids))
+
+    def step(self) -> None:
+        """Forget an offer that the router has not renewed, and repeat a report that it has not stored."""
+        if time.monotonic() >= self._offer_ends:
+            self.handle(e.Offered(()))
+
+    def handle(self, event: e.Event) -> list[e.Action]:
+        """Returns the keys to press, since the terminal is the caller's. Only a `Tick` leads to any."""
+        awaited = self.delivery.awaits_response
+        actions = self.delivery.handle(event, self._clock.now)
+        if isinstance(event, e.TurnDropped) and awaited and not self.delivery.awaits_response:
+            log.info("The model did not respond to its mail, so that will be offered again")
+        keys: list[e.Action] = []
+        for action in actions:
+            match action:
+                case e.Claim(skip):
+                    self._requests.ask("router", m.Claim(self._run_id, skip), self._on_claimed, CLAIM_TIMEOUT)
+                case e.HandOver(receiver, letters):
+                    at = time.time()
+                    if receiver(letters) and letters:
+                        log.info("Handed over mail %s", [letter.id for letter in letters])
+                        self.handle(e.Taken(letters, at))
+                case e.WriteFile(letters):
+                    if path := self._write_file(letters):
+                        log.info("Put mail %s in a file", [letter.id for letter in letters])
+                        self.handle(e.Filed(letters, wording.typed_line(path)))
+                case e.Report(ids):
+                    self._report(ids)
+                case _:
+                    keys.append(action)
+        return keys
+
+    def text_for_reply(self, letters: Sequence[m.Letter]) -> str | None:
+        """The mail itself if a reply can carry it, and otherwise the name of a file. None means that it must wait."""
+        text = wording.for_model(letters)
+        if self._engine.carries(text):
+            return text
+        path = self._write_file(letters)
+        return wording.pointer(letters, path) if path else None
+
+    def send_to_self(self, kind: Literal["prompt", "carry_on"], text: str, on_stored: Callable[[], None]) -> None:
+        """These go through the router too, so that they wait for sight like any other work."""
+
+        def on_reply(reply: m.Message | None) -> None:
+            if isinstance(reply, m.Accepted):
+                on_stored()
+            else:
+                log.warning("The router did not take the %s: %s", kind, reply)
+
+        self._sent_to_self += 1
+        key = f"{self._run_id}:{self._sent_to_self}"
+        self._requests.ask("router", m.Send(key, self._engine.setup.agent.name, text, kind=kind), on_reply)
+
+    def _on_claimed(self, reply: m.Message | None) -> None:
+        self.handle(e.Claimed(reply.letters if isinstance(reply, m.Letters) else ()))
+
+    def _report(self, ids: tuple[int, ...]) -> None:
+        def on_reply(reply: m.Message | None) -> None:
+            self.handle(e.Reported(ids, stored=isinstance(reply, m.Done)))
+
+        self._requests.ask("router", m.Delivered(ids), on_reply)
+
+    def _write_file(self, letters: Sequence[m.Letter]) -> Path | None:
+        try:
+            return wording.to_file(letters, self._engine.mail_folder(), self._engine.traits.line_limit)
+        except OSError as error:
+            log.warning("The mail could not be put in a file, so it waits: %s", error)
+            return None

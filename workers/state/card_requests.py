@@ -1,0 +1,52 @@
+"""The cards that a worker asks for. Out-of-sight cards are not among them, since the watchdog decides those."""
+
+from ...config.names import title
+from ...config.text import one_line
+from ...supervisor.bus.card_kinds import CardKind
+from ...supervisor.bus.messages import CardRequest
+from .run import RunState
+
+MAIL_WAITING_AFTER = 120.0
+
+
+def card_requests(run: RunState) -> tuple[CardRequest, ...]:
+    found = (_limited(run), _waiting_at_dialog(run), _mail_waiting(run), _breaker(run), run.cap)
+    return tuple(request for request in found if request)
+
+
+def _limited(run: RunState) -> CardRequest | None:
+    text = run.api_errors.describe(run.engine.traits.product)
+    return CardRequest(CardKind.LIMITED, run.agent.name, text) if text else None
+
+
+def _waiting_at_dialog(run: RunState) -> CardRequest | None:
+    if run.blocked_since is None:
+        return None
+    name = run.agent.name
+    text = (
+        f"{title(name)} is waiting at {run.activity.screen.dialog or 'a dialog'}, and can do nothing until it is "
+        f"answered. Mail is on hold. To answer it: `inview attach {name}`"
+    )
+    return CardRequest(CardKind.WAITING_AT_DIALOG, name, text, run.now - run.blocked_since >= run.agent.watch.grace)
+
+
+def _mail_waiting(run: RunState) -> CardRequest | None:
+    if run.mail_stuck_since is None or run.now - run.mail_stuck_since < MAIL_WAITING_AFTER:
+        return None
+    name, why = run.agent.name, run.mail.delivery.why_waiting or "it has not answered the wake line"
+    text = (
+        f"Mail for {title(name)} is waiting, because {why}. "
+        f"Look with `inview attach {name}`, or type the wake line anyway with `inview wake {name}`."
+    )
+    return CardRequest(CardKind.MAIL_WAITING, name, text)
+
+
+def _breaker(run: RunState) -> CardRequest | None:
+    if not run.repeats.tripped(run.now):
+        return None
+    name, who = run.agent.name, title(run.agent.name)
+    text = (
+        f"{who} kept making the same {one_line(run.repeats.tool or '', 60)} call with the same result, even "
+        f"after being told, so inview refused it. {who} may be stuck: `inview attach {name}`"
+    )
+    return CardRequest(CardKind.BREAKER, name, text)

@@ -1,0 +1,90 @@
+"""Takes the engine's process through the life cycle: it prepares the launch, starts it, and learns how it ended."""
+
+import contextlib
+import logging
+import os
+import re
+import signal
+
+import pexpect
+
+from ...config.text import one_line, span
+from ...supervisor.process.loop import Loop
+from ...supervisor.process.tree import ProcessTracker
+from ..engines.guard import describe_error
+from ..launch.pipeline import LaunchPlan, Preparation, Step, launch_steps
+from ..terminal.pty import EnginePty
+from . import life_cycle
+from .life_cycle import Change
+from .run import RunState
+
+# Parsers show the line that they stumbled on like this, and a settings file may hold keys.
+_QUOTED_LINE = re.compile(r"\s*>?\s*\d*\s*\|")
+
+log = logging.getLogger(__name__)
+
+
+class EngineProcess:
+    def __init__(self, run: RunState, loop: Loop, pty: EnginePty, processes: ProcessTracker) -> None:
+        self._run, self._loop, self._pty, self._processes = run, loop, pty, processes
+        self._preparation: Preparation | None = None
+
+    def prepare(self, bridge_step: Step) -> None:
+        run = self._run
+        run.life.advance(Change.MAY_START, run.now)
+        self._preparation = Preparation(run.engine, launch_steps(run.team, run.engine, bridge_step), self._loop.nudge)
+
+    def start_if_prepared(self) -> int | None:
+        """Returns the engine's pid once it has been started."""
+        run, result = self._run, self._preparation and self._preparation.result
+        if isinstance(result, LaunchPlan):
+            return self._start(result)
+        if result:
+            self._end(Change.LAUNCH_FAILED, describe_error(result))
+        elif run.now - run.life.since >= life_cycle.PREPARE_TIMEOUT:
+            self._end(Change.LAUNCH_TIMED_OUT, span(life_cycle.PREPARE_TIMEOUT))
+        return None
+
+    def _start(self, plan: LaunchPlan) -> int | None:
+        run, launch = self._run, plan.launch
+        try:
+            pid = self._pty.spawn(launch.argv, launch.env, plan.cwd)
+        except (OSError, ValueError, pexpect.ExceptionPexpect) as error:
+            self._end(Change.LAUNCH_FAILED, one_line(str(error)).rstrip("."))
+            return None
+        log.info("Started %s as pid %d, in %s conversation", launch.argv[0], pid, "its" if launch.resumed else "a new")
+        self._processes.enrol(run.id, pid)
+        run.life.advance(Change.STARTED, run.now)
+        run.on_started(plan)
+        return pid
+
+    def check_for_exit(self) -> None:
+        if (code := self._pty.exit_code()) is None:
+            return
+        if code == 0:
+            self._run.conversation.on_clean_exit()
+            self._end(Change.EXITED)
+            return
+        how = f"exited with status {code}." if code > 0 else f"was killed by signal {-code}."
+        rows = [row for row in self._pty.terminal.rows() if row.strip() and not _QUOTED_LINE.match(row)]
+        if last_words := one_line(" ".join(rows[-3:]), 300):
+            how += f" Its last words: {last_words}"
+        self._end(Change.ENGINE_KILLED if code == -signal.SIGKILL else Change.CRASHED, how)
+
+    def stop(self) -> None:
+        """Give the engine time to save its conversation. A frozen one is left as it stands, to be killed."""
+        run = self._run
+        run.life.advance(Change.ASKED_TO_STOP, run.now)
+        if (pid := self._pty.pid) and not run.pause.frozen:
+            self._processes.update()
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(pid, signal.SIGTERM)
+            deadline = self._loop.now + life_cycle.STOP_TIMEOUT
+            while self._pty.exit_code() is None and self._loop.now < deadline:
+                self._loop.turn(0.05)
+        run.life.advance(Change.STOPPED, run.now)
+
+    def _end(self, change: Change, particulars: str = "") -> None:
+        life = self._run.life
+        life.advance(change, self._run.now, particulars)
+        log.info("The run has ended. %s", life.outcome and life.outcome.detail)

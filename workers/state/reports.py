@@ -1,0 +1,72 @@
+"""Puts a run's state into the messages that others read: its heartbeat, and the answer to `Inspect`."""
+
+from ...supervisor.bus import messages as m
+from ..sight.causes import CauseSource
+from ..terminal.emulator import Terminal
+from .card_requests import card_requests
+from .life_cycle import Phase
+from .run import RunState
+
+_SLOW_LAUNCH = 5.0  # A launch that has taken this long is worth a word in `status`.
+
+
+def heartbeat(run: RunState, pid: int | None, causes: tuple[m.Cause, ...]) -> m.Heartbeat:
+    paused = run.pause.why if run.pause.frozen or run.life.phase is Phase.WAITING else None
+    return m.Heartbeat(
+        run=run.id,
+        pid=pid,
+        evidence=run.evidence.summary(run.now),
+        activity="paused" if paused else _activity(run),
+        detail=paused or _detail(run),
+        mail_wait=None if paused else run.mail.delivery.why_waiting,
+        causes=causes,
+        card_requests=card_requests(run),
+        usage=run.spend.totals.usage,
+        others=run.spend.others,
+        sandboxed=run.sandboxed,
+        resumed_at=run.resumed_at,
+        lapsed_at=run.lapsed_at,
+        faults=run.engine.faults,
+    )
+
+
+def inspection(run: RunState, terminal: Terminal, causes: tuple[m.Cause, ...], asked: m.Inspect) -> m.Inspection:
+    return m.Inspection(
+        evidence=run.evidence.summary(run.now),
+        witness=run.transcript.describe(run.evidence.witness_proven),
+        screen=terminal.contents() if asked.scrollback else "\n".join(terminal.rows()),
+        conversation=run.conversation.id,
+        causes=causes,
+        output_at=run.output_times.seconds(),
+        hooks_at=run.hook_times.seconds(),
+        box=run.activity.screen.box,
+        coloured=terminal.coloured() if asked.coloured else "",
+        witness_proven=run.evidence.witness_proven,
+    )
+
+
+def current_causes(run: RunState, bridge: CauseSource) -> tuple[m.Cause, ...]:
+    """The search starts before the verdict, so that the card can name the cause when it opens."""
+    if not run.agent.bridge_traits.reports:
+        return ()
+    if run.evidence.threshold_fraction(run.now) >= (0.2 if run.evidence.has_misses else 0.8):
+        return run.cause_finder.causes(run.now, bridge)
+    if run.hook_times:
+        run.cause_finder.on_hooks_working(proven=run.evidence.witness_proven or not run.engine.traits.has_transcript)
+    return ()
+
+
+def _activity(run: RunState) -> m.Activity:
+    """A blank terminal with no engine behind it must not pass for an idle one."""
+    activity = run.shown_activity
+    return "unknown" if activity == "idle" and run.life.phase in (Phase.WAITING, Phase.PREPARING) else activity
+
+
+def _detail(run: RunState) -> str | None:
+    if run.cap:
+        return "at a cap"
+    if run.api_errors.limited:
+        return run.api_errors.describe(run.engine.traits.product)
+    if run.life.phase is Phase.PREPARING and run.now - run.life.since >= _SLOW_LAUNCH:
+        return "its launch is still being prepared"
+    return run.activity.screen.dialog
