@@ -1,12 +1,12 @@
 """One card for each episode."""
 
-from inview.supervisor.watchdog.cards import EPISODE_GAP, Cards, Wanted
+from inview.supervisor.storage.card_store import EPISODE_GAP, CardContent, CardStore
 
 
 def test_a_card_is_one_per_episode_across_restarts(tmp_path):
     def reconcile(is_wanted, now, has_spoken=True):
-        cards = Cards(str(tmp_path / "sight.db"))
-        wanted = {("out_of_sight", "kelly"): Wanted("kelly", "Gone.", "watchdog")} if is_wanted else {}
+        cards = CardStore(str(tmp_path / "sight.db"))
+        wanted = {("out_of_sight", "kelly"): CardContent("kelly", "Gone.", "watchdog")} if is_wanted else {}
         cards.reconcile(wanted, lambda _: has_spoken, now)
         cards.save()
         return [card.id for card in cards.all_open()]
