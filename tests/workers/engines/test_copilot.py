@@ -1,4 +1,4 @@
-"""Copilot CLI's module against recordings of the real engine, cut down to the fields and rows that matter."""
+"""Copilot CLI's package against recordings of the real engine, cut down to the fields and rows that matter."""
 
 import json
 import os
@@ -9,7 +9,7 @@ import pytest
 
 import support
 from inview.config.team import Agent
-from inview.workers.engines import copilot
+from inview.workers.engines.copilot import Copilot, launch
 from inview.workers.engines.facts import (
     Access,
     ApiError,
@@ -22,6 +22,7 @@ from inview.workers.engines.facts import (
     ToolRan,
     TurnEnded,
 )
+from inview.workers.engines.guard import EngineError, GuardedEngine
 from inview.workers.terminal.emulator import ROWS, Terminal
 from support.crew import until
 
@@ -33,12 +34,19 @@ NEW = "22222222-2222-4222-8222-222222222222"
 
 @pytest.fixture
 def make(tmp_path):
-    def make(*args, hook=("shim",), **setup):
+    """A test fails if one of its engines has had a fault, unless that was built with `faulty`."""
+    healthy = []
+
+    def make(*args, hook=("shim",), faulty=False, **setup):
         agent = Agent(name="kelly", command=("copilot",), cwd=str(tmp_path), args=args)
         places = {"private": tmp_path, "mail_folder": tmp_path / "mail"}
-        return copilot.ENGINE(Setup(agent=agent, env={"HOME": str(tmp_path)}, hook=hook, **places, **setup))
+        engine = GuardedEngine(Copilot, Setup(agent=agent, env={"HOME": str(tmp_path)}, hook=hook, **places, **setup))
+        if not faulty:
+            healthy.append(engine)
+        return engine
 
-    return make
+    yield make
+    assert not [fault for engine in healthy for fault in engine.faults]
 
 
 @pytest.fixture
@@ -52,7 +60,7 @@ def conversation(tmp_path):
 
 def hear(engine, label, **fields):
     payload = {"sessionId": OLD, "timestamp": 1} | fields
-    return engine.heard(engine.parse(payload, label), payload)
+    return engine.on_hook(*engine.parse(json.dumps(payload).encode(), label))
 
 
 def lines(name):
@@ -60,7 +68,8 @@ def lines(name):
 
 
 def read(engine, recorded, kind):
-    return [record for line in recorded for record in engine.read(line, True) if isinstance(record, kind)]
+    records = (record for line in recorded for record in engine.read_line(json.dumps(line).encode(), True))
+    return [record for record in records if isinstance(record, kind)]
 
 
 def test_each_response_has_the_turn_of_its_prompts_hook_and_of_no_hook_when_there_was_none(make):
@@ -125,12 +134,12 @@ def test_screens(make, name, expected):
     rows, (column, row) = SCREENS[name]["rows"], SCREENS[name]["cursor"]
     terminal = Terminal(lambda _: None)
     terminal.feed(("\r\n".join([""] * (ROWS - len(rows)) + rows) + f"\x1b[{row + 1};{column + 1}H").encode())
-    assert make().look(terminal) == expected
+    assert make().read_screen(terminal) == expected
 
 
 def test_the_prompt_that_continues_a_turn_is_no_new_turn(make):
     engine = make()
-    engine.tell(hear(engine, "agentStop"), "Mail.")
+    engine.context_reply(hear(engine, "agentStop"), "Mail.")
     assert hear(engine, "userPromptSubmitted", prompt="Mail.").event is Event.OTHER
     assert hear(engine, "userPromptSubmitted", prompt="Mail.").event is Event.PROMPT
 
@@ -159,24 +168,24 @@ def test_access(make, tool, arguments, expected):
 
 
 def test_a_patch_that_names_no_file_cannot_be_checked(make):
-    with pytest.raises(ValueError, match="no file"):
+    with pytest.raises(EngineError, match="no file"):
         make().access(Call("", "apply_patch", "*** Begin Patch"))
 
 
 def test_a_missing_shim_fails_no_hook(make, tmp_path):
-    make(hook=(str(tmp_path / "gone away"),)).launch()
+    make(hook=(str(tmp_path / "gone away"),)).launch(None)
     (handler,) = json.loads((tmp_path / "plugin/hooks.json").read_text())["hooks"]["preToolUse"]
     result = subprocess.run(["sh", "-c", handler["bash"]], capture_output=True)
     assert (result.returncode, result.stdout, result.stderr) == (0, b"", b"")
 
 
 def test_the_agents_own_arguments_choose_only_its_first_conversation(make, conversation):
-    first = make("--continue", "--model", "m").launch()
+    first = make("--continue", "--model", "m").launch(None)
     assert (first.argv[-3:], first.conversation, first.resumed) == (["--continue", "--model", "m"], None, True)
     events = conversation(OLD) / "events.jsonl"
-    assert not make(conversation=OLD).launch().resumed
+    assert not make(conversation=OLD).launch(None).resumed
     events.write_text('{"type":"user.message","data":{}}\n')
-    later = make("--continue", "--name", "n", "--model", "m", conversation=OLD).launch()
+    later = make("--continue", "--name", "n", "--model", "m", conversation=OLD).launch(None)
     assert (later.argv[-3:], later.resumed) == ([f"--session-id={OLD}", "--model", "m"], True)
     assert "--continue" not in later.argv
 
@@ -187,7 +196,7 @@ def test_only_the_lock_of_an_engine_that_has_died_is_removed(make, conversation)
         until(lambda: psutil.Process(dead.pid).status() == psutil.STATUS_ZOMBIE)
         for pid in (dead.pid, os.getpid()):
             (folder / f"inuse.{pid}.lock").touch()
-        make(conversation=OLD).launch()
+        make(conversation=OLD).launch(None)
     assert [lock.name for lock in folder.iterdir()] == [f"inuse.{os.getpid()}.lock"]
 
 
@@ -196,28 +205,70 @@ def test_of_the_open_conversations_the_last_opened_or_prompted_is_current(make, 
     with (old / "inuse.1.hold").open("w"), (new / "inuse.1.hold").open("w"):
         os.utime(old / "inuse.1.hold", (1, 1))
         os.utime(new / "inuse.1.hold", (2, 2))
-        files = engine.transcripts(os.getpid())
+        files = engine.find_transcripts(os.getpid())
         assert (files.conversation, files.subagents) == (NEW, (old.resolve() / "events.jsonl",))
         hear(engine, "userPromptSubmitted", sessionId=OLD)
-        assert engine.transcripts(os.getpid()).conversation == OLD
+        assert engine.find_transcripts(os.getpid()).conversation == OLD
 
 
 def test_the_hold_on_the_engines_own_package_is_no_conversation(make, tmp_path):
     with (tmp_path / "inuse.1.hold").open("w"):
-        assert make().transcripts(os.getpid()) is None
+        assert make().find_transcripts(os.getpid()) is None
 
 
 def test_a_turn_is_not_continued_where_that_would_replace_the_reply_of_an_owners_hook(make, tmp_path):
     (hooks := tmp_path / ".github/hooks").mkdir(parents=True)
     (hooks / "checks.json").write_text('{"hooks": {"agentStop": []}}')
     engine = make()
-    engine.launch()
+    engine.launch(None)
     assert hear(engine, "agentStop").event is Event.OTHER
 
 
 def test_a_policy_against_plugins_hooks_is_named(make, tmp_path, monkeypatch):
-    monkeypatch.setattr(copilot, "MANAGED", policy := tmp_path / "policy.json")
+    monkeypatch.setattr(launch, "MANAGED_SETTINGS", policy := tmp_path / "policy.json")
     assert not make().causes()
     policy.write_text('{"allowManagedHooksOnly": true}')
     (cause,) = make().causes()
     assert str(policy) in cause.finding
+
+
+def test_a_stop_hook_is_found_up_to_the_top_of_the_repository_whatever_its_files_encoding(tmp_path):
+    def turn_end():
+        agent = Agent(name="kelly", command=("copilot",), cwd=str(folder))
+        setup = Setup(agent=agent, env={"HOME": str(tmp_path)}, private=tmp_path, mail_folder=tmp_path, hook=())
+        engine = GuardedEngine(Copilot, setup)
+        engine.launch(None)
+        return hear(engine, "agentStop").event
+
+    (folder := tmp_path / "project/part").mkdir(parents=True)
+    (hooks := tmp_path / ".github/hooks").mkdir(parents=True)
+    (hooks / "checks.json").write_bytes(b'\xef\xbb\xbf{"hooks": {"agentStop": []}} // caf\xe9')
+    assert turn_end() is Event.OTHER
+    (tmp_path / "project/.git").mkdir()
+    (tmp_path / "project/.git/HEAD").touch()
+    assert turn_end() is Event.TURN_END
+
+
+@pytest.mark.parametrize("fields", [{}, {"toolName": ["create"]}, {"toolName": "create", "cwd": {}}])
+def test_a_tool_hook_that_cannot_be_checked_is_unreadable(make, fields):
+    with pytest.raises(EngineError):
+        hear(make(faulty=True), "preToolUse", **fields)
+
+
+def test_a_result_of_a_new_shape_is_named_and_the_hook_still_counts(make):
+    engine = make(faulty=True)
+    assert hear(engine, "postToolUse", toolName="bash", toolResult=["new"]).event is Event.AFTER_TOOL
+    (fault,) = engine.faults
+    assert "toolResult" in fault
+
+
+@pytest.mark.parametrize("counts", [{"input": 5}, {"inputTokens": 5, "cacheReadTokens": {"short": 1}}])
+def test_usage_of_a_new_shape_is_not_counted_as_zero(make, counts):
+    record = next(line for line in lines("odd_calls") if line["type"] == "session.usage_record")
+    record["data"]["usage"] = {"model": "m", "outputTokens": 1} | counts
+    with pytest.raises(EngineError, match="Tokens"):
+        read(make(faulty=True), [record], Spent)
+
+
+def test_a_record_of_an_unused_type_may_have_any_shape(make):
+    assert not read(make(), [{"type": "session.new_kind", "timestamp": [], "data": 1}], object)

@@ -1,0 +1,39 @@
+"""GitHub Copilot CLI. Its hooks come from a plugin folder, and it keeps one event log for each conversation."""
+
+from ..facts import Setup
+from ..interface import Engine
+from .hook_notes import HookNotes
+from .hooks import CopilotDialect
+from .launch import CopilotLauncher
+from .mock import CopilotMockSetup
+from .screen import CopilotScreenReader
+from .transcript import CopilotTranscriptReader
+
+
+class Copilot(Engine):
+    product = "Copilot CLI"
+    launcher_type = CopilotLauncher
+    version_args = ("--version",)
+    reads_screen = True
+    has_transcript = True
+    has_mock = True
+    line_limit = 4_000  # Its `view` tool gives about 20 KB a call, in whole lines.
+    session_variables = (
+        "COPILOT_AGENT_SESSION_ID",
+        "COPILOT_CLI",
+        "COPILOT_CLI_BINARY_VERSION",
+        "COPILOT_CLI_RESOLVED_DIST_DIR",
+        "COPILOT_LOADER_PID",
+    )
+
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        notes = HookNotes()
+        self.launcher = CopilotLauncher(setup, notes)
+        self.hooks = CopilotDialect(notes)
+        self.screen = CopilotScreenReader()
+        self.transcript = CopilotTranscriptReader(setup, notes)
+        self.mock = CopilotMockSetup(setup)
+
+
+ENGINE = Copilot

@@ -1,0 +1,139 @@
+"""Copilot's hook events and replies. An event does not name itself, so the shim's label does."""
+
+import re
+from pathlib import Path
+from typing import Any, ClassVar
+
+from msgspec.structs import replace
+
+from ....config.errors import UserError
+from ..common import standard_hooks
+from ..common.patches import patched_files
+from ..decoding import Payload
+from ..facts import Access, Call, Event, Hook, Json
+from ..interface import HookDialect, McpRule
+from .hook_notes import HookNotes
+
+EVENTS = {
+    "sessionStart": Event.START,
+    "userPromptSubmitted": Event.PROMPT,
+    "preToolUse": Event.BEFORE_TOOL,
+    "postToolUse": Event.AFTER_TOOL,
+    "postToolUseFailure": Event.TOOL_FAILED,
+    "preCompact": Event.COMPACTING,
+    "agentStop": Event.TURN_END,
+}
+_REPLY_LIMIT = 20_000  # The engine cuts a reply at the end of a turn to this many UTF-16 units.
+_SHELL_ID = re.compile(r"shellId: \w+")
+
+
+class _ToolResult(Payload, frozen=True, rename="camel"):
+    text_result_for_llm: Any = None
+
+
+class CopilotPayload(Payload, frozen=True, rename="camel"):
+    essential: ClassVar[frozenset[str]] = frozenset({"agent_id", "cwd", "tool_name"})
+
+    session_id: str
+    agent_id: str | int | None = None  # It is there only in a subagent's events.
+    timestamp: int | float | str | None = None
+    cwd: str | None = None
+    prompt: str = ""
+    tool_name: str | None = None
+    tool_args: Any = None
+    tool_result: _ToolResult = _ToolResult()
+    error: Any = None
+
+
+class CopilotDialect(HookDialect[CopilotPayload]):
+    payload_type = CopilotPayload
+    mcp_rule = McpRule("preToolUse", "toolName", ".+-")  # An MCP tool is SERVER-TOOL, and its own have no hyphen.
+
+    def __init__(self, notes: HookNotes) -> None:
+        self._notes = notes
+        self._continued_with: str | None = None  # the text with which the last turn was told to go on
+
+    def parse(self, payload: CopilotPayload, label: str) -> Hook:
+        event = EVENTS.get(label, Event.OTHER)
+        if event is Event.BEFORE_TOOL and payload.tool_name is None:
+            raise UserError("it names no tool")
+        if event is Event.PROMPT and payload.timestamp is None:
+            raise UserError("it has no `timestamp`, which tells its turn")
+        return Hook(
+            event=event,
+            name=label,
+            conversation=payload.session_id,
+            # Hooks carry no turn id, but the event log repeats this one's time.
+            turn=str(payload.timestamp) if event is Event.PROMPT else None,
+            cwd=payload.cwd,
+            prompt=payload.prompt,
+            call=None if payload.tool_name is None else call_by_name(payload.tool_name, payload.tool_args),
+            result=_result(payload),
+            subagent=payload.agent_id is not None,
+        )
+
+    def on_hook(self, hook: Hook, payload: CopilotPayload) -> Hook:
+        if hook.event is Event.BEFORE_TOOL and hook.call:
+            self._notes.note_tool_hook(hook.call.key)
+        if hook.subagent:
+            return hook
+        if hook.event is Event.TURN_END and self._notes.owner_has_stop_hook:
+            # Mail here would replace the reply of the owner's hook, so it waits for the wake line.
+            return replace(hook, event=Event.OTHER)
+        if hook.event is Event.PROMPT:
+            self._notes.note_prompt(payload.session_id)
+            continued_with, self._continued_with = self._continued_with, None
+            if continued_with and continued_with.strip() in hook.prompt:
+                return replace(hook, event=Event.OTHER)
+        return hook
+
+    def access(self, call: Call) -> Access:
+        match call.name:
+            case "view":
+                return Access(reads=(call.input["path"],))
+            case "create" | "edit" | "str_replace" | "insert":
+                return Access(writes=(call.input["path"],))
+            case "str_replace_editor":
+                paths = (call.input["path"],)
+                return Access(reads=paths) if call.input["command"] == "view" else Access(writes=paths)
+            case "apply_patch":
+                return Access(writes=patched_files(call.input))
+            case "grep" | "rg":
+                return Access(searches=_search_roots(call.input))
+            case "glob":
+                pattern = call.input["pattern"]
+                return Access(searches=tuple(str(Path(root, pattern)) for root in _search_roots(call.input)))
+        return Access()
+
+    def refusal(self, reason: str) -> Json:
+        return {"permissionDecision": "deny", "permissionDecisionReason": reason}
+
+    def block_prompt(self, reason: str) -> Json:
+        return standard_hooks.block(reason)
+
+    def context_reply(self, hook: Hook, text: str, shown: str | None = None) -> Json:
+        if hook.event is not Event.TURN_END:
+            return {"additionalContext": text}
+        self._continued_with = text
+        return standard_hooks.block(text)
+
+    def carries(self, text: str) -> bool:
+        return len(text.encode("utf-16-le", "surrogatepass")) // 2 <= _REPLY_LIMIT
+
+
+def call_by_name(name: str, arguments: Any) -> Call:
+    """Hooks carry no call id, and an owner's hook may change the arguments, so calls are matched by name and count."""
+    return Call(name, name, arguments)
+
+
+def _result(payload: CopilotPayload) -> Any:
+    """Each shell has a new id, which would hide that a command is being repeated."""
+    result = payload.tool_result.text_result_for_llm
+    if result is None:
+        result = payload.error
+    return _SHELL_ID.sub("", result) if isinstance(result, str) else result
+
+
+def _search_roots(search: Json) -> tuple[str, ...]:
+    paths = search.get("paths") or search.get("path") or "."
+    return (paths,) if isinstance(paths, str) else tuple(paths)

@@ -1,0 +1,58 @@
+"""Reads Copilot's input box, the status line under it, and its dialogs."""
+
+import re
+
+from ...terminal.emulator import Terminal
+from ..facts import ScreenState
+from ..interface import ScreenReader
+
+# Each has the top edge, the first two cells of the first line, and the bottom edge. The second is without colour.
+_BOX_STYLES = (("╻▄", "┃ ", "╹▀"), ("──", "❯ ", "──"))
+_STATUS = re.compile(r"(?:^ |· )[●◉◎○] (.*)")
+_COMPACTING = re.compile(r"^[●◉◎○] Compacting", re.MULTILINE)
+_DIALOGS = {
+    "Do you trust the files": "a trust dialog",
+    "Resume anyway": "a warning that the conversation is in use",
+    "tell Copilot what to do differently": "a permission prompt",
+}
+
+
+class CopilotScreenReader(ScreenReader):
+    def read(self, terminal: Terminal) -> ScreenState:
+        rows = terminal.rows()
+        edges = _box_edges(rows, terminal.cursor[1])
+        if edges is None:
+            return _read_dialog(rows)
+        top, bottom = edges
+        above, footer = "\n".join(rows[max(0, top - 3) : top]), " ".join(rows[bottom + 1 :])
+        if re.search(r"^Please use /login", above, re.MULTILINE):
+            return ScreenState("blocked", dialog="a sign-in dialog")
+        status = found[1] if (found := _STATUS.search(footer)) else ""
+        # It takes a prompt while it waits for a background shell, and a dev server would hold mail up for good.
+        busy = _COMPACTING.search(above) or (status and not status.startswith("Waiting for background shells"))
+        state = "working" if busy or "esc again to" in footer else "idle"
+        if "Shell ·" in footer or rows[top + 1].startswith("!"):  # A line typed here would run as a command.
+            return ScreenState(state)
+        text = " ".join(row[2:] for row in rows[top + 1 : bottom])
+        if not text and terminal.cursor != (2, top + 1):  # Only the cursor shows a draft that is all spaces.
+            text = " "
+        return ScreenState(state, box=text, owner_command=status.startswith("Executing esc"))
+
+
+def _box_edges(rows: list[str], cursor_row: int) -> tuple[int, int] | None:
+    """The rows of the input box's top and bottom, if the cursor is in it."""
+    for top_edge, prompt, bottom_edge in _BOX_STYLES:
+        top = next((row for row in range(cursor_row - 1, -1, -1) if rows[row].startswith(top_edge)), None)
+        bottom = next((row for row in range(cursor_row + 1, len(rows)) if rows[row].startswith(bottom_edge)), None)
+        if top is not None and bottom is not None and f"{rows[top + 1]} ".startswith((prompt, "! ")):
+            return top, bottom
+    return None
+
+
+def _read_dialog(rows: list[str]) -> ScreenState:
+    """A dialog is a rounded frame at the end of the screen."""
+    screen = "\n".join(rows).rstrip()
+    if not screen.rpartition("\n")[2].startswith("╰"):
+        return ScreenState()
+    words = " ".join(screen.rpartition("\n╭")[2].replace("│", " ").split())
+    return ScreenState("blocked", dialog=next((name for sign, name in _DIALOGS.items() if sign in words), "a dialog"))
