@@ -1,4 +1,4 @@
-"""OpenCode's module against recordings of version 1.19.5, with no engine running."""
+"""OpenCode's package against recordings of version 1.19.5, with no engine running."""
 
 import json
 import os
@@ -6,6 +6,7 @@ import re
 import sqlite3
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
@@ -25,6 +26,7 @@ from inview.workers.engines.facts import (
     ToolRan,
     TurnEnded,
 )
+from inview.workers.engines.guard import EngineError, GuardedEngine
 from inview.workers.engines.opencode import OpenCode
 from inview.workers.mail.delivery import WAKE_LINE
 from inview.workers.sight import transcript_follower
@@ -38,7 +40,10 @@ MAIN, SUBAGENT = dict.fromkeys(event["sessionID"] for event in EVENTS)
 
 @pytest.fixture
 def make(tmp_path):
-    def make(*args, conversation=None, **env):
+    """A test fails if one of its engines has had a fault, unless that was built with `faulty`."""
+    healthy = []
+
+    def make(*args, conversation=None, faulty=False, **env):
         setup = Setup(
             agent=Agent(name="kelly", command=("opencode",), args=args, cwd=str(tmp_path)),
             env={"XDG_DATA_HOME": str(tmp_path), **env},
@@ -48,9 +53,13 @@ def make(tmp_path):
             tools=("tools",),
             conversation=conversation,
         )
-        return OpenCode(setup)
+        engine = GuardedEngine(OpenCode, setup)
+        if not faulty:
+            healthy.append(engine)
+        return engine
 
-    return make
+    yield make
+    assert not [fault for engine in healthy for fault in engine.faults]
 
 
 @pytest.fixture
@@ -66,10 +75,20 @@ def database(tmp_path):
 
 
 def follow(engine, offsets, started_at=0):
-    engine.launch()
+    with ThreadPoolExecutor() as pool:  # A worker launches in a thread, and reads on its loop.
+        pool.submit(engine.launch, None).result()
     reader = transcript_follower.TranscriptFollower(engine, offsets, started_at)
     reader.discover(1)
     return reader
+
+
+def read(engine, event, main):
+    return engine.read_line(json.dumps(event).encode(), main)
+
+
+def hear(engine, name, **fields):
+    payload = {"hook_event_name": name, "cwd": "/", "sessionID": MAIN, **fields}
+    return engine.on_hook(*engine.parse(json.dumps(payload).encode(), ""))
 
 
 def of(kind, records):
@@ -78,7 +97,7 @@ def of(kind, records):
 
 def test_a_recorded_run_reads_as_what_happened(make):
     engine = make()
-    records = [record for event in EVENTS for record in engine.read(event, event["sessionID"] == MAIN)]
+    records = [record for event in EVENTS for record in read(engine, event, event["sessionID"] == MAIN)]
     assert [record.call.name for record in of(ToolRan, records)] == ["bash", "invalid", "task"]
     assert list(Counter(record.turn for record in of(Responded, records)).values()) == [5, 1, 1]
     assert [record.outcome for record in of(TurnEnded, records)] == [
@@ -96,13 +115,13 @@ def test_a_recorded_run_reads_as_what_happened(make):
 
     # A fork writes each finished message again, and then its parts.
     copies = [event for event in EVENTS if "part" in event or "completed" in event["info"]["time"]]
-    assert not [record for event in copies for record in engine.read(event, True)]
+    assert not [record for event in copies for record in read(engine, event, True)]
 
 
 def test_the_database_is_read_once_in_pieces_and_a_lock_is_not_waited_for(make, database, monkeypatch):
     whole = follow(make(conversation=MAIN), {}).poll()
     monkeypatch.setattr(transcript_follower, "CHUNK", 3000)
-    reader = follow(make(conversation=MAIN), offsets := {})
+    reader = follow(make(conversation=MAIN), {})
     records = reader.poll()
     assert 0 < len(records) < len(whole)
     database.execute("BEGIN EXCLUSIVE")
@@ -111,7 +130,7 @@ def test_the_database_is_read_once_in_pieces_and_a_lock_is_not_waited_for(make, 
     while reader.behind:
         records += reader.poll()
     assert records == whole
-    assert not follow(make(conversation=MAIN), offsets).poll()
+    assert not follow(make(conversation=MAIN), reader.offsets).poll()
 
     later = follow(make(conversation=MAIN), {}, started_at=of(ApiError, whole)[0].at)
     assert len(of(Spent, [record for _ in range(20) for record in later.poll()])) == 2
@@ -123,7 +142,7 @@ def test_the_database_is_read_once_in_pieces_and_a_lock_is_not_waited_for(make, 
 
 def test_the_log_tells_its_sessions_from_a_neighbours_and_a_nested_engines(make, database, tmp_path):
     engine = make()
-    marker = engine.launch().env["OPENCODE_CONFIG"]
+    marker = engine.launch(None).env["OPENCODE_CONFIG"]
     lines = [
         ("ours", f"loading path={marker}"),
         ("ours", f"created id={MAIN} slug=a"),
@@ -133,20 +152,20 @@ def test_the_log_tells_its_sessions_from_a_neighbours_and_a_nested_engines(make,
     ]
     text = "".join(f"timestamp=2027-01-02T09:09:03.464Z level=INFO run={run} message={said}\n" for run, said in lines)
     (tmp_path / "opencode/log/opencode.log").write_text(text)
-    found = engine.transcripts(1)
+    found = engine.find_transcripts(1)
     assert (found.conversation, [feed.id for feed in found.subagents]) == (MAIN, [SUBAGENT])
 
 
 def test_only_a_conversation_that_exists_is_resumed_and_it_replaces_the_flags_that_would_compete(make, database):
     args = ("-c", "--prompt", "Begin.", "--session=ses_other", "--fork", "--auto")
-    assert make(*args, conversation=MAIN).launch().argv == ["opencode", "--auto", "--session", MAIN]
-    launch = make(*args, conversation="ses_gone").launch()
+    assert make(*args, conversation=MAIN).launch(None).argv == ["opencode", "--auto", "--session", MAIN]
+    launch = make(*args, conversation="ses_gone").launch(None)
     assert (launch.argv, launch.resumed) == (["opencode", *args], False)
 
 
 def test_the_owners_variables_are_added_to_or_left_alone(make, tmp_path):
     inline = {"plugin": ["theirs"], "mcp": {"theirs": {}}, "permission": "ask"}
-    env = make(OPENCODE_CONFIG_CONTENT=json.dumps(inline), OPENCODE_CONFIG="extra.json").launch().env
+    env = make(OPENCODE_CONFIG_CONTENT=json.dumps(inline), OPENCODE_CONFIG="extra.json").launch(None).env
     config = json.loads(env["OPENCODE_CONFIG_CONTENT"])
     assert config["plugin"] == ["theirs", [(tmp_path / "private/plugin.js").as_uri(), {"hook": ["shim"]}]]
     assert list(config["mcp"]) == ["theirs", "inview"]
@@ -154,7 +173,7 @@ def test_the_owners_variables_are_added_to_or_left_alone(make, tmp_path):
     assert os.path.normpath(env["OPENCODE_CONFIG"]) == str(tmp_path / "extra.json")
     for text in ("{} // a comment", "[]"):
         engine = make(OPENCODE_CONFIG_CONTENT=text)
-        launch = engine.launch()
+        launch = engine.launch(None)
         assert launch.env["OPENCODE_CONFIG_CONTENT"] == text
         assert [cause.finding for cause in engine.causes()] == [launch.bridge_error]
     assert make(OPENCODE_PURE="true").causes()
@@ -175,16 +194,55 @@ def test_the_owners_variables_are_added_to_or_left_alone(make, tmp_path):
 )
 def test_going_idle_ends_a_turn_once_and_well_only_if_the_model_answered(make, error, answer, event):
     engine = make()
-
-    def hear(name, **fields):
-        payload = {"hook_event_name": name, "cwd": "/", "sessionID": MAIN, **fields}
-        return engine.heard(engine.parse(payload, ""), payload).event
-
-    assert hear("session.idle") is Event.OTHER
-    assert hear("chat.message", output={"message": {"id": "asked"}, "parts": []}) is Event.PROMPT
+    assert hear(engine, "session.idle").event is Event.OTHER
+    assert hear(engine, "chat.message", output={"message": {"id": "asked"}, "parts": []}).event is Event.PROMPT
     if error:
-        hear("session.error", error={"name": error})
-    assert [hear("session.idle", answer={"parentID": "asked"} | answer) for _ in range(2)] == [event, Event.OTHER]
+        hear(engine, "session.error", error={"name": error})
+    idles = [hear(engine, "session.idle", answer={"parentID": "asked"} | answer).event for _ in range(2)]
+    assert idles == [event, Event.OTHER]
+
+
+def test_text_is_added_to_a_prompt_or_a_result_and_goes_in_a_new_prompt_at_the_end_of_a_turn(make):
+    engine = make()
+    assert engine.context_reply(hear(engine, "plugin.init", pid=1), "Hello.") == {}
+    output = {"message": {"id": "asked"}, "parts": [{"id": "prt_a", "type": "text", "text": "Go."}]}
+    prompt = hear(engine, "chat.message", output=output)
+    parts = engine.context_reply(prompt, "Mail.", "Shown.")["append"]["parts"]
+    assert [(part["id"], part["text"]) for part in parts] == [("prt_a0", "Shown."), ("prt_a1", "Mail.")]
+    for field, result in (("output", ""), ("content", [])):
+        tool = hear(engine, "tool.execute.after", tool="some", callID="1", args={}, output={field: result})
+        assert list(engine.context_reply(tool, "Stop.")["append"]) == [field]
+    model = {"providerID": "p", "modelID": "m"}
+    end = hear(engine, "session.idle", answer={"parentID": "asked", "finish": "stop", "agent": "plan", **model})
+    body = engine.context_reply(end, "Mail.")["prompt"]["body"]
+    assert (body["model"], body["agent"]) == (model, "plan")
+    assert hear(engine, "chat.message", output=output).event is Event.OTHER
+
+
+def test_mail_is_not_handed_to_a_prompt_of_a_new_shape(make):
+    engine = make(faulty=True)
+    prompt = hear(engine, "chat.message", output={"message": {"id": "asked"}, "parts": "Go."})
+    assert prompt.event is Event.PROMPT
+    assert engine.context_reply(prompt, "Mail.") is None
+    assert "`parts`" in engine.faults[0]
+
+
+def test_no_change_to_a_tool_hook_lets_its_call_go_unchecked(make):
+    engine = make(faulty=True)
+    call = hear(engine, "tool.execute.before", tool="write", output={"args": {"filePath": "a"}}).call
+    assert engine.access(call) == Access(writes=("a",))
+    with pytest.raises(EngineError, match="no tool"):
+        hear(engine, "tool.execute.before", callID="1", toolName="write")
+    with pytest.raises(EngineError):
+        engine.access(hear(engine, "tool.execute.before", callID="1", tool="write", output=[]).call)
+    with pytest.raises(EngineError, match="no file"):
+        engine.access(Call("", "apply_patch", {"patchText": "*** Begin Patch"}))
+
+
+def test_usage_of_a_new_shape_is_not_counted_as_zero(make):
+    event = next(event for event in EVENTS if event.get("info", {}).get("finish"))
+    with pytest.raises(EngineError, match="tokens"):
+        read(make(faulty=True), event | {"info": event["info"] | {"tokens": {"prompt": 5}}}, True)
 
 
 def test_access(make, tmp_path):
@@ -197,19 +255,19 @@ def test_access(make, tmp_path):
     assert access(Call("", "glob", {"pattern": "*"})) == Access(searches=(".",))
     assert access(Call("", "grep", {"pattern": "x", "path": "a.txt"})) == Access(searches=(str(tmp_path),))
     tools = ("read", "apply_patch", "plan_exit", "github_push")
-    assert [tool for tool in tools if re.match(OpenCode.mcp_rule[2], tool)] == ["github_push"]
+    assert [tool for tool in tools if re.match(make().mcp_rule.pattern, tool)] == ["github_push"]
 
 
-def look(engine, name):
+def read_screen(engine, name):
     screen = SCREENS[name]
     terminal = Terminal(lambda _: None, columns=screen["columns"])
     column, row = screen["cursor"]
     drawn = "".join(f"\x1b[{int(number) + 1};1H{text}" for number, text in screen["rows"].items())
     terminal.feed(f"{drawn}\x1b[{row + 1};{column + 1}H\x1b[?25{'h' if screen['visible'] else 'l'}".encode())
-    return engine.look(terminal)
+    return engine.read_screen(terminal)
 
 
-LOOKS = {
+SCREEN_STATES = {
     **dict.fromkeys(["home", "idle", "wide", "transparent"], ScreenState("idle", "")),
     **dict.fromkeys(["draft", "draft_at_start"], ScreenState("idle", WAKE_LINE)),
     **dict.fromkeys(["busy", "esc1", "retry"], ScreenState("working")),
@@ -220,12 +278,12 @@ LOOKS = {
 }
 
 
-@pytest.mark.parametrize("name", LOOKS)
+@pytest.mark.parametrize("name", SCREEN_STATES)
 def test_screens(make, name):
-    assert look(make(), name) == LOOKS[name]
+    assert read_screen(make(), name) == SCREEN_STATES[name]
 
 
 def test_a_long_wait_on_the_screen_is_a_usage_limit(make):
-    limit = look(make(), "narrow_wait").limit
+    limit = read_screen(make(), "narrow_wait").limit
     assert (limit.message, limit.usage_limit) == ("Usage limit reached.", True)
     assert limit.resets_at == pytest.approx(time.time() + 7300, abs=61)

@@ -1,0 +1,33 @@
+"""OpenCode. Its events come from a plugin (hookshim/opencode.js), and its transcript is in a SQLite database."""
+
+from ..facts import Setup
+from ..interface import Engine
+from .hooks import OpenCodeDialect
+from .launch import OpenCodeLauncher
+from .mock import OpenCodeMockSetup
+from .screen import OpenCodeScreenReader
+from .sessions import SessionTracker
+from .transcript import OpenCodeTranscriptReader
+
+
+class OpenCode(Engine):
+    product = "OpenCode"
+    launcher_type = OpenCodeLauncher
+    version_args = ("--version",)
+    reads_screen = True
+    has_transcript = True
+    has_mock = True
+    session_variables = ("OPENCODE", "OPENCODE_PID")
+
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        sessions = SessionTracker(setup)
+        transcript = OpenCodeTranscriptReader(setup, sessions)
+        self.launcher = OpenCodeLauncher(setup, sessions)
+        self.hooks = OpenCodeDialect(setup, sessions)
+        self.screen = OpenCodeScreenReader(transcript.owner_command_is_running)
+        self.transcript = transcript
+        self.mock = OpenCodeMockSetup()
+
+
+ENGINE = OpenCode

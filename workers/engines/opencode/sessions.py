@@ -1,0 +1,95 @@
+"""Keeps track of the agent's sessions, which is OpenCode's word for both conversations and subagents.
+
+The launch, the hooks and the log each tell which session is the current conversation.
+"""
+
+import contextlib
+
+from ..facts import Setup, Transcripts
+from .database import Databases, SessionFeed, data_folder
+from .log import LogFollower
+
+_MOST_FOLLOWED = 32
+
+
+class SessionTracker:
+    def __init__(self, setup: Setup) -> None:
+        self._setup = setup
+        self._databases = Databases(setup)
+        self._log: LogFollower | None = None
+        self._feeds: dict[str, SessionFeed | None] = {}  # the latest last; None until it is in a database
+        self._subagents: set[str] = set()
+        self._current: str | None = None
+        self._current_since = 0.0
+        self._in_turn = False
+
+    @property
+    def current(self) -> str | None:
+        return self._current
+
+    @property
+    def in_turn(self) -> bool:
+        """Whether a turn has begun in the current conversation, and not ended."""
+        return self._in_turn
+
+    # From the launch
+
+    def watch_log(self, marker: str) -> None:
+        """`marker` is text that the agent's process will be the first to log."""
+        self._log = LogFollower.from_end(data_folder(self._setup) / "log/opencode.log", marker)
+
+    def resume(self, session: str) -> bool:
+        """Make an earlier conversation the current one. Returns False if it no longer exists."""
+        # When the database is busy OpenCode decides, so that the conversation is not left behind by mistake.
+        with contextlib.suppress(BlockingIOError):
+            if not self._databases.find_session(session):
+                return False
+        self._current = session
+        self.follow(session)
+        return True
+
+    # From hooks and the log
+
+    def follow(self, session: str) -> None:
+        self._feeds[session] = self._feeds.pop(session, None)
+        self._feed(session)
+        for old in list(self._feeds)[:-_MOST_FOLLOWED]:
+            if old != self._current:
+                del self._feeds[old]
+
+    def note_subagent(self, session: str) -> None:
+        self._subagents.add(session)
+
+    def switch_to(self, session: str, at: float) -> None:
+        """Make it the current conversation. The log is written late, so it may name one that has been left since."""
+        feed = self._feeds.get(session)
+        if session in self._subagents or (feed and feed.is_subagent) or at < self._current_since:
+            return
+        if session != self._current:
+            self.end_turn()
+        self._current, self._current_since = session, at
+
+    def begin_turn(self) -> None:
+        self._in_turn = True
+
+    def end_turn(self) -> None:
+        self._in_turn = False
+
+    # For the transcript
+
+    def catch_up_with_log(self) -> None:
+        for at, session in self._log.opened_sessions() if self._log else ():
+            self.follow(session)
+            if self._feeds[session]:  # Only the database can tell that it is not a subagent's.
+                self.switch_to(session, at)
+
+    def transcripts(self) -> Transcripts | None:
+        if not self._current or not (main := self._feed(self._current)):
+            return None
+        others = (self._feed(session) for session in sorted(self._feeds) if session != self._current)
+        return Transcripts(self._current, main, tuple(filter(None, others)))
+
+    def _feed(self, session: str) -> SessionFeed | None:
+        with contextlib.suppress(BlockingIOError):
+            self._feeds[session] = self._feeds.get(session) or self._databases.find_session(session)
+        return self._feeds.get(session)
