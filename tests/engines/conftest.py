@@ -57,3 +57,4 @@ def stage(crew, driver, request):
     crew.env = {name: crew.env[name] for name in ("PATH", "LANG", "XDG_STATE_HOME")} | {"HOME": str(home)}
     with Stage(crew, driver) as stage:
         yield stage
+        assert not stage.unexpected_faults(), "If this test means to cause faults, call `stage.expect_faults()`."

@@ -91,6 +91,7 @@ def test_of_two_agents_in_one_folder_only_the_silent_one_is_flagged(stage, crew)
 def test_with_no_transcript_the_timers_catch_dead_hooks_and_why_says_so(stage, crew):
     kelly = stage.cast()
     stage.driver.hide_transcripts(kelly.place)
+    stage.expect_faults()
     stage.up(watchdog={"silence": 3})
     kelly.turn()
     kelly.reaches(sight="in_sight")

@@ -30,7 +30,7 @@ class Actor:
             path.mkdir(parents=True, exist_ok=True)
         agent = Agent(name=name, command=(driver.preset,), cwd=str(self.folder), engine=driver.preset)
         self.engine = bare_engine(agent, home)
-        rehearsal = self.engine.rehearse(home, model.url)
+        rehearsal = self.engine.mock.rehearse(home, model.url)
         self.config = {
             "preset": driver.preset,
             "folder": folder,
@@ -108,7 +108,7 @@ class Actor:
         return use(*self.driver.shell(command))
 
     def write(self, path, text="written"):
-        return use(*self.engine.write_call(Path(path), text))
+        return use(*self.engine.mock.write_call(Path(path), text))
 
     def close(self):
         for gate in self._gates:
@@ -120,6 +120,18 @@ class Stage(contextlib.ExitStack):
         super().__init__()
         self.crew, self.driver = crew, driver
         self.actors = {}
+        self._faults_expected = False
+
+    def expect_faults(self):
+        """For a test that gives inview's code for the engine something that it cannot read."""
+        self._faults_expected = True
+
+    def unexpected_faults(self):
+        """By agent. A healthy engine must cause none, since each is shown to the owner."""
+        client = self.crew.client
+        if self._faults_expected or not self.crew.state.exists() or not client.running:
+            return {}
+        return {name: faults for name in client.names() if (faults := self.crew.row(name)["faults"])}
 
     def cast(self, name="kelly", folder=None, auto_approve=True):
         model = self.enter_context(MockModel())

@@ -12,7 +12,7 @@ from inview.workers.mock.script import Answer, Step
 
 @dataclass
 class Place:
-    """One agent before it starts. The home is already filled by `Engine.rehearse`; a driver may change the rest."""
+    """One agent before it starts. The home is already filled by `MockSetup.rehearse`; a driver may change it."""
 
     home: Path
     folder: Path
