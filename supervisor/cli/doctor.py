@@ -1,4 +1,4 @@
-"""`doctor`."""
+"""The `doctor` command, which prints what `supervisor/doctor/` finds."""
 
 import signal
 import sys
@@ -13,8 +13,9 @@ from ...config.team import Team
 from ...config.text import span
 from ..client import team_control
 from ..client.client import Client
-from ..doctor import visit
+from ..doctor.diagnosis import diagnose
 from ..doctor.report import AgentReport, EngineReport
+from ..doctor.selection import installed_team, named_agents
 from .common import as_json, say, say_json, say_wrapped
 
 _INTERRUPTS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -39,19 +40,20 @@ def doctor(client: Client, names: tuple[str, ...], as_json: bool) -> None:
     for number in _INTERRUPTS:
         signal.signal(number, _interrupt)
     team = _team(client)
-    chosen = visit.chosen(team, names)
+    chosen = named_agents(team, names)
     if not as_json:
         say("Trying each engine in a scratch home, against a mock model ...")
     engines: list[EngineReport] = []
     agents: list[AgentReport] = []
-    for engine, members in visit.visit(team, chosen):
+    for engine, members in diagnose(team, chosen):
         engines.append(engine)
         agents += members
         if not as_json:
             _show(engine, members)
     failed = {name for engine in engines if engine.failed for name in engine.agents}
     failed |= {agent.name for agent in agents if agent.causes}
-    unchecked = [name for engine in engines if engine.not_started and engine.bridge != "none" for name in engine.agents]
+    watched = (engine for engine in engines if engine.bridge_traits.reports)
+    unchecked = [name for engine in watched if engine.not_started for name in engine.agents]
     if as_json:
         say_json(msgspec.to_builtins({"ok": not failed, "engines": engines, "agents": agents}))
     else:
@@ -62,7 +64,7 @@ def doctor(client: Client, names: tuple[str, ...], as_json: bool) -> None:
 
 
 def _interrupt(number: int, frame: FrameType | None) -> None:
-    """Once only, so that a second Ctrl-C cannot cut the clearing up short."""
+    """This acts only once, so that a second Ctrl-C cannot cut the clearing up short."""
     for each in _INTERRUPTS:
         signal.signal(each, signal.SIG_IGN)
     raise KeyboardInterrupt
@@ -72,7 +74,7 @@ def _team(client: Client) -> Team:
     try:
         config = client.config
     except UserError:
-        return visit.installed_team()
+        return installed_team()
     return team_control.load_team(config)
 
 

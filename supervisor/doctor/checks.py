@@ -4,25 +4,26 @@ import secrets
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from ...config.bridges import BridgeTraits
 from ...config.errors import UserError
 from ...workers.mock.script import Answer, use
 from ..client import actions
 from .report import Check
 from .trial import NAME, Stuck, Trial
 
-RECORDED_WITHIN = 10.0  # of a turn's end
+TRANSCRIPT_TIMEOUT = 10.0  # A turn must be in the transcript this soon after it ends.
 
 
 class Step(NamedTuple):
     name: str
-    run: Callable[[], None]  # raises Stuck
-    needs: str | None
-    failure: str
-    unavailable: str | None = None
+    run: Callable[[], None]  # It fails by raising Stuck.
+    needs: str | None  # the step that must have passed first
+    failure: str  # what a failure means for the owner
+    unavailable: str | None = None  # why this engine or bridge cannot do it
 
 
-def cannot_refuse(bridge: str) -> str | None:
-    return "A proxy only watches the model's traffic, so it cannot refuse a tool." if bridge == "proxy" else None
+def cannot_refuse(bridge: BridgeTraits) -> str | None:
+    return "A proxy only watches the model's traffic, so it cannot refuse a tool." if bridge.proxied else None
 
 
 class Checks:
@@ -51,20 +52,20 @@ class Checks:
 
     def _steps(self) -> list[Step]:
         trial = self._trial
-        unread = None if trial.engine.has_transcript else "inview reads no transcript of this engine."
-        uncounted = None if trial.bridge == "proxy" else unread
+        no_transcript = None if trial.engine.has_transcript else "inview reads no transcript of this engine."
+        no_usage = None if trial.bridge.proxied else no_transcript
         # The restart comes last: it clears a prompt that the tool left open, and its failure spoils no other check.
         return [
             Step("check_in", self._check_in, None, "It did not report to inview."),
             Step("mail", self._mail, "check_in", "Mail did not reach the model."),
-            Step("witness", self._witness, "mail", "Dead hooks would be caught by the timers alone.", unread),
-            Step("usage", self._usage, "mail", "Caps would not hold.", uncounted),
+            Step("witness", self._witness, "mail", "Dead hooks would be caught by the timers alone.", no_transcript),
+            Step("usage", self._usage, "mail", "Caps would not hold.", no_usage),
             Step("tool_hook", self._tool_hook, "mail", "inview did not hear of a tool call."),
             Step("deny", self._deny, "tool_hook", "Folder limits would not hold.", cannot_refuse(trial.bridge)),
-            Step("resume", self._resume, "mail", "Restart & Continue did not keep the conversation.", unread),
+            Step("resume", self._resume, "mail", "Restart & Continue did not keep the conversation.", no_transcript),
         ]
 
-    def _post(self) -> tuple[str, int]:
+    def _send_mail(self) -> tuple[str, int]:
         text = f"Checking the line, № {secrets.token_hex(6)}."
         return text, self._trial.send(text)
 
@@ -72,7 +73,7 @@ class Checks:
         trial = self._trial
         trial.wait(lambda: any((mail["id"], mail["state"]) == (number, "delivered") for mail in trial.client.mail()))
         trial.wait(lambda: trial.row["activity"] == "idle")
-        if trial.bridge != "proxy":
+        if trial.bridge.replies:
             trial.wait(lambda: self._model.saw(text))
             return
         # The line that is typed names a file, which a real model would go on to read.
@@ -83,7 +84,7 @@ class Checks:
     def _check_in(self) -> None:
         self._model.on("", Answer(self._first_answer))
         self._trial.start()
-        self._first_mail, self._first_id = self._post()  # Some engines check in only with their first prompt.
+        self._first_mail, self._first_id = self._send_mail()  # Some engines check in only with their first prompt.
         self._trial.wait(lambda: self._trial.row["sight"] == "in_sight")
 
     def _mail(self) -> None:
@@ -92,7 +93,7 @@ class Checks:
     def _witness(self) -> None:
         trial = self._trial
         try:
-            trial.wait(lambda: trial.shows(lambda inspection: inspection.witness_proven), RECORDED_WITHIN)
+            trial.wait(lambda: trial.shows(lambda inspection: inspection.witness_proven), TRANSCRIPT_TIMEOUT)
         except Stuck:
             inspection = actions.inspect(trial.client, NAME)
             raise Stuck(f"The witness is {inspection.witness if inspection else 'gone with its worker'}.") from None
@@ -101,8 +102,12 @@ class Checks:
         def counts() -> tuple[int, int]:
             return self._trial.row["usage"]["tokens"], sum(tokens.total for tokens in self._model.spent)
 
+        def agree() -> bool:
+            counted, reported = counts()
+            return counted == reported > 0
+
         try:
-            self._trial.wait(lambda: (both := counts())[0] == both[1] > 0, RECORDED_WITHIN)
+            self._trial.wait(agree, TRANSCRIPT_TIMEOUT)
         except Stuck:
             raise Stuck("inview counted {} tokens, and the model reported {}.".format(*counts())) from None
 
@@ -110,15 +115,15 @@ class Checks:
         self._model.forget()
         self._trial.restart()
         asked = len(self._model.requests)
-        self._await_delivery(*self._post())
-        # The model's own words, since a mail that was merely sent again would prove nothing.
+        self._await_delivery(*self._send_mail())
+        # This looks for the model's own words, since a mail that was merely sent again would prove nothing.
         if not any(self._first_answer in str(request.body) for request in self._model.requests[asked:]):
             raise Stuck("The model was not given its earlier answer.")
 
     def _tool_hook(self) -> None:
         trial = self._trial
-        self._model.on("", use(*trial.engine.write_call(self._target, "planted")))
-        self._post()
+        self._model.on("", use(*trial.mock.write_call(self._target, "planted")))
+        self._send_mail()
         trial.wait(lambda: trial.shows(lambda inspection: inspection.evidence.tool_hooks))
 
     def _deny(self) -> None:

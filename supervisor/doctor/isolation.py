@@ -10,14 +10,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import takewhile
 from pathlib import Path
 
+from ...workers.engines.common.options import Option, split_options
+
 _INHERITED = ("PATH", "LANG", "LC_ALL", "LC_CTYPE", "USER", "LOGNAME", "LD_LIBRARY_PATH", "PYTHONPATH")
 _ACCOUNT = re.compile(
     r"://|(?<![a-z])(url|endpoint|providers?|profile|oss|remote|cloud|teleport|environment|bedrock|vertex(ai)?|foundry"
     r"|(api)?key|token|o?auth|secret|password|credentials?|proxy|home|config.dir)(?![a-z])|baseurl|model[ =]\S+/",
     re.IGNORECASE,
 )
-# The owner's conversations and repository, and inline settings, which can name programs to run.
-_BELONGINGS = re.compile(r"\{|^--(resume|continue|session|from-pr|fork-session|worktree|tmux)\b|mcp|notify")
+# These reach the owner's conversations or repository, or are inline settings, which can name programs to run.
+_OWNERS_DATA = re.compile(r"\{|^--(resume|continue|session|from-pr|fork-session|worktree|tmux)\b|mcp|notify")
 _OUTSIDE_PATH = re.compile(r"""[\s=,"'\[](/|~|\.\.)""")
 
 
@@ -31,7 +33,8 @@ class Scratch(contextlib.ExitStack):
         self.home, temp = self.root / "home", self.root / "tmp"
         self.home.mkdir()
         temp.mkdir()
-        # Bound but not listening: a proxy that refuses everything, should a wrapper script supply a real key.
+        # A port that is bound but not listening is a proxy that refuses everything.
+        # It is there in case a wrapper script supplies a real key.
         dead_end = self.enter_context(socket.socket())
         dead_end.bind(("127.0.0.1", 0))
         self.dead_end = url = f"http://127.0.0.1:{dead_end.getsockname()[1]}"
@@ -63,28 +66,31 @@ def names_an_account(program: Sequence[str]) -> bool:
 
 
 def long_names(help_text: str) -> dict[str, str]:
-    """`-c` and `-p` mean something else to each engine, and its help says what."""
+    """The long name of each short option. `-c` and `-p` mean something else to each engine, so its help is read."""
     return dict(re.findall(r"^\s*(-\w)(?:, *| +)(--[\w-]+)", help_text, re.MULTILINE))
 
 
 def safe_arguments(args: Sequence[str], cwd: str, long: Mapping[str, str]) -> tuple[list[str], list[str]]:
-    """The arguments that a trial may have, and the names of the rest. Their values may be secrets."""
-    kept, left_out = [], []
-    for group in _groups(args):
-        first = group[0]
-        name = first.partition("=")[0] if first.startswith("--") else first[:2] if first.startswith("-") else ""
-        values = [value for value in (first[len(name) :].removeprefix("="), *group[1:]) if value]
-        text = " ".join([long.get(name, name), *values])
+    """The arguments that a trial may have, and only the names of the rest, since their values may be secrets."""
+    kept: list[str] = []
+    left_out: list[str] = []
+    for option in _all_options(args):
+        values = [value for value in (option.attached, *option.following) if value]
+        text = " ".join([long.get(option.name, option.name), *values])
         names_a_file = any(os.path.exists(os.path.join(cwd, value)) for value in values if re.search(r"[./]", value))
-        if names_a_file or any(rule.search(text) for rule in (_ACCOUNT, _BELONGINGS, _OUTSIDE_PATH)):
-            left_out.append(name or "its first argument")
+        if names_a_file or any(rule.search(text) for rule in (_ACCOUNT, _OWNERS_DATA, _OUTSIDE_PATH)):
+            left_out.append(option.name or "its first argument")
         else:
-            kept += group
+            kept += option.words
     return kept, left_out
 
 
-def _groups(args: Sequence[str]) -> Iterator[Sequence[str]]:
-    """Each option with the words that follow it."""
-    starts = [index for index, word in enumerate(args) if not index or word.startswith("-")]
-    for start, end in zip(starts, [*starts[1:], len(args)], strict=False):
-        yield args[start:end]
+def _all_options(args: Sequence[str]) -> Iterator[Option]:
+    """This goes on past `--`, because a wrapper passes the words after it to the engine as options."""
+    for option in split_options(args):
+        plain_words = tuple(takewhile(lambda word: not word.startswith("-"), option.following))
+        if plain_words == option.following:
+            yield option
+        else:
+            yield Option("--", None, ("--", *plain_words))
+            yield from _all_options(option.following[len(plain_words) :])

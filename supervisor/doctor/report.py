@@ -4,6 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from ...config.bridges import BRIDGES, BridgeName, BridgeTraits
 from ..bus.messages import Cause
 
 CHECKS = ("check_in", "tool_hook", "deny", "mail", "resume", "witness", "usage")
@@ -16,26 +17,30 @@ class Check(Struct, frozen=True):
     remedy: str | None = None
 
 
-class EngineReport(Struct, kw_only=True):
-    """For the agents that run alike."""
+class EngineReport(Struct, frozen=True, kw_only=True):
+    """The result of one trial, which stands for all the agents that run alike."""
 
     engine: str
     product: str
     version: str | None = None
-    bridge: str
+    bridge: BridgeName
     agents: list[str]
-    not_started: str | None = None  # why
+    not_started: str | None = None  # why the engine was not run
     checks: dict[str, Check]
     seconds: float = 0
+
+    @property
+    def bridge_traits(self) -> BridgeTraits:
+        return BRIDGES[self.bridge]
 
     @property
     def failed(self) -> bool:
         return any(check.result == "failed" for check in self.checks.values())
 
 
-class AgentReport(Struct, kw_only=True):
+class AgentReport(Struct, frozen=True, kw_only=True):
     name: str
-    causes: list[Cause]  # in its real settings; any is a failure
+    causes: list[Cause]  # These are in its real settings, and any one is a failure.
     left_out: list[str]  # the names of its arguments and variables that the trial did without
     limits: list[str]
     file_tools: Enforcer

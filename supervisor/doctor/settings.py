@@ -4,48 +4,62 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from ...config.errors import UserError
 from ...config.names import title
 from ...config.paths import Paths
 from ...config.team import Agent, Team
 from ...workers.engines.facts import Cause
-from ...workers.launch.environment import make_engine
-from .checks import cannot_refuse
+from ...workers.engines.guard import describe_error
+from ...workers.launch.boundaries import make_boundaries
+from ...workers.launch.setup import make_engine
 from .isolation import Scratch
 from .replica import Replica
 from .report import Enforcer, EngineReport
 
 
 def examine(team: Team, name: str, may_run: bool) -> tuple[list[Cause], bool | None]:
-    """What turns its hooks off, and whether it would be sandboxed. None: that could not be found out."""
+    """What turns its hooks off, and whether it would be sandboxed. The latter is None if it cannot be found out."""
     with Scratch() as scratch:
-        paths = Paths(str(scratch.root / "state"))
-        for part in ("engine", "mail"):
-            Path(paths.agent(name, part)).mkdir(parents=True)
-        Path(paths.sockets_link).symlink_to(paths.state)
+        team = _with_scratch_state(team, name, scratch)
         causes: list[Cause] = []
         try:
-            engine = make_engine(replace(team, state_dir=paths.state), name, "doctor", None)
+            engine = make_engine(team, name, "doctor", None)
             causes += engine.causes()
-            if not may_run or not (launch := Replica(engine, scratch).launch()):
+            sandbox_limits = make_boundaries(team, engine).for_sandbox()
+            if engine.faults:
+                return [*causes, *map(_unreadable, engine.faults)], None
+            if not may_run or not (launch := Replica(engine, scratch).launch(sandbox_limits)):
                 return causes, None
-        except Exception as error:  # The owner's settings may be in any state.
-            problem = error if isinstance(error, OSError | UserError) else repr(error)
-            return [*causes, Cause(f"Its settings could not be read: {problem}", "Mend them.")], None
+        except Exception as error:  # The owner's settings may be in any state, and the replica copies them unguarded.
+            return [*causes, _unreadable(f"{describe_error(error)}.")], None
         if launch.bridge_error and not causes:
             causes.append(Cause(f"With a copy of its settings: {launch.bridge_error}", "Mend them or its `args`."))
         return causes, launch.sandboxed
 
 
+def _with_scratch_state(team: Team, name: str, scratch: Scratch) -> Team:
+    """A launch writes to the state folder, and the real one may belong to a running team."""
+    paths = Paths(str(scratch.root / "state"))
+    for part in ("engine", "mail"):
+        Path(paths.agent(name, part)).mkdir(parents=True)
+    Path(paths.sockets_link).symlink_to(paths.state)
+    return replace(team, state_dir=paths.state)
+
+
+def _unreadable(problem: str) -> Cause:
+    return Cause(f"Its settings could not be read: {problem}", "Mend them.")
+
+
 def limits(team: Team, agent: Agent) -> list[str]:
-    """In words, for the owner."""
+    """The agent's limits, in words for the owner."""
     found = ["no changes to inview's state or config"]
     if agent.folders is None:
         return found
     others = [title(other.name) for other in team.agents.values() if other.folder not in (None, agent.folder)]
     if others:
         found.append("teammates' folders" if len(others) > 1 else f"{others[0]}'s folder")
-    return found + ["`folders.write`"] * (agent.folders.write is not None)
+    if agent.folders.write is not None:
+        found.append("`folders.write`")
+    return found
 
 
 def enforcers(engine: EngineReport, causes: list[Cause], sandboxed: bool | None) -> tuple[Enforcer, Enforcer]:
@@ -54,6 +68,6 @@ def enforcers(engine: EngineReport, causes: list[Cause], sandboxed: bool | None)
     if sandboxed is None and engine.engine != "generic":
         shell = "unknown"
     results = {engine.checks[name].result for name in ("check_in", "tool_hook", "deny")}
-    if engine.bridge == "none" or cannot_refuse(engine.bridge) or causes or "failed" in results:
+    if not engine.bridge_traits.replies or causes or "failed" in results:
         return "sandbox" if sandboxed else "nothing", shell
     return "hook" if results == {"ok"} else "unknown", shell

@@ -8,14 +8,15 @@ from pathlib import Path
 from typing import Any
 
 import yaml
+from msgspec.structs import replace
 
 from ...config.loader import built_in_presets
 from ...config.team import Agent, TeamFile
 from ...config.text import one_line, span
 from ...workers.engines import all_engines
-from ...workers.engines.base import Engine
-from ...workers.engines.facts import Setup
-from ...workers.launch.environment import make_engine
+from ...workers.engines.facts import Rehearsal, Setup
+from ...workers.engines.interface import Engine
+from ...workers.launch.setup import make_engine
 from ...workers.mail.delivery import ECHO_TIMEOUT, FIRST_RETRY
 from ...workers.mock.server import MockModel
 from ..bus.messages import Inspection
@@ -35,61 +36,66 @@ class Stuck(Exception):
 
 
 def bare_engine(agent: Agent, home: Path, env: dict[str, str] | None = None) -> Engine:
-    """An engine with no team, which is enough for `rehearse`, `write_call` and its version."""
+    """An engine with no team, which is enough for its `mock` and its version.
+
+    It has no guard, so it must not be asked anything that reads the owner's settings.
+    """
     setup = Setup(agent=agent, env=env or {"HOME": str(home)}, private=home, mail_folder=home, hook=())
     return all_engines()[agent.engine](setup)
 
 
 def built_in_preset(engine: str) -> dict[str, Any]:
-    """With none of the owner's changes."""
+    """The engine's preset, with none of the owner's changes."""
     return next((preset for preset in built_in_presets().values() if preset.get("engine") == engine), {})
 
 
 class Trial(contextlib.ExitStack):
-    """`agent` must hold nothing of the owner's. `entry` may be changed until `start`."""
+    """`agent` must hold nothing of the owner's. `entry` is its entry in the config, and may change until `start`."""
 
     def __init__(self, agent: Agent) -> None:
         super().__init__()
-        self._given = agent
+        self._agent = agent
+        self.bridge = agent.bridge_traits
+        self._past_run: str | None = None  # the one that `restart` has ended
 
     def __enter__(self) -> "Trial":
         with contextlib.ExitStack() as stack:
-            scratch, agent = stack.enter_context(Scratch()), self._given
+            scratch, agent = stack.enter_context(Scratch()), self._agent
             self.model = stack.enter_context(MockModel())
-            self.home, self.folder, self._env = scratch.home, scratch.root / "work", scratch.env | agent.env
-            # Inside its own, because some engines refuse a path outside their workspace before they ask any hook.
+            self.home, self.folder = scratch.home, scratch.root / "work"
+            # This is inside the agent's folder, as some engines refuse a path outside it before they ask any hook.
             self.teammates_folder = self.folder / "teammate"
             self.teammates_folder.mkdir(parents=True)
-            self.bridge = agent.bridge
-            here = Agent(
-                name=NAME, command=agent.command, cwd=str(self.folder), engine=agent.engine, bridge=self.bridge
-            )
-            self.engine = bare_engine(here, self.home, self._env)
-            self.rehearsal = rehearsal = self.engine.rehearse(self.home, self.model.url)
-            preset = built_in_preset(agent.engine)
-            self.entry: Json = preset | {
-                "command": list(agent.command),
-                "args": [*agent.args, *(rehearsal.args if rehearsal else ())],
-                "env": preset.get("env", {}) | agent.env | (rehearsal.env if rehearsal else {}),
-                "engine": agent.engine,
-                "bridge": agent.bridge,
-                "checks_in": agent.checks_in,
-                "folder": str(self.folder),
-            }
-            if proxy := agent.proxy:  # Never the owner's upstream.
-                given = self.entry["env"].get(proxy.variable, "")
-                upstream = given if given.startswith(self.model.url) else self.model.url
-                self.entry["proxy"] = {"variable": proxy.variable, "upstream": upstream, "tools": proxy.tools}
-            self._env |= self.entry["env"]
+            self.engine = bare_engine(replace(agent, cwd=str(self.folder), args=()), self.home, scratch.env | agent.env)
+            if not self.engine.mock:
+                raise ValueError("An engine that cannot be pointed at the mock model could make paid calls.")
+            self.mock = self.engine.mock
+            self.entry = self._config_entry(self.mock.rehearse(self.home, self.model.url))
+            self._env = scratch.env | self.entry["env"]
             self.client = Client(str(scratch.root / "inview.yaml"))
-            self._past_run: str | None = None
             self.push(stack.pop_all())
         return self
 
+    def _config_entry(self, rehearsal: Rehearsal) -> Json:
+        agent, preset = self._agent, built_in_preset(self._agent.engine)
+        entry: Json = preset | {
+            "command": list(agent.command),
+            "args": [*agent.args, *rehearsal.args],
+            "env": preset.get("env", {}) | agent.env | rehearsal.env,
+            "engine": agent.engine,
+            "bridge": agent.bridge,
+            "checks_in": agent.checks_in,
+            "folder": str(self.folder),
+        }
+        if proxy := agent.proxy:  # It must lead to the mock model, and never to the owner's upstream.
+            given = entry["env"].get(proxy.variable, "")
+            upstream = given if given.startswith(self.model.url) else self.model.url
+            entry["proxy"] = {"variable": proxy.variable, "upstream": upstream, "tools": proxy.tools}
+        return entry
+
     def start(self) -> None:
-        assert self.rehearsal, "An engine that has not been pointed at the mock model could make paid calls."
-        idler = [sys.executable, "-I", "-S", "-c", "import signal; signal.pause()"]
-        agents = {NAME: self.entry, "teammate": {"command": idler, "folder": str(self.teammates_folder)}}
+        idle_command = [sys.executable, "-I", "-S", "-c", "import signal; signal.pause()"]
+        agents = {NAME: self.entry, "teammate": {"command": idle_command, "folder": str(self.teammates_folder)}}
         Path(self.client.config).write_text(yaml.safe_dump({"state_dir": "state", "agents": agents}))
         self.callback(self.client.close)
         self.callback(team_control.down, self.client)
@@ -117,17 +123,19 @@ class Trial(contextlib.ExitStack):
     def wait(self, condition: Callable[[], object], timeout: float = STEP_TIMEOUT) -> None:
         """Gives up at the first sign that the condition will not come true."""
         began = changed = time.monotonic()
-        state = None
+        last_state = None
         while True:
-            row, now = self.row, time.monotonic()  # before the condition, so that what led to this row is seen too
+            # The row is read first, so that the condition sees whatever led to that row.
+            row, now = self.row, time.monotonic()
             if condition():
                 return
-            if state != (state := (row["activity"], row["run"], row["last_hook_at"])):
-                changed = now
+            state = row["activity"], row["run"], row["last_hook_at"]
+            if state != last_state:
+                last_state, changed = state, now
             if row["run"] != self._past_run and (trouble := self._trouble(row, now - changed)):
                 raise Stuck(trouble)
             if now - began > timeout:
-                raise Stuck(f"Doctor waited {span(timeout)}.{self._screen()}")
+                raise Stuck(f"Doctor waited {span(timeout)}.{self._describe_screen()}")
             time.sleep(0.05)
 
     def _trouble(self, row: Json, unchanged_for: float) -> str | None:
@@ -139,16 +147,13 @@ class Trial(contextlib.ExitStack):
             return None
         if row["activity"] == "idle" and row["mail_wait"]:
             retried = unchanged_for >= _WAKE_RETRIED_WITHIN
-            return f"Mail waits because {row['mail_wait']}.{self._screen()}" if retried else None
+            return f"Mail waits because {row['mail_wait']}.{self._describe_screen()}" if retried else None
         if row["activity"] == "idle":
             return "The engine is idle at its prompt."
-        return f"The engine stopped at {row['detail'] or 'something unknown'}.{self._screen()}"
+        return f"The engine stopped at {row['detail'] or 'something unknown'}.{self._describe_screen()}"
 
-    def _screen(self) -> str:
+    def _describe_screen(self) -> str:
         inspection = actions.inspect(self.client, NAME)
-        rows = (
-            [row.strip("│ ") for row in inspection.screen.splitlines() if any(map(str.isalnum, row))]
-            if inspection
-            else []
-        )
+        screen = inspection.screen if inspection else ""
+        rows = [row.strip("│ ") for row in screen.splitlines() if any(map(str.isalnum, row))]
         return f" Its screen ends: {one_line(' | '.join(rows[-6:]), 400)}" if rows else ""

@@ -10,10 +10,11 @@ import psutil
 import pytest
 
 from inview.supervisor.client import actions, team_control
-from inview.supervisor.doctor import settings, visit
+from inview.supervisor.doctor import settings
 from inview.supervisor.doctor.checks import Checks
 from inview.supervisor.doctor.report import CHECKS
 from inview.supervisor.doctor.trial import NAME, Trial
+from inview.supervisor.doctor.trial_agent import make_trial_agent
 from support.crew import INVIEW, alive, fake, until
 from support.drivers import Place
 from support.drivers.codex import DRIVER as CODEX
@@ -93,7 +94,7 @@ def test_a_switch_that_turns_hooks_off_fails_and_is_named(kelly, crew):
 @pytest.fixture
 def trial(kelly, crew):
     crew.write({"kelly": {"preset": kelly.driver.preset}})
-    with Trial(visit.trial_agent(team_control.load_team(str(crew.file)).agents["kelly"]).agent) as trial:
+    with Trial(make_trial_agent(team_control.load_team(str(crew.file)).agents["kelly"]).agent) as trial:
         trial.place = Place(trial.home, trial.folder, trial.entry)
         yield trial
 

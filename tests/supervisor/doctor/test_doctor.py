@@ -7,9 +7,15 @@ from urllib.parse import urlsplit
 
 import pytest
 
+from inview.config.errors import UserError
+from inview.config.repository import find_repository
 from inview.config.team import Agent
-from inview.supervisor.doctor import isolation, settings, visit
+from inview.supervisor.client import team_control
+from inview.supervisor.doctor import isolation, selection, settings
 from inview.supervisor.doctor.report import CHECKS, Cause, Check, EngineReport
+from inview.supervisor.doctor.trial_agent import make_trial_agent
+from inview.workers.engines.facts import Launch
+from inview.workers.engines.opencode.launch import OpenCodeLauncher
 from support.crew import fake
 
 LONG = isolation.long_names("  -p, --profile <NAME>\n  -r, --resume [id]  Go on\n  -m, --model\n  -c, --config <k=v>")
@@ -54,6 +60,11 @@ def test_other_arguments_are_kept_in_order(tmp_path):
     assert isolation.safe_arguments(args, str(tmp_path), LONG) == (args, [])
 
 
+def test_options_that_a_wrapper_passes_on_are_judged_too(tmp_path):
+    args = ["--", "engine", "--continue", "--verbose"]
+    assert isolation.safe_arguments(args, str(tmp_path), LONG) == (["--", "engine", "--verbose"], ["--continue"])
+
+
 def test_a_trial_has_none_of_the_owners_variables_and_a_proxy_that_leads_nowhere(monkeypatch):
     for name in ("SOME_API_KEY", "XDG_CONFIG_HOME", "HOME", "https_proxy", "NO_PROXY"):
         monkeypatch.setenv(name, "the-owners")
@@ -72,17 +83,17 @@ def claude(*command, **fields):
 
 def test_an_agents_variables_are_left_out_and_those_that_differ_only_so_run_alike():
     env = {"ANTHROPIC_API_KEY": "real", "CLAUDE_CODE_USE_BEDROCK": "1"}
-    trial_agent = visit.trial_agent(
+    trial_agent = make_trial_agent(
         claude("claude", "--cloud", env=env, args=("--continue",), resume="abc", prompt="Go")
     )
-    assert trial_agent.agent == visit.trial_agent(claude()).agent
-    assert trial_agent.agent != visit.trial_agent(claude(args=("--bare",))).agent
+    assert trial_agent.agent == make_trial_agent(claude()).agent
+    assert trial_agent.agent != make_trial_agent(claude(args=("--bare",))).agent
     assert trial_agent.left_out == ["--cloud", "--continue", *env]
 
 
 @pytest.mark.parametrize("word", ["ANTHROPIC_API_KEY=real", "CLAUDE_CONFIG_DIR=/home/owner/work", "HOME=/home/owner"])
 def test_a_command_that_names_an_account_is_not_started(word):
-    assert "might make paid calls" in visit.trial_agent(claude("env", word, "claude")).not_started
+    assert "might make paid calls" in make_trial_agent(claude("env", word, "claude")).not_started
 
 
 @pytest.mark.parametrize(
@@ -128,7 +139,39 @@ def test_a_cause_fails_only_the_agent_that_has_it(crew):
     assert "Known names: kelly, oscar" in crew.refused("doctor", "toby")
 
 
+def examine_opencode(crew, folder="kelly"):
+    """Its launch runs no program, so any command will do."""
+    env = {"HOME": str(crew.folder / "home")}
+    crew.write({"kelly": {"preset": "opencode", "command": ["true"], "folder": folder, "env": env}})
+    return settings.examine(team_control.load_team(str(crew.file)), "kelly", may_run=True)
+
+
+@pytest.mark.parametrize("job", ["causes", "launch"])
+@pytest.mark.parametrize("read", [bytes.decode, float])
+def test_settings_that_cannot_be_read_fail_the_agent_and_are_not_quoted(crew, monkeypatch, job, read):
+    monkeypatch.setattr(OpenCodeLauncher, job, lambda *_: read(b'{"key": "made-up-secret"} // caf\xe9'))
+    (cause,), sandboxed = examine_opencode(crew)
+    assert "could not be read" in cause.finding
+    assert "made-up-secret" not in cause.finding
+    assert sandboxed is None
+
+
+def test_the_replica_of_a_folder_is_in_a_replica_of_its_repository(crew, monkeypatch):
+    def launch(launcher, limits):
+        tops.append(find_repository(launcher.setup.agent.cwd).work_tree)
+        return Launch(argv=[], env={})
+
+    tops = []
+    monkeypatch.setattr(OpenCodeLauncher, "launch", launch)
+    (crew.folder / "project/.git").mkdir(parents=True)
+    (crew.folder / "project/.git/HEAD").touch()
+    assert examine_opencode(crew, "project/part") == ([], False)
+    (top,) = tops
+    assert top.name == "project"
+    assert not top.is_relative_to(crew.folder)
+
+
 def test_with_no_config_and_no_engine_it_says_so(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
-    with pytest.raises(visit.UserError, match="no engine that inview knows"):
-        visit.installed_team()
+    with pytest.raises(UserError, match="no engine that inview knows"):
+        selection.installed_team()
