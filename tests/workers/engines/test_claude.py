@@ -1,4 +1,4 @@
-"""Claude Code's module against recordings of the real engine, cut down to the fields and rows that matter."""
+"""Claude Code's package against recordings of the real engine, cut down to the fields and rows that matter."""
 
 import json
 import os
@@ -12,6 +12,7 @@ import pytest
 import support
 from inview.config.team import Agent
 from inview.workers.engines import claude
+from inview.workers.engines.common import programs
 from inview.workers.engines.facts import (
     Access,
     ApiError,
@@ -26,23 +27,28 @@ from inview.workers.engines.facts import (
     ToolRan,
     TurnEnded,
 )
+from inview.workers.engines.guard import EngineError, GuardedEngine
 from inview.workers.terminal.emulator import Terminal
 
 RECORDINGS = support.RECORDINGS / "claude"
 SCREENS = json.loads((RECORDINGS / "screens.json").read_text())
 OLD = "11111111-1111-4111-8111-111111111111"
 NEW = "22222222-2222-4222-8222-222222222222"
+SECRET = "sk-made-up-secret"
 
 
 @pytest.fixture
 def make(tmp_path, monkeypatch):
-    monkeypatch.setattr(claude, "MANAGED", tmp_path / "managed")
+    """An engine that is `healthy` must have had no fault by the end of the test."""
+    healthy_engines = []
+    monkeypatch.setattr(claude.paths, "MANAGED", tmp_path / "managed")
     for name in ("private", "project"):
         (tmp_path / name).mkdir()
 
-    def make(*args, env=None, version="2.1.358", hook=("shim",), **setup):
+    def make(*args, env=None, version="2.1.358", hook=("shim",), healthy=True, **setup):
         command = ("sh", "-c", f"echo {version}")
-        return claude.ENGINE(
+        engine = GuardedEngine(
+            claude.ENGINE,
             Setup(
                 agent=Agent(name="kelly", command=command, cwd=str(tmp_path / "project"), args=args),
                 env={"HOME": str(tmp_path), "PATH": os.defpath, **(env or {})},
@@ -50,10 +56,14 @@ def make(tmp_path, monkeypatch):
                 mail_folder=tmp_path / "mail",
                 hook=hook,
                 **setup,
-            )
+            ),
         )
+        if healthy:
+            healthy_engines.append(engine)
+        return engine
 
-    return make
+    yield make
+    assert [fault for engine in healthy_engines for fault in engine.faults] == []
 
 
 def write(file, content):
@@ -67,10 +77,18 @@ def settings_of(launch):
     return json.loads(Path(launch.argv[launch.argv.index("--settings") + 1]).read_text())
 
 
+def hear(engine, payload):
+    return engine.on_hook(*engine.parse(json.dumps(payload).encode(), ""))
+
+
+def read(engine, record, main=True):
+    return engine.read_line(json.dumps(record).encode(), main)
+
+
 def replay(engine, name):
     tokens, *lines = map(json.loads, (RECORDINGS / f"{name}.jsonl").read_text().splitlines())
-    hooks = [engine.heard(engine.parse(line["hook"], ""), line["hook"]) for line in lines if "hook" in line]
-    records = [record for line in lines if "record" in line for record in engine.read(line["record"], line["main"])]
+    hooks = [hear(engine, line["hook"]) for line in lines if "hook" in line]
+    records = [record for line in lines if "record" in line for record in read(engine, line["record"], line["main"])]
     return hooks, records, tokens["tokens"]
 
 
@@ -110,7 +128,7 @@ def test_screens(make, name, look):
     status = f"\x1b]7501;{screen['status']}\x1b\\" if screen["status"] else ""
     rows = "\r\n".join(screen["rows"])
     terminal.feed(f"{status}\x1b]0;{screen['title']}\x07{rows}\x1b[{row + 1};{column + 1}H".encode())
-    assert make().look(terminal) == look
+    assert make().read_screen(terminal) == look
 
 
 @pytest.mark.parametrize(
@@ -150,7 +168,7 @@ def test_a_prompt_typed_during_a_turn_starts_none(make):
 @pytest.mark.parametrize(("kind", "excused"), [("subagent", True), ("shell", False)])
 def test_only_background_work_that_draws_excuses_silence(make, kind, excused):
     engine, payload = make(), {"hook_event_name": "Stop", "background_tasks": [{"type": kind, "status": "running"}]}
-    assert engine.heard(engine.parse(payload, ""), payload).background == excused
+    assert hear(engine, payload).background == excused
 
 
 def test_history_that_is_read_again_runs_no_tool_twice(make):
@@ -189,7 +207,7 @@ def test_the_agents_own_settings_are_merged_and_keep_their_meaning(make, tmp_pat
         "sandbox": {"filesystem": {"denyWrite": ["./out", "~/out"]}},
     }
     write(tmp_path / "project/team/settings.json", given)
-    launch = make("--settings", '{"effortLevel": "low"}', "--settings=team/settings.json", "--verbose").launch()
+    launch = make("--settings", '{"effortLevel": "low"}', "--settings=team/settings.json", "--verbose").launch(None)
     settings, folder = settings_of(launch), tmp_path.resolve() / "project/team"
     assert (settings["model"], settings["disableAllHooks"], launch.argv[-1]) == ("opus", False, "--verbose")
     assert "effortLevel" not in settings
@@ -201,7 +219,7 @@ def test_the_agents_own_settings_are_merged_and_keep_their_meaning(make, tmp_pat
 @pytest.mark.parametrize("given", ["missing.json", "{broken", '{"permissions": 3}'])
 def test_bad_settings_fail_the_bridge_and_are_a_cause(make, given):
     engine = make("--settings", given)
-    launch = engine.launch()
+    launch = engine.launch(None)
     assert "--settings" in launch.bridge_error
     assert launch.argv[-2:] == ["--settings", given]
     assert ["--settings" in cause.finding for cause in engine.causes()] == [True]
@@ -209,18 +227,19 @@ def test_bad_settings_fail_the_bridge_and_are_a_cause(make, given):
 
 @pytest.mark.parametrize(("version", "subscribed"), [("2.1.200", False), ("unknown", False), ("2.2.0", True)])
 def test_no_version_is_given_an_event_it_may_not_know(make, version, subscribed):
-    assert ("Interrupt" in settings_of(make(version=version).launch())["hooks"]) == subscribed
+    engine = make(version=version, healthy=version != "unknown")
+    assert ("Interrupt" in settings_of(engine.launch(None))["hooks"]) == subscribed
 
 
 def test_a_missing_shim_blocks_nothing(make):
-    settings = settings_of(make(hook=(sys.executable, "no such shim.py")).launch())
+    settings = settings_of(make(hook=(sys.executable, "no such shim.py")).launch(None))
     ran = subprocess.run(settings["hooks"]["Stop"][0]["hooks"][0]["command"], shell=True, capture_output=True)
     assert (ran.returncode, ran.stderr) == (0, b"")
 
 
 def test_limits_only_narrow_the_owners_sandbox(make):
     limits = Limits(no_read=("/office", "/billing"), no_write=("/state",), read=("/docs",), write=("/office/kelly",))
-    launch = make(limits=limits).launch()
+    launch = make().launch(limits)
     paths = {"denyRead": ["/office", "/billing"], "allowRead": ["/office/kelly"], "denyWrite": ["/billing", "/state"]}
     assert settings_of(launch)["sandbox"] == {"filesystem": paths}
     assert not launch.sandboxed
@@ -235,13 +254,13 @@ def test_only_a_conversation_with_messages_is_resumed(make, tmp_path, record, op
         write(tmp_path / f"config/projects/elsewhere/{OLD}.jsonl", record)
     launch = make(
         "--continue", "-r", NEW, env={"CLAUDE_CONFIG_DIR": str(tmp_path / "config")}, conversation=OLD
-    ).launch()
+    ).launch(None)
     assert launch.argv[-2:] == [option, launch.conversation]
     assert (launch.resumed, launch.conversation == OLD) == (option == "--resume", same)
 
 
 def test_the_agents_arguments_may_choose_its_first_conversation(make):
-    launch = make("--continue").launch()
+    launch = make("--continue").launch(None)
     assert (launch.argv[-1], launch.conversation, launch.resumed) == ("--continue", None, True)
     assert "--session-id" not in launch.argv
 
@@ -249,12 +268,12 @@ def test_the_agents_arguments_may_choose_its_first_conversation(make):
 def test_the_conversation_is_found_through_a_wrapper_but_not_from_a_dead_process(make, tmp_path):
     engine, entry = make(), tmp_path / f".claude/sessions/{os.getpid()}.json"
     write(entry, {"sessionId": OLD, "startedAt": 1000})
-    assert engine.transcripts(os.getpid()) is None
+    assert engine.find_transcripts(os.getpid()) is None
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as child:
         write(entry.with_stem(str(child.pid)), {"sessionId": NEW, "startedAt": (time.time() + 1) * 1000})
         main = write(tmp_path / f".claude/projects/any/{NEW}.jsonl", {})
         subagent = write(main.with_suffix("") / "subagents/agent-1.jsonl", {})
-        found = engine.transcripts(os.getpid())
+        found = engine.find_transcripts(os.getpid())
     assert (found.conversation, found.main, found.subagents) == (NEW, main, (subagent,))
 
 
@@ -270,6 +289,93 @@ def test_causes_name_the_flag_variable_or_file(make, tmp_path):
 
 
 def test_a_worktree_shares_its_repositorys_memory(make, tmp_path):
-    (tmp_path / "project/.git").write_text("gitdir: /home/owner/shop/.git/worktrees/project\n")
+    (own := tmp_path / "home/owner/shop/.git/worktrees/project").mkdir(parents=True)
+    (own / "gitdir").write_text(f"{tmp_path}/project/.git\n")
+    (own / "commondir").write_text("../..\n")
+    (tmp_path / "project/.git").write_text(f"gitdir: {own}\n")
     memory = [path for path in make().scratch_paths() if path.name == "memory"]
     assert [path.parent.name.endswith("-home-owner-shop") for path in memory] == [True]
+
+
+def test_a_submodule_has_a_memory_of_its_own(make, tmp_path):
+    write(tmp_path / ".git/HEAD", "")
+    (tmp_path / "project/.git").write_text("gitdir: ../.git/modules/project\n")
+    assert make().scratch_paths()[-1].parent.name.endswith("-project")
+
+
+def test_a_background_task_of_an_unknown_shape_is_reported_and_the_turn_still_ends(make):
+    engine = make(healthy=False)
+    hook = hear(engine, {"hook_event_name": "Stop", "background_tasks": [{"kind": "shell"}]})
+    assert (hook.event, hook.background) == (Event.TURN_END, False)
+    assert engine.context_reply(hook, "Mail.")["hookSpecificOutput"]["additionalContext"] == "Mail."
+    assert ["`background_tasks`" in fault for fault in engine.faults] == [True]
+
+
+def test_a_slow_version_keeps_the_interrupt_hook(make):
+    assert "Interrupt" in settings_of(make(version="$(sleep 5.5) 2.1.358").launch(None))["hooks"]
+
+
+@pytest.mark.parametrize("version", ["unknown", "$(sleep 60) 2.1.358"])
+def test_a_version_that_cannot_be_told_says_what_is_left_out(make, monkeypatch, version):
+    monkeypatch.setattr(programs, "VERSION_TIMEOUT", 0.5)
+    engine = make(version=version, healthy=False)
+    assert engine.launch(None).bridge_error is None
+    assert ["left out the Interrupt hook" in fault for fault in engine.faults] == [True]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [f'{{"env": "{SECRET}"}}', f'{{"env": {SECRET}', f'["{SECRET}"]', f'{{"permissions": {{"deny": "{SECRET}"}}}}'],
+)
+@pytest.mark.parametrize("inline", [False, True])
+def test_bad_settings_are_never_quoted(make, tmp_path, content, inline):
+    (tmp_path / "project/given.json").write_text(content)
+    engine = make("--settings", content if inline and content.startswith("{") else "given.json")
+    problem, [cause] = engine.launch(None).bridge_error, engine.causes()
+    assert SECRET not in problem + cause.finding
+
+
+def test_a_byte_that_is_not_utf8_in_the_agents_settings_costs_no_hooks(make, tmp_path):
+    (tmp_path / "project/given.json").write_bytes(b'{"model": "opus", "note": "caf\xe9"}')
+    settings = settings_of(make("--settings", "given.json").launch(None))
+    assert (settings["model"], "Stop" in settings["hooks"]) == ("opus", True)
+
+
+def test_user_settings_of_an_odd_shape_hide_no_other_cause(make, tmp_path):
+    write(tmp_path / ".claude/settings.json", {"env": [], "autoMemoryDirectory": 3})
+    engine = make("--bare")
+    assert ["--bare" in cause.finding for cause in engine.causes()] == [True]
+    assert engine.scratch_paths()[-1].name == "memory"
+
+
+def test_the_files_that_hooks_depend_on_are_named_without_being_there(make, tmp_path):
+    engine = make("--settings", "missing.json", "--settings", "{}")
+    expected = [tmp_path / ".claude/settings.json", tmp_path / "managed", tmp_path / "project/missing.json"]
+    assert engine.hook_paths(claude.ENGINE, engine.setup) == expected
+
+
+@pytest.mark.parametrize("given", [{"file_paths": "a"}, {"out_dir": ["c"]}, {"file_path": ["a"]}, None])
+def test_a_call_whose_paths_cannot_be_told_is_not_let_through(make, given):
+    with pytest.raises(EngineError):
+        make().access(Call("1", "Artifact", given))
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        {},
+        {"type": "file-history-snapshot", "timestamp": 3, "message": 3},
+        {"type": "attachment", "attachment": {"type": "skill_listing", "source": 3}},
+        {"type": "system", "subtype": "api_error", "error": {"status": 500}},
+    ],
+)
+def test_records_of_no_use_are_skipped_whatever_they_hold(make, record):
+    assert read(make(), record) == []
+
+
+def test_a_response_with_no_usage_is_a_fault_and_is_not_counted_as_free(make):
+    message = {"id": "m", "model": "opus", "content": [], "tokens": {"input_tokens": 9, "output_tokens": 1}}
+    engine = make(healthy=False)
+    with pytest.raises(EngineError):
+        read(engine, {"type": "assistant", "timestamp": "2027-01-02T08:00:00Z", "message": message})
+    assert ["`usage`" in fault for fault in engine.faults] == [True]

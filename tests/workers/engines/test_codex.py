@@ -1,6 +1,7 @@
-"""The Codex module against recordings of Codex 0.177.4, with no real engine."""
+"""The Codex package against recordings of Codex 0.177.4, with no real engine."""
 
 import json
+import os
 import subprocess
 import sys
 import time
@@ -13,14 +14,19 @@ import support
 from inview.config.team import Agent, Folders
 from inview.workers.engines import codex, facts
 from inview.workers.engines.facts import Access, Call, Event, Limits, ScreenState, Setup
+from inview.workers.engines.guard import EngineError, GuardedEngine
 from inview.workers.terminal.emulator import Terminal
+from support.crew import alive, until
 
 RECORDINGS = support.RECORDINGS / "codex"
 SCREENS = json.loads((RECORDINGS / "screens.json").read_text())
+SECRET = "sk-made-up-secret"
 
 # Answers what `launch` asks of Codex, from the flags it is given.
 STAND_IN = """
-import json, os, sys, tomllib
+import json, os, subprocess, sys, tomllib
+if os.environ.get("HANGS_IN") in sys.argv:  # as under npm's launcher, whose child is the real program
+    subprocess.run(["/bin/sh", "-c", "echo $$ > child; exec sleep 600"])
 if "sandbox" in sys.argv:
     sys.exit(os.environ.get("SANDBOX_ERROR"))
 if "SERVER_ERROR" in os.environ:
@@ -35,25 +41,42 @@ results = {
     "config/read": {"config": json.loads(os.environ.get("SETTINGS", "{}"))},
 }
 for request in map(json.loads, sys.stdin):
-    if "id" in request:
+    if "REPLY_ERROR" in os.environ:
+        print(json.dumps({"id": request.get("id"), "error": {"message": os.environ["REPLY_ERROR"]}}), flush=True)
+    elif "id" in request:
         print(json.dumps({"id": request["id"], "result": results.get(request["method"], {})}), flush=True)
 """
 
 
 @pytest.fixture
 def make(tmp_path):
+    """An engine that is `healthy` must have had no fault by the end of the test."""
+    healthy_engines = []
     (tmp_path / "stand_in.py").write_text(STAND_IN)
 
-    def make(args=(), env=None, write=None, **setup):
+    def make(args=(), env=None, write=None, healthy=True, **setup):
         command = (sys.executable, str(tmp_path / "stand_in.py"))
         agent = Agent(name="kelly", command=command, cwd=str(tmp_path), args=args, folders=Folders(write=write))
         env = {"HOME": str(tmp_path / "home")} | (env or {})
         hook = ("/my python", "shim.py")
-        return codex.ENGINE(
-            Setup(agent=agent, env=env, private=tmp_path, mail_folder=tmp_path / "mail", hook=hook, **setup)
+        engine = GuardedEngine(
+            codex.ENGINE,
+            Setup(agent=agent, env=env, private=tmp_path, mail_folder=tmp_path / "mail", hook=hook, **setup),
         )
+        if healthy:
+            healthy_engines.append(engine)
+        return engine
 
-    return make
+    yield make
+    assert [fault for engine in healthy_engines for fault in engine.faults] == []
+
+
+def hear(engine, payload):
+    return engine.on_hook(*engine.parse(json.dumps(payload).encode(), ""))
+
+
+def read(engine, line, main):
+    return engine.read_line(json.dumps(line).encode(), main)
 
 
 def lines(name):
@@ -78,7 +101,7 @@ def event(**payload):
 def records(make):
     engine = make()
     names = ("main", "subagent", "review")
-    return [record for name in names for line in lines(name) for record in engine.read(line, name == "main")]
+    return [record for name in names for line in lines(name) for record in read(engine, line, name == "main")]
 
 
 @pytest.fixture
@@ -88,7 +111,7 @@ def hooks(make):
         hook | {"transcript_path": hook["transcript_path"].replace("/home/owner", str(RECORDINGS))}
         for hook in lines("hooks")
     ]
-    return [engine.heard(engine.parse(payload, ""), payload) for payload in payloads]
+    return [hear(engine, payload) for payload in payloads]
 
 
 def test_every_response_and_tool_of_a_healthy_run_has_its_hook(records, hooks):
@@ -125,14 +148,14 @@ def test_turns_end_with_their_outcome(records):
 def test_a_reset_time_given_only_in_words(make, words, expected):
     error = {"message": words, "codex_error_info": "usage_limit_exceeded"}
     line = event(type="task_complete", turn_id="t", error=error) | {"timestamp": "2027-01-02T08:00:00"}
-    assert next(make().read(line, True)).resets_at == expected
+    assert read(make(), line, True)[0].resets_at == expected
 
 
 def test_the_approval_reviewers_tools_need_no_hook(make):
     header, *rest = lines("review")
     header["payload"]["thread_source"] = "guardian_review"
     engine = make()
-    kinds = {type(record) for line in (header, *rest) for record in engine.read(line, False)}
+    kinds = {type(record) for line in (header, *rest) for record in read(engine, line, False)}
     assert kinds == {facts.Spent}
 
 
@@ -143,7 +166,7 @@ def test_a_review_takes_no_mail(hooks):
 
 def test_steering_does_not_start_a_turn(make):
     engine, payload = make(), {"hook_event_name": "UserPromptSubmit", "turn_id": "t"}
-    assert [engine.heard(engine.parse(payload, ""), payload).event for _ in range(2)] == [Event.PROMPT, Event.OTHER]
+    assert [hear(engine, payload).event for _ in range(2)] == [Event.PROMPT, Event.OTHER]
 
 
 def test_results_are_compared_without_their_times(hooks):
@@ -155,7 +178,7 @@ def test_a_prompt_carries_what_stop_would_cut_or_escape(make):
     engine, texts = make(), ("plain", "a < b", "é" * 5000)
     for name, expected in (("UserPromptSubmit", [True, True, True]), ("Stop", [True, False, False])):
         payload = {"hook_event_name": name, "turn_id": "t"}
-        engine.heard(engine.parse(payload, ""), payload)
+        hear(engine, payload)
         assert [engine.carries(text) for text in texts] == expected
 
 
@@ -167,7 +190,7 @@ def test_access_names_every_file_in_a_patch(make):
     access = make().access
     assert access(Call("k", "apply_patch", {"command": patch})) == Access(writes=("a b.txt", "../c", "/d", "e"))
     assert access(Call("k", "view_image", {"path": "a.png"})) == Access(reads=("a.png",))
-    with pytest.raises(ValueError, match="names no file"):
+    with pytest.raises(EngineError, match="names no file"):
         access(Call("k", "apply_patch", {"command": "*** Rename File: a"}))
 
 
@@ -200,7 +223,7 @@ def test_screens(make, name, expected):
         style = 2 if screen["faint"] and int(row) == cursor_row else 0
         terminal.feed(f"\x1b[{int(row) + 1};1H\x1b[{style}m{text}\x1b[0m".encode())
     terminal.feed(f"\x1b[{cursor_row + 1};{column + 1}H".encode())
-    assert make().look(terminal) == expected
+    assert make().read_screen(terminal) == expected
 
 
 def test_transcripts_follow_the_files_that_the_process_holds(make, tmp_path):
@@ -222,19 +245,19 @@ def test_transcripts_follow_the_files_that_the_process_holds(make, tmp_path):
         def after_opening(path):
             run.stdin.write(f"{path}\n".encode())
             run.stdout.readline()
-            return engine.transcripts(run.pid)
+            return engine.find_transcripts(run.pid)
 
-        assert engine.transcripts(run.pid) is None
+        assert engine.find_transcripts(run.pid) is None
         assert after_opening(first) == facts.Transcripts("1", first, (closed_subagent,))
         assert after_opening(cleared) == facts.Transcripts("2", cleared, (first, closed_subagent))
         prompt = event(type="item_completed", thread_id="1", item={"type": "UserMessage"})
-        list(engine.read(prompt | {"timestamp": datetime.now().isoformat()}, False))
-        assert engine.transcripts(run.pid).conversation == "1"
+        read(engine, prompt | {"timestamp": datetime.now().isoformat()}, False)
+        assert engine.find_transcripts(run.pid).conversation == "1"
 
 
 def test_launch_trusts_its_own_hooks_and_keeps_those_in_the_agents_flags(make):
     theirs = ("-c", 'hooks.Stop=[{hooks=[{command="mine"}]}]', "-c", 'hooks.state={"Stop:0"={enabled=false}}')
-    launch = make(args=theirs, tools=("/my python", "-m", "tools")).launch()
+    launch = make(args=theirs, tools=("/my python", "-m", "tools")).launch(None)
     settings = overrides(launch)
     assert launch.bridge_error is None
     assert "--no-daemon" in launch.argv
@@ -252,7 +275,7 @@ def test_launch_trusts_its_own_hooks_and_keeps_those_in_the_agents_flags(make):
     ("env", "words"), [({"SERVER_ERROR": "bad config.toml"}, "bad config.toml"), ({"MANAGED_ONLY": "1"}, "left them")]
 )
 def test_hooks_that_codex_refuses_are_reported_and_left_out(make, env, words):
-    launch = make(env=env).launch()
+    launch = make(env=env).launch(None)
     assert words in launch.bridge_error
     assert overrides(launch) == {}
 
@@ -262,7 +285,7 @@ def test_only_a_conversation_with_a_file_is_resumed(make, tmp_path):
     day.mkdir(parents=True)
     (day / "rollout-2027-01-02T08-00-00-abc.jsonl").touch()
     env = {"CODEX_HOME": str(tmp_path / "codex home")}
-    known, unknown = (make(env=env, conversation=name).launch() for name in ("abc", "xyz"))
+    known, unknown = (make(env=env, conversation=name).launch(None) for name in ("abc", "xyz"))
     assert (known.resumed, known.argv[-2:]) == (True, ["resume", "abc"])
     assert (unknown.resumed, unknown.conversation, "resume" in unknown.argv) == (False, None, False)
 
@@ -272,8 +295,8 @@ NETWORK = {"sandbox_workspace_write": {"network_access": True, "writable_roots":
 
 
 def test_the_sandbox_gets_the_limits_on_top_of_the_owners_settings(make):
-    engine = make(("-s", "workspace-write"), {"SETTINGS": json.dumps(NETWORK)}, ("/team/docs",), limits=LIMITS)
-    launch = engine.launch()
+    engine = make(("-s", "workspace-write"), {"SETTINGS": json.dumps(NETWORK)}, ("/team/docs",))
+    launch = engine.launch(LIMITS)
     assert launch.sandboxed
     assert "-s" not in launch.argv
     assert overrides(launch)["permissions.inview"] == {
@@ -284,13 +307,13 @@ def test_the_sandbox_gets_the_limits_on_top_of_the_owners_settings(make):
 
 
 def test_reads_stay_open_where_denying_them_would_cut_approved_commands_off_the_network(make):
-    launch = make(limits=LIMITS).launch()
+    launch = make().launch(LIMITS)
     assert not launch.sandboxed
     assert overrides(launch)["permissions.inview"]["filesystem"] == {"/team/jim": "read", "/team/pam": "read"}
 
 
 def test_a_read_only_sandbox_is_not_opened(make):
-    launch = make(("--sandbox=read-only", "-a", "never"), write=("/team/docs",), limits=LIMITS).launch()
+    launch = make(("--sandbox=read-only", "-a", "never"), write=("/team/docs",)).launch(LIMITS)
     assert overrides(launch)["permissions.inview"] == {
         "extends": ":read-only",
         "filesystem": {"/team/jim": "deny", "/team/pam": "read"},
@@ -301,7 +324,7 @@ def test_the_way_to_an_opened_folder_stays_open(make, tmp_path):
     for name in ("jim/public", "jim/private"):
         (tmp_path / name).mkdir(parents=True)
     jim = str(tmp_path / "jim")
-    launch = make(("-a", "never"), limits=Limits(no_read=(jim,), no_write=(jim,), read=(f"{jim}/public",))).launch()
+    launch = make(("-a", "never")).launch(Limits(no_read=(jim,), no_write=(jim,), read=(f"{jim}/public",)))
     expected = {jim: "read", f"{jim}/public": "read", f"{jim}/private": "deny"}
     assert overrides(launch)["permissions.inview"]["filesystem"] == expected
 
@@ -317,7 +340,7 @@ def test_the_way_to_an_opened_folder_stays_open(make, tmp_path):
     ],
 )
 def test_a_sandbox_that_is_off_or_cannot_run_is_left_alone(make, args, env):
-    launch = make(args, env, limits=LIMITS).launch()
+    launch = make(args, env).launch(LIMITS)
     assert not launch.sandboxed
     assert "default_permissions" not in overrides(launch)
     assert tuple(launch.argv[2 : 2 + len(args)]) == args
@@ -325,10 +348,91 @@ def test_a_sandbox_that_is_off_or_cannot_run_is_left_alone(make, args, env):
 
 def test_causes_name_the_flag_or_the_file(make, tmp_path, monkeypatch):
     managed = tmp_path / "requirements.toml"
-    monkeypatch.setattr(codex, "MANAGED_FILES", (managed,))
+    monkeypatch.setattr(codex.launch, "MANAGED_FILES", (managed,))
     assert make(("--disable", "apps")).causes() == []
     managed.write_text("allow_managed_hooks_only = true")
     flag, file = make(("--disable=hooks",)).causes()
     assert "--disable hooks" in flag.finding
     assert str(managed) in file.finding
     assert flag.remedy and file.remedy
+
+
+def test_an_app_server_that_hangs_is_ended_with_its_child_and_the_launch_goes_on(make, tmp_path, monkeypatch):
+    monkeypatch.setattr(codex.app_server, "ANSWER_TIMEOUT", 3)
+    launch = make(env={"HANGS_IN": "app-server", "PATH": os.defpath}).launch(LIMITS)
+    assert "its app server did not answer within 3 s" in launch.bridge_error
+    assert (overrides(launch), launch.sandboxed) == ({}, False)
+    until(lambda: not alive(int((tmp_path / "child").read_text())))
+
+
+def test_a_sandbox_trial_that_hangs_is_ended_and_reported_and_costs_no_hooks(make, tmp_path, monkeypatch):
+    monkeypatch.setattr(codex.sandbox, "TRIAL_TIMEOUT", 3)
+    engine = make(("-a", "never"), {"HANGS_IN": "sandbox", "PATH": os.defpath}, healthy=False)
+    launch = engine.launch(LIMITS)
+    assert (launch.bridge_error, launch.sandboxed, "hooks.Stop" in overrides(launch)) == (None, False, True)
+    assert ["not held to the agent's folder limits" in fault for fault in engine.faults] == [True]
+    until(lambda: not alive(int((tmp_path / "child").read_text())))
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{"sandbox_mode": {"kind": "read-only"}}, {"projects": []}, {"sandbox_workspace_write": {"exclude_slash_tmp": 1}}],
+)
+def test_sandbox_settings_of_an_unknown_shape_are_not_restated(make, settings):
+    engine = make(env={"SETTINGS": json.dumps(settings)}, healthy=False)
+    launch = engine.launch(LIMITS)
+    assert (launch.bridge_error, launch.sandboxed, "default_permissions" in overrides(launch)) == (None, False, False)
+    assert ["sandbox settings" in fault for fault in engine.faults] == [True]
+
+
+@pytest.mark.parametrize("through", ["SERVER_ERROR", "REPLY_ERROR"])
+@pytest.mark.parametrize(
+    ("said", "kept"),
+    [
+        (f'invalid configuration: invalid type: string "{SECRET}", expected a map\nin `x.env`\n', "(in `x.env`)"),
+        (f"/home/config.toml:1:16: unknown variant `{SECRET}`, expected one of `read-only`", "/home/config.toml:1:16"),
+        (f"Error: TOML parse error at line 1, column 7\n  |\n1 | key = {SECRET}\n  |       ^\n", "line 1, column 7"),
+        (f"Error: couldn't use '{SECRET}'", "couldn't use"),
+        (f"WARNING: no aliases\n\x1b[2m2027-01-02T08:00:00Z\x1b[0m ERROR {SECRET}\nout of memory", "out of memory"),
+        ("error: unexpected argument '--enable' found\n\nUsage: codex", "unexpected argument '--enable' found"),
+    ],
+    ids=range(6),
+)
+def test_codexs_errors_are_passed_on_without_what_they_quote_from_settings(make, through, said, kept):
+    problem = make(env={through: said}).launch(None).bridge_error
+    assert kept in problem
+    assert SECRET not in problem
+
+
+@pytest.mark.parametrize("given", [f"hooks.Stop={SECRET}", "hooks.Stop=3", "hooks=3", "hooks.state=3"])
+def test_bad_hooks_in_the_agents_arguments_fail_the_bridge(make, given):
+    problem = make(("-c", given)).launch(None).bridge_error
+    assert "`-c hooks`" in problem
+    assert SECRET not in problem
+
+
+def test_prompts_with_no_turn_id_each_start_a_turn(make):
+    engine = make()
+    assert [hear(engine, {"hook_event_name": "UserPromptSubmit"}).event for _ in range(2)] == [Event.PROMPT] * 2
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        {"type": "response_item", "payload": 3},
+        event(type="agent_message", turn_id=3),
+        event(type="item_completed", thread_id="1", item={"type": "Reasoning", "status": 3}),
+        event(type="token_count", rate_limits=None),
+    ],
+)
+def test_records_of_no_use_are_skipped_whatever_they_hold(make, line):
+    assert read(make(), line, True) == []
+
+
+@pytest.mark.parametrize(("kind", "field"), [("token_usage_record", "usage"), ("CommandExecution", "status")])
+def test_a_record_that_would_go_uncounted_or_unchecked_is_a_fault(make, kind, field):
+    text = next(text for text in map(json.dumps, lines("main")) if kind in text)
+    engine = make(healthy=False)
+    with pytest.raises(EngineError):
+        engine.read_line(text.replace(f'"{field}"', '"renamed"').encode(), True)
+    assert [f"`{field}`" in fault for fault in engine.faults] == [True]

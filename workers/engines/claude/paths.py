@@ -1,0 +1,38 @@
+"""Where Claude Code keeps its files."""
+
+import sys
+from pathlib import Path
+
+from ....config.repository import find_repository
+from ..common.conversations import folder_slug
+from ..facts import Setup
+
+MANAGED = Path("/Library/Application Support/ClaudeCode" if sys.platform == "darwin" else "/etc/claude-code")
+
+
+def config_folder(setup: Setup) -> Path:
+    chosen = setup.env.get("CLAUDE_CONFIG_DIR")
+    return Path(setup.agent.cwd, chosen or Path(setup.env.get("HOME") or Path.home(), ".claude"))
+
+
+def user_settings(setup: Setup) -> Path:
+    return config_folder(setup) / "settings.json"
+
+
+def managed_settings() -> list[Path]:
+    return [MANAGED / "managed-settings.json", *sorted(MANAGED.glob("managed-settings.d/*.json"))]
+
+
+def default_memory_folder(setup: Setup) -> Path:
+    return config_folder(setup) / "projects" / folder_slug(_project(Path(setup.agent.cwd).resolve())) / "memory"
+
+
+def _project(folder: Path) -> Path:
+    """All worktrees of a repository are one project to the engine, and a submodule is a project of its own."""
+    repository = find_repository(folder)
+    for top in (folder, *folder.parents):
+        if repository and top == repository.work_tree:
+            return repository.main_work_tree
+        if (top / ".git").is_file():
+            return top
+    return folder

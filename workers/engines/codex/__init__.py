@@ -1,0 +1,43 @@
+"""Codex: hooks through `-c` flags, OSC 7501 status, and rollout files as transcripts. See docs/engines/codex.md."""
+
+from ..facts import Setup
+from ..interface import Engine
+from .hooks import CodexDialect
+from .launch import CodexLauncher
+from .mock import CodexMockSetup
+from .screen import CodexScreenReader
+from .threads import Threads
+from .transcript import CodexTranscriptReader
+
+
+class Codex(Engine):
+    product = "Codex"
+    launcher_type = CodexLauncher
+    version_args = ("--version",)
+    reads_screen = True
+    has_transcript = True
+    has_mock = True
+    line_limit = 8_000  # It cuts output at 40 KB, so a longer file is read a range of lines at a time.
+    session_variables = (
+        "CODEX_APPLY_PATCH_*",
+        "CODEX_CI",
+        "CODEX_MANAGED_*",
+        "CODEX_PERMISSION_PROFILE",
+        "CODEX_SANDBOX*",
+        "CODEX_SESSION_ID",
+        "CODEX_THREAD_ID",
+        "CODEX_TOOL_CALL_ID",
+        "CODEX_VERSION",
+    )
+
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        threads = Threads(setup)
+        self.launcher = CodexLauncher(setup)
+        self.hooks = CodexDialect(setup, threads)
+        self.screen = CodexScreenReader()
+        self.transcript = CodexTranscriptReader(setup, threads)
+        self.mock = CodexMockSetup(setup)
+
+
+ENGINE = Codex

@@ -1,0 +1,87 @@
+"""Translates Codex's hook events, and words the replies."""
+
+import re
+import time
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from ..common import standard_hooks
+from ..common.patches import patched_files
+from ..decoding import Payload, decode
+from ..facts import Access, Call, Event, Hook, Json, Setup
+from ..interface import HookDialect
+from .threads import Threads
+
+_MOST_BYTES_AT_STOP = 9_800
+_MOST_BYTES_AT_PROMPT = 100_000
+_TOOL_EVENTS = (Event.BEFORE_TOOL, Event.AFTER_TOOL, Event.DIALOG)
+_WALL_TIME = re.compile(r"^Wall time.*\n", re.MULTILINE)
+
+
+class CodexPayload(standard_hooks.StandardPayload, frozen=True):
+    transcript_path: str | None = None
+
+
+class _ImageInput(Payload, frozen=True):
+    path: str
+
+
+class _PatchInput(Payload, frozen=True):
+    command: str  # the patch itself
+
+
+class CodexDialect(HookDialect[CodexPayload]):
+    payload_type = CodexPayload
+    mcp_rule = standard_hooks.MCP_RULE
+
+    def __init__(self, setup: Setup, threads: Threads) -> None:
+        self._report, self._threads = setup.report, threads
+        self._replying_to_prompt = False  # Otherwise the next mail goes in the reply to Stop.
+        self._last_turn: str | None = None
+
+    def parse(self, payload: CodexPayload, label: str) -> Hook:
+        hook = standard_hooks.parse(payload, label)
+        if isinstance(hook.result, str):
+            hook = replace(hook, result=_WALL_TIME.sub("", hook.result))
+        # The hooks of a review or a side chat look like the conversation's own, but mail given to one would be lost.
+        header = self._threads.header(Path(payload.transcript_path)) if payload.transcript_path else None
+        if hook.subagent or (header and not header.is_conversation):
+            event = hook.event if hook.event in _TOOL_EVENTS else Event.OTHER
+            return replace(hook, event=event, subagent=True, conversation=None)
+        return hook
+
+    def on_hook(self, hook: Hook, payload: CodexPayload) -> Hook:
+        if hook.event is Event.TURN_END:
+            self._replying_to_prompt = False
+        if hook.event is not Event.PROMPT:
+            return hook
+        if hook.turn and hook.turn == self._last_turn:  # The owner steers a running turn.
+            return replace(hook, event=Event.OTHER)
+        self._replying_to_prompt, self._last_turn = True, hook.turn
+        if hook.conversation:
+            self._threads.note_prompt(hook.conversation, time.time())
+        return hook
+
+    def access(self, call: Call) -> Access:
+        match call.name:
+            case "view_image":
+                return Access(reads=(decode(call.input, _ImageInput, self._report).path,))
+            case "apply_patch":
+                return Access(writes=patched_files(decode(call.input, _PatchInput, self._report).command))
+        return Access()
+
+    def refusal(self, reason: str) -> Json:
+        return standard_hooks.refusal(reason)
+
+    def block_prompt(self, reason: str) -> Json:
+        return standard_hooks.block(reason)
+
+    def context_reply(self, hook: Hook, text: str, shown: str | None = None) -> Json:
+        return standard_hooks.context_reply(hook, text, shown)
+
+    def carries(self, text: str) -> bool:
+        if self._replying_to_prompt:
+            return len(text.encode()) <= _MOST_BYTES_AT_PROMPT
+        # Codex puts the reply to Stop into XML, which escapes these three characters.
+        return len(text.encode()) <= _MOST_BYTES_AT_STOP and not re.search("[<>&]", text)

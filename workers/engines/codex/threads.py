@@ -1,0 +1,60 @@
+"""Tells Codex's threads apart, and knows which conversation the owner is in.
+
+Each conversation, subagent, review and side chat is a thread, with a file of its own that Codex calls a rollout.
+"""
+
+import contextlib
+import time
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from ..decoding import Payload, decode, decode_json
+from ..facts import Setup
+
+
+class Header(Payload, frozen=True):
+    """The first record of a rollout."""
+
+    id: str
+    session_id: str | None = None  # the conversation that the thread belongs to
+    source: Any = None  # a word for a conversation, and a table for a subagent or a review
+    thread_source: Any = None
+    attached_thread: Any = None  # Only a side chat has this.
+
+    @property
+    def is_conversation(self) -> bool:
+        return isinstance(self.source, str) and not self.attached_thread
+
+
+class _FirstLine(Payload, frozen=True):
+    payload: Header
+
+
+class Threads:
+    """The hooks and the transcript reader share this."""
+
+    def __init__(self, setup: Setup) -> None:
+        self._report = setup.report
+        self._headers: dict[Path, Header] = {}
+        self._last_used: dict[str, float] = {}  # when each conversation was opened or last prompted
+
+    def header(self, rollout: Path) -> Header | None:
+        """None means that it cannot be read, which is usual until Codex has written the whole line."""
+        if rollout not in self._headers:
+            with contextlib.suppress(OSError, ValueError), rollout.open("rb") as file:
+                self._headers[rollout] = decode(decode_json(file.readline()), _FirstLine, self._report).payload
+        return self._headers.get(rollout)
+
+    def note_open(self, conversation: str) -> None:
+        self._last_used.setdefault(conversation, time.time())
+
+    def note_prompt(self, conversation: str, at: float) -> None:
+        self._last_used[conversation] = max(self._last_used.get(conversation, at), at)
+
+    def is_conversation(self, thread: str) -> bool:
+        """Whether this run has opened or prompted it as one."""
+        return thread in self._last_used
+
+    def last_used(self, conversations: Iterable[str]) -> str:
+        return max(conversations, key=lambda conversation: (self._last_used[conversation], conversation))

@@ -1,0 +1,192 @@
+"""Finds Codex's rollouts among its open files, and translates their records."""
+
+import contextlib
+import re
+import time
+from collections.abc import Iterator
+from datetime import datetime
+from pathlib import Path
+
+import psutil
+
+from ..common.conversations import seconds
+from ..decoding import PayloadT, decode
+from ..facts import (
+    ApiError,
+    Call,
+    Json,
+    OwnerCommand,
+    Prompted,
+    Record,
+    Responded,
+    Setup,
+    Spent,
+    ToolRan,
+    Transcripts,
+    TurnEnded,
+)
+from ..interface import TranscriptReader
+from . import records
+from .settings import codex_home
+from .threads import Header, Threads
+
+_USED_LINES = ("session_meta", "token_usage_record", "event_msg")
+_UNHOOKED_THREADS = ("guardian_review", "memory_consolidation")  # Codex runs no hooks for their tools.
+_RESET_TIME = re.compile(r"again at (?:(\w+ \d+)\w\w, (\d+) )?(\d+:\d+ [AP]M)")
+
+
+class CodexTranscriptReader(TranscriptReader):
+    def __init__(self, setup: Setup, threads: Threads) -> None:
+        self._setup, self._threads = setup, threads
+        self._writer: psutil.Process | None = None  # the process that writes the rollouts
+        self._rollouts: dict[str, Path] = {}  # all that this run has had open, by thread
+        self._prompted_turn: str | None = None
+        self._owner_turn: str | None = None  # the turn of the owner's last `!` command
+        self._unhooked_threads: set[str] = set()
+        self._finished_calls: set[str] = set()
+        self._resets_at: float | None = None
+
+    def find(self, pid: int) -> Transcripts | None:
+        for path in self._open_rollouts(pid):
+            if header := self._threads.header(path):
+                self._rollouts[header.id] = path
+                if header.is_conversation:
+                    self._threads.note_open(header.id)
+        conversations = set(filter(self._threads.is_conversation, self._rollouts))
+        if not conversations:
+            return None
+        # The old file stays open after /clear, and a background command can still add to it.
+        current = self._threads.last_used(conversations)
+        # A quick subagent's file is closed again before it can be seen open.
+        today = codex_home(self._setup) / time.strftime("sessions/%Y/%m/%d")
+        for path in today.resolve().glob("rollout-*.jsonl"):
+            if (header := self._threads.header(path)) and header.session_id in conversations:
+                self._rollouts[header.id] = path
+        others = tuple(path for thread, path in self._rollouts.items() if thread != current)
+        return Transcripts(current, self._rollouts[current], others)
+
+    def _open_rollouts(self, pid: int) -> list[Path]:
+        """Those of the outermost process that has any. npm's launcher is above it, and a nested Codex is below."""
+        with contextlib.suppress(psutil.Error):
+            queue = [self._writer or psutil.Process(pid)]
+            for process in queue:
+                paths = [Path(file.path) for file in process.open_files() if getattr(file, "mode", "a") != "r"]
+                rollouts = [path for path in paths if path.match("rollout-*.jsonl")]
+                if rollouts or self._writer:
+                    self._writer = process
+                    return rollouts
+                queue += process.children()
+        return []
+
+    def read(self, line: Json, main: bool) -> Iterator[Record]:
+        kind = self._decode(line, records.Kind).type
+        if kind not in _USED_LINES:
+            return
+        record = self._decode(line, records.Line)
+        at, body = seconds(record.timestamp), record.payload
+        if kind == "event_msg":
+            kind = self._decode(body, records.Kind).type
+        match kind:
+            case "session_meta":
+                header = self._decode(body, Header)
+                if header.thread_source in _UNHOOKED_THREADS:
+                    self._unhooked_threads.add(header.id)
+            case "token_usage_record":
+                yield from self._read_usage(self._decode(body, records.TokenUsage), at, main)
+            case "token_count":
+                self._note_rate_limits(self._decode(body, records.TokenCount))
+            case "item_completed":
+                yield from self._read_item(self._decode(body, records.ItemCompleted), at, main)
+            case "task_started" if main:
+                yield self._read_turn_start(self._decode(body, records.TurnStarted), at)
+            case "task_complete" | "turn_aborted" if main:
+                yield from self._read_turn_end(self._decode(body, records.TurnOver), at, kind == "turn_aborted")
+
+    def _read_usage(self, record: records.TokenUsage, at: float, main: bool) -> Iterator[Record]:
+        usage = record.usage
+        read, written = usage.cached_input_tokens, usage.cache_write_input_tokens
+        uncached = usage.input_tokens - read - written
+        yield Spent(at, record.response_id, record.model, uncached, usage.output_tokens, read, written)
+        if main:  # A turn that Codex starts by itself, as for a goal, has no hook until it ends.
+            yield Responded(at, record.turn_id if record.turn_id == self._prompted_turn else None)
+
+    def _note_rate_limits(self, record: records.TokenCount) -> None:
+        tables = [value for value in (record.rate_limits or {}).values() if isinstance(value, dict)]
+        windows = [self._decode(table, records.RateWindow) for table in tables if "used_percent" in table]
+        used_up = [window.resets_at for window in windows if window.used_percent >= 100]
+        self._resets_at = max(filter(None, used_up), default=None)
+
+    def _read_item(self, record: records.ItemCompleted, at: float, main: bool) -> Iterator[Record]:
+        kind = self._decode(record.item, records.Kind).type
+        if kind == "UserMessage":
+            if self._threads.is_conversation(record.thread_id):
+                self._threads.note_prompt(record.thread_id, at)
+            if main:
+                self._prompted_turn = record.turn_id
+                yield Prompted(at, record.turn_id)
+        elif record.thread_id not in self._unhooked_threads:
+            call = self._finished_call(kind, record.item)
+            # A review's calls are both in its own file and in the conversation's.
+            if call and call.key not in self._finished_calls:
+                self._finished_calls.add(call.key)
+                yield ToolRan(at, call)
+
+    def _finished_call(self, kind: str, item: Json) -> Call | None:
+        """The call as its pre-tool hook names it, if the item is a tool that the model called and that ran."""
+        match kind:
+            case "CommandExecution":
+                run = self._decode(item, records.CommandExecution)
+                if run.source in ("agent", "unified_exec_startup") and run.status in ("completed", "failed"):
+                    return Call(run.id, "Bash", {"command": run.command[-1]})
+            case "FileChange":
+                patch = self._decode(item, records.FileChange)
+                if patch.status == "completed":
+                    return Call(patch.id, "apply_patch", {"command": _patch_outline(patch)})
+            case "McpToolCall":
+                call = self._decode(item, records.McpToolCall)
+                if call.status == "completed":
+                    return Call(call.id, f"mcp__{call.server}__{call.tool}", call.arguments)
+        return None
+
+    def _read_turn_start(self, record: records.TurnStarted, at: float) -> Record:
+        attribution = record.turn_attribution
+        if attribution.turn_trigger is None and attribution.parent_turn_id is None:
+            self._owner_turn = record.turn_id
+            return OwnerCommand(at, running=True)
+        # The turn has begun although its hooks may not have come, as they wait until the MCP servers have started.
+        return Prompted(at, record.turn_id if attribution.turn_trigger == "user" else None)
+
+    def _read_turn_end(self, record: records.TurnOver, at: float, aborted: bool) -> Iterator[Record]:
+        if record.turn_id == self._owner_turn:
+            yield OwnerCommand(at, running=False)
+            yield TurnEnded(at, "done")  # A prompt that was typed meanwhile has joined this turn.
+        elif aborted:
+            yield TurnEnded(at, "interrupted")
+        elif error := record.error:
+            is_limit = error.codex_error_info == "usage_limit_exceeded"
+            resets_at = (self._resets_at or _reset_time(error.message, at)) if is_limit else None
+            yield ApiError(at, error.message, is_limit, resets_at)
+            yield TurnEnded(at, "failed")
+        else:
+            yield TurnEnded(at, "done")
+
+    def _decode(self, raw: Json, kind: type[PayloadT]) -> PayloadT:
+        return decode(raw, kind, self._setup.report)
+
+
+def _patch_outline(patch: records.FileChange) -> str:
+    """The lines of the patch that name its files."""
+    lines = []
+    for path, change in patch.changes.items():
+        lines.append(f"*** {change.type.title()} File: {path}")
+        if change.move_path:
+            lines.append(f"*** Move to: {change.move_path}")
+    return "\n".join(lines)
+
+
+def _reset_time(message: str, at: float) -> float | None:
+    """Reads "Try again at 9:11 AM." or "... at Jan 3rd, 2027 9:11 AM.". They drop the seconds, so it adds a minute."""
+    if not (found := _RESET_TIME.search(message)):
+        return None
+    day = f"{found[1]} {found[2]}" if found[1] else f"{datetime.fromtimestamp(at):%b %d %Y}"
+    return datetime.strptime(f"{day} {found[3]}", "%b %d %Y %I:%M %p").timestamp() + 60
