@@ -436,3 +436,19 @@ def test_a_record_that_would_go_uncounted_or_unchecked_is_a_fault(make, kind, fi
     with pytest.raises(EngineError):
         engine.read_line(text.replace(f'"{field}"', '"renamed"').encode(), True)
     assert [f"`{field}`" in fault for fault in engine.faults] == [True]
+
+
+# In a running team
+
+
+def test_an_app_server_that_hangs_gives_a_card_and_the_worker_lives(crew):
+    (script := crew.folder / "stand_in.py").write_text(STAND_IN)
+    env = {"HOME": str(crew.folder.parent / "home"), "HANGS_IN": "app-server"}
+    crew.up({"kelly": {"preset": "codex", "command": [sys.executable, str(script)], "folder": "kelly", "env": env}})
+    child = crew.folder / "kelly/child"
+    until(child.exists)
+    worker = crew.client.pid("kelly")
+    crew.card("out_of_sight", saying="its app server did not answer")
+    assert not alive(int(child.read_text()))
+    assert alive(until(lambda: crew.row("kelly")["pid"]))
+    assert crew.client.pid("kelly") == worker
