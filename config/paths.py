@@ -18,7 +18,7 @@ def find_config(given: str | None) -> str:
     while True:
         for name in CONFIG_NAMES:
             path = os.path.realpath(os.path.join(folder, name))
-            if os.path.exists(path) or os.path.islink(signpost(path)):  # A running team outlives its file.
+            if os.path.exists(path) or os.path.islink(running_team_link(path)):  # A running team outlives its file.
                 return path
         if folder == os.path.dirname(folder):
             raise UserError("There is no inview.yaml here or in any folder above. Run `inview init`, or use -c FILE.")
@@ -38,7 +38,7 @@ def default_state_dir(config: str) -> str:
     return f"{_user_state()}/{os.path.basename(os.path.dirname(config))[:40]}-{_digest(config)}"
 
 
-def signpost(config: str) -> str:
+def running_team_link(config: str) -> str:
     """A link to the state of a running team, so that commands find it even while its config file is broken."""
     return f"{_user_state()}/running/{_digest(config)}"
 

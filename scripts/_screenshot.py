@@ -10,7 +10,8 @@ from pathlib import Path
 import yaml
 
 from inview.supervisor.client import actions, team_control
-from inview.supervisor.client.client import Client, wait_for
+from inview.supervisor.client.client import Client
+from inview.supervisor.client.waiting import wait_for
 from inview.supervisor.dashboard.app import Dashboard
 from inview.workers.fake.desk import Desk
 
@@ -46,7 +47,7 @@ def work(client: Client, folder: Path) -> None:
 async def snapshot(config: str, size: tuple[int, int]) -> str:
     dashboard = Dashboard(config)
     async with dashboard.run_test(size=size) as pilot:
-        await pilot.press("z", "z", "z")  # 2 s to a cell
+        await pilot.press("z", "z", "z")  # This zooms to 2 s a cell.
         await pilot.pause(4)
         svg = dashboard.export_screenshot()
     return re.sub(r"@font-face \{.*?\}", "", svg, flags=re.DOTALL)  # It would fetch a font from the web.

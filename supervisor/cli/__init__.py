@@ -9,7 +9,7 @@ from ...config.errors import UserError
 from ...config.text import inert
 from ..client.client import Client
 
-# In the order of the help text.
+# Each command and its module, in the order of the help text.
 COMMANDS = {
     "demo": "demo",
     "init": "init",
@@ -43,7 +43,7 @@ COMMANDS = {
 }
 
 
-class Commands(click.Group):
+class LazyCommands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
@@ -54,11 +54,11 @@ class Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except UserError as refusal:
-            raise click.ClickException(inert(str(refusal))) from None
+        except UserError as error:
+            raise click.ClickException(inert(str(error))) from None
 
 
-@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.group(cls=LazyCommands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.option("-c", "--config", metavar="FILE", help="The team's config. Default: the nearest inview.yaml.")
 @click.version_option(package_name="inview", prog_name="inview")
 @click.pass_context

@@ -4,7 +4,8 @@ import click
 
 from ..client import actions
 from ..client.client import Client
-from .common import Time, agent_name, say
+from .options import Duration, agent_name
+from .output import say
 
 fresh = click.option("--fresh", is_flag=True, help="Start a new conversation.")
 
@@ -69,7 +70,7 @@ def dismiss(client: Client, card: int) -> None:
 
 @click.command()
 @agent_name
-@click.option("--for", "seconds", type=Time(), default=0, help="Keep it down for this long.")
+@click.option("--for", "seconds", type=Duration(), default=0, help="Keep it down for this long.")
 @click.pass_obj
 def kill(client: Client, name: str, seconds: float) -> None:
     """Simulate an outage: SIGKILL a worker or a service."""
@@ -78,7 +79,7 @@ def kill(client: Client, name: str, seconds: float) -> None:
 
 @click.command()
 @agent_name
-@click.option("--for", "seconds", type=Time(), help="How long. Default: until the agent is restarted.")
+@click.option("--for", "seconds", type=Duration(), help="How long. Default: until the agent is restarted.")
 @click.pass_obj
 def drill(client: Client, name: str, seconds: float | None) -> None:
     """Simulate dead hooks: the worker drops an agent's events, unknown to the watchdog."""

@@ -1,4 +1,4 @@
-"""`demo`: real processes and fake engines. It says only what the processes report."""
+"""`demo`: a tour with real processes and fake engines. It says only what the processes report."""
 
 import signal
 import sys
@@ -14,8 +14,9 @@ import yaml
 from ...config.errors import UserError
 from ...workers.fake.desk import Desk
 from ..client import actions, team_control
-from ..client.client import Client, wait_for
-from .common import say, say_wrapped
+from ..client.client import Client
+from ..client.waiting import wait_for
+from .output import say, say_wrapped
 from .status import show_status
 
 STEP_TIMEOUT = 15.0
@@ -53,7 +54,7 @@ def _expect(what: str, condition: Callable[[], T | None]) -> T:
 
 def _step(heading: str) -> None:
     if sys.stdout.isatty():
-        time.sleep(2)  # to read the last one
+        time.sleep(2)  # The owner needs time to read the last step.
     say(f"\n{heading}", "cyan", bold=True)
 
 

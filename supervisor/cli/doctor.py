@@ -16,7 +16,8 @@ from ..client.client import Client
 from ..doctor.diagnosis import diagnose
 from ..doctor.report import AgentReport, EngineReport
 from ..doctor.selection import installed_team, named_agents
-from .common import as_json, say, say_json, say_wrapped
+from .options import as_json
+from .output import say, say_json, say_wrapped
 
 _INTERRUPTS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _COLOURS = {"ok": "green", "failed": "red"}

@@ -5,10 +5,13 @@ import time
 
 import click
 
-from ..client.client import Client, Json
-from .common import as_json, clock, say, say_json
+from ..client.client import Client
+from ..client.wording import clock
+from ..storage.records import EventCursor, EventRecord
+from .options import as_json
+from .output import say, say_json
 
-POLL = 0.2
+POLL_INTERVAL = 0.2
 _COLOURS = {"card_opened": "red", "card_reopened": "red", "card_closed": "green", "notify_failed": "red"}
 
 
@@ -19,7 +22,7 @@ _COLOURS = {"card_opened": "red", "card_reopened": "red", "card_closed": "green"
 @click.pass_obj
 def events(client: Client, as_json: bool, follow: bool, last: int | None) -> None:
     """Show the history of verdicts, cards, refusals and mail."""
-    cursor: dict[str, int] = {}
+    cursor: EventCursor = {}
     found = client.events(cursor, last or -1)
     if as_json and not follow:
         say_json(found)
@@ -29,14 +32,17 @@ def events(client: Client, as_json: bool, follow: bool, last: int | None) -> Non
     with contextlib.suppress(KeyboardInterrupt):
         while True:
             for event in found:
-                (say_json if as_json else _show)(event)
+                if as_json:
+                    say_json(event)
+                else:
+                    _show(event)
             if not follow:
                 return
-            time.sleep(POLL)
+            time.sleep(POLL_INTERVAL)
             found = client.events(cursor)
 
 
-def _show(event: Json) -> None:
-    text = event["text"].replace("\n", "\n    ")  # so that no text can pass for an event of its own
+def _show(event: EventRecord) -> None:
+    text = event["text"].replace("\n", "\n    ")  # With this indent, no text can pass for an event of its own.
     when = clock(event["at"], with_day=True)
     say(f"{when}  {event['agent'] or 'team':<10} {event['kind']:<14} {text}", _COLOURS.get(event["kind"]))

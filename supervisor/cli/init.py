@@ -14,9 +14,10 @@ from ...config.json_schema import json_schema
 from ...config.loader import built_in_presets
 from ...config.paths import CONFIG_NAMES
 from ..client.client import Client
-from .common import as_json, say, say_json, say_table
+from .options import as_json
+from .output import say, say_json, say_table
 
-_STAND_IN = "fake"
+_FAKE_PRESET = "fake"
 _CONFIG = """\
 # A team for inview. Paths are relative to this file. To apply a change while the team runs: inview reload
 
@@ -41,7 +42,7 @@ def init(context: click.Context) -> None:
     given = context.find_root().params["config"]
     taken = [name for name in CONFIG_NAMES if os.path.lexists(name)]
     path = os.path.abspath(os.path.expanduser(given or (taken or CONFIG_NAMES)[0]))
-    programs = {name: preset["command"][0] for name, preset in built_in_presets().items() if name != _STAND_IN}
+    programs = {name: preset["command"][0] for name, preset in built_in_presets().items() if name != _FAKE_PRESET}
     found = [name for name, program in programs.items() if shutil.which(program)]
     try:
         with open(path, "x", encoding="utf-8") as file:
@@ -59,7 +60,7 @@ def init(context: click.Context) -> None:
 
 
 def _starter(presets: list[str]) -> str:
-    agents = {preset: preset for preset in presets} or {"michael": _STAND_IN}
+    agents = {preset: preset for preset in presets} or {"michael": _FAKE_PRESET}
     lead = f"lead: {presets[0]}  # is told when a teammate goes out of sight\n" if len(presets) > 1 else ""
     lines = [f"  {name}: {{preset: {preset}}}  # works in this folder" for name, preset in agents.items()]
     return _CONFIG.format(lead=lead, agents="\n".join(lines), preset=(presets or ["claude"])[0])
@@ -117,6 +118,6 @@ def completion(context: click.Context, shell: str) -> None:
     bash, zsh:  eval "$(inview completion bash)"
     fish:       inview completion fish | source
     """
-    kind = get_completion_class(shell)
-    assert kind
-    click.echo(kind(context.find_root().command, {}, "inview", "_INVIEW_COMPLETE").source())
+    script = get_completion_class(shell)
+    assert script
+    click.echo(script(context.find_root().command, {}, "inview", "_INVIEW_COMPLETE").source())

@@ -2,10 +2,11 @@
 
 import click
 
-from ...config.names import title
 from ...config.text import one_line
+from ..client import wording
 from ..client.client import Client
-from .common import agent_name, as_json, complete_name, say, say_json, say_table, text_argument
+from .options import agent_name, as_json, complete_name, text_argument
+from .output import say, say_json, say_table
 
 _SHOWN = 50
 _ID = click.IntRange(1, 2**62)
@@ -25,7 +26,7 @@ def send(client: Client, name: str, text: tuple[str, ...], as_json: bool) -> Non
     if as_json:
         say_json({"id": sent.id, "to": sent.to, "state": sent.state, "why": sent.why})
     else:
-        say(f"Mail {sent.id} to {title(sent.to)} is {sent.state}: {sent.why}.")
+        say(wording.mail_sent(sent))
 
 
 @click.command()
@@ -37,10 +38,9 @@ def send(client: Client, name: str, text: tuple[str, ...], as_json: bool) -> Non
 def mail(client: Client, name: str | None, as_json: bool, last: int | None, release: int | None) -> None:
     """List the mail, or one agent's."""
     if release:
-        from ..bus.messages import Release
+        from ..client import actions
 
-        client.ask("router", Release(release))
-        say(f"Mail {release} is released.")
+        say(actions.release(client, release))
         return
     letters = client.mail(name and client.agent(name), last or (-1 if as_json else _SHOWN))
     if as_json:
@@ -50,11 +50,8 @@ def mail(client: Client, name: str | None, as_json: bool, last: int | None, rele
     else:
         rows = []
         for letter in letters:
-            onward = f" to {letter['forwarded_to']}" if letter["forwarded_to"] else ""
-            text = one_line(letter["text"], 50)
-            rows.append(
-                [str(letter["id"]), letter["from"], letter["to"], letter["state"] + onward, text, letter["why"]]
-            )
+            state, text = wording.mail_state(letter), one_line(letter["text"], 50)
+            rows.append([str(letter["id"]), letter["from"], letter["to"], state, text, letter["why"]])
         say_table(("ID", "FROM", "TO", "STATE", "TEXT", "WHY"), rows)
 
 

@@ -12,7 +12,7 @@ from ..notify.destinations import NO_DESTINATION, destinations
 from ..notify.notices import Notice
 from ..notify.notifier import team_name
 from ..notify.sending import SendAttempt
-from .common import say
+from .output import say
 
 
 @click.group()

@@ -1,13 +1,18 @@
 """`status` and `cards`."""
 
+import time
+
 import click
 
 from ...config.text import count
-from ..client.client import NOT_RUNNING, Client, Json
-from .common import ago, as_json, clock, say, say_json, say_table, say_wrapped
+from ..client import wording
+from ..client.client import Client
+from ..client.status import AgentRow, TeamStatus
+from ..storage.records import CardRecord
+from .options import as_json
+from .output import say, say_json, say_table, say_wrapped
 
 _COLOURS = {"out_of_sight": "red", "down": "red", "unknown": "yellow"}
-STALE = "STALE: the watchdog is not reporting, so nobody is known to be in sight and mail is held."
 
 
 @click.command()
@@ -25,59 +30,53 @@ def status(client: Client, as_json: bool, check: bool) -> None:
         raise SystemExit(1)
 
 
-def _needs_the_owner(report: Json) -> bool:
+def _needs_the_owner(report: TeamStatus) -> bool:
     return bool(
         report["stale"]
         or report["cards"]
         or any(row["sight"] in _COLOURS for row in report["agents"])
         or any(not service["pid"] for service in report["services"])
-        or any(reach["error"] for reach in report["notify"])
+        or any(destination["error"] for destination in report["notify"])
     )
 
 
-def show_status(report: Json) -> None:
+def show_status(report: TeamStatus) -> None:
     if not report["running"]:
-        say(NOT_RUNNING)
+        say(wording.NOT_RUNNING)
         return
-    if report["stale"]:
-        say(f"{STALE} {report['disk'] or ''}".rstrip(), "yellow", bold=True)
+    if warning := wording.stale_warning(report):
+        say(warning, "yellow", bold=True)
     show_cards(report["cards"])
     rows = report["agents"]
     headings = ("AGENT", "SIGHT", "ACTIVITY", "LAST HOOK", "MAIL", "USAGE", "NOTE")
     say_table(headings, [_cells(row) for row in rows], [_COLOURS.get(row["sight"]) for row in rows])
     say()
     say("  ".join(f"{service['name']} {service['pid'] or 'DOWN'}" for service in report["services"]))
-    for reach in report["notify"]:
-        if reach["error"]:
-            waiting = f" News of {count(reach['waiting'], 'card')} waits, and inview keeps trying."
-            say(f"Cannot notify {reach['name']}: {reach['error']}.{waiting if reach['waiting'] else ''}", "red")
+    for destination in report["notify"]:
+        if destination["error"]:
+            waiting = f" News of {count(destination['waiting'], 'card')} waits, and inview keeps trying."
+            say(wording.cannot_notify(destination) + (waiting if destination["waiting"] else ""), "red")
 
 
-def _cells(row: Json) -> list[str]:
+def _cells(row: AgentRow) -> list[str]:
     usage = row["usage"]
     cost = "" if usage["unpriced"] else f", ${usage['cost']:.2f}"
-    notes = [
-        row["reason"],
-        row["detail"],
-        row["mail_wait"] and f"mail waits: {row['mail_wait']}",
-        row["outdated"] and "older build, replaced when idle",
-    ]
     return [
         row["name"],
         row["sight"],
         row["activity"],
-        "-" if row["sight"] == "unwatched" else ago(row["last_hook_at"]),
+        wording.last_hook(row, time.time(), " ago"),
         ", ".join(f"{number} {state}" for state, number in row["mail"].items() if number) or "-",
         f"{usage['tokens']:,} tokens{cost}" if usage["tokens"] else "-",
-        "; ".join(filter(None, notes)),
+        wording.row_note(row),
     ]
 
 
-def show_cards(cards: list[Json]) -> None:
+def show_cards(cards: list[CardRecord]) -> None:
     for card in cards:
-        heading = f"card {card['id']}, {card['kind']}, since {clock(card['opened_at'])}"
+        heading = f"card {card['id']}, {card['kind']}, since {wording.clock(card['opened_at'])}"
         if card["closed_at"]:
-            say(f"Cleared at {clock(card['closed_at'])}: {heading}", bold=True)
+            say(f"Cleared at {wording.clock(card['closed_at'])}: {heading}", bold=True)
         else:
             say(f"Needs you: {heading}", "red", bold=True)
         say_wrapped(card["text"])
@@ -96,6 +95,6 @@ def cards(client: Client, as_json: bool, closed_too: bool) -> None:
         return
     show_cards(found)
     if report["stale"]:
-        say(STALE if report["running"] else NOT_RUNNING, "yellow")
+        say(wording.stale_warning(report) or wording.NOT_RUNNING, "yellow")
     elif not found:
         say("Nothing needs you.")

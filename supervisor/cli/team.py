@@ -12,20 +12,22 @@ import click
 
 from ...config.errors import UserError
 from ...config.names import title
-from ...config.paths import Paths, signpost
+from ...config.paths import Paths
 from ...config.text import count
 from ..client import team_control
 from ..client.client import Client
-from .common import say
-from .journal import tell
+from ..client.find_state import state_left_up
+from ..storage.records import EventCursor
+from .journal import show_event
 from .notify import warn_if_unreachable
+from .output import say
 from .status import show_status
 
-_NAMED = 5
+_MOST_NAMED = 5
 
 
 class Terminated(BaseException):
-    """SIGTERM: stop, and ask nothing."""
+    """Raised at SIGTERM, which stops the team with no question asked."""
 
 
 def _terminate(*_: object) -> None:
@@ -41,7 +43,7 @@ def up(client: Client, detach: bool) -> None:
     signal.signal(signal.SIGTERM, _terminate)
     try:
         team = team_control.up(client)
-        cursor: dict[str, int] = {}
+        cursor: EventCursor = {}
         client.events(cursor, last=1)  # The table covers what has happened so far.
         say(f"The team is up, with {count(len(team.agents), 'agent')}.")
         show_status(client.status())
@@ -53,19 +55,19 @@ def up(client: Client, detach: bool) -> None:
             raise click.Abort from None
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, signal.SIG_IGN)
-        if _owner_is_here():
+        if _is_in_foreground_terminal():
             say("\nStopping the team...")
         _stop(client)
 
 
-def _follow(client: Client, cursor: dict[str, int], width: int) -> None:
+def _follow(client: Client, cursor: EventCursor, width: int) -> None:
     """Returns when the team is down, or the owner leaves it running."""
-    if _owner_is_here():
+    if _is_in_foreground_terminal():
         say("\nCtrl-C stops the team; closing this terminal does not. In another one, try `inview top`.\n")
     while client.pid("supervisor"):
         try:
             for event in client.events(cursor):
-                tell(event, width)
+                show_event(event, width)
             time.sleep(0.2)
         except KeyboardInterrupt:
             answer = _ask_before_stopping(client)
@@ -80,7 +82,7 @@ def _follow(client: Client, cursor: dict[str, int], width: int) -> None:
     say("The team is down.")
 
 
-def _owner_is_here() -> bool:
+def _is_in_foreground_terminal() -> bool:
     try:
         return sys.stdout.isatty() and os.tcgetpgrp(0) == os.getpgrp()
     except OSError:
@@ -90,14 +92,14 @@ def _owner_is_here() -> bool:
 def _ask_before_stopping(client: Client) -> str:
     """A second Ctrl-C insists, and so is not caught."""
     working = [title(row["name"]) for row in client.status()["agents"] if row["activity"] in ("working", "blocked")]
-    if not (working and _owner_is_here()):
+    if not (working and _is_in_foreground_terminal()):
         return "yes"
-    who = ", ".join(working) if len(working) <= _NAMED else count(len(working), "agent")
+    who = ", ".join(working) if len(working) <= _MOST_NAMED else count(len(working), "agent")
     say(f"\n{who} {'is' if len(working) == 1 else 'are'} still working. The next `up` continues each conversation.")
     click.echo("Stop the team? [y]es, [N]o, or [d]etach and leave it running: ", nl=False)
     try:
         return sys.stdin.buffer.readline().decode(errors="replace").strip().lower()
-    except OSError:  # a hang-up
+    except OSError:  # The terminal has hung up.
         return "no"
 
 
@@ -105,11 +107,8 @@ def _ask_before_stopping(client: Client) -> str:
 @click.pass_obj
 def down(client: Client) -> None:
     """Stop the team. Conversations and mail are kept for the next `up`."""
-    with contextlib.suppress(OSError):  # Even if only engines are left of it, no config file is needed.
-        paths = Paths(os.readlink(signpost(client.config)))
-        if os.readlink(paths.config_link) == client.config:
-            client.paths = paths
-    _stop(client)
+    with contextlib.closing(Client(client.config, state_left_up(client.config))) as team:
+        _stop(team)
 
 
 def _stop(client: Client) -> None:

@@ -1,6 +1,7 @@
 """`why` and `logs`: what lies behind one agent's row."""
 
 import contextlib
+import time
 from pathlib import Path
 
 import click
@@ -13,8 +14,9 @@ from ...workers.state.saved import SavedStateFile
 from ..bus.messages import Evidence
 from ..client import actions
 from ..client.client import Client
-from .common import agent_name, ago, as_json, clock, say, say_json, say_wrapped
-from .status import STALE
+from ..client.wording import age, clock, stale_warning
+from .options import agent_name, as_json
+from .output import say, say_json, say_wrapped
 
 _VERDICTS = {
     "starting": "is starting, and has not checked in yet",
@@ -39,16 +41,20 @@ def why(client: Client, name: str, as_json: bool) -> None:
     unseen = SavedStateFile(client.paths, name).load().unseen
     if as_json:
         known = {field: getattr(inspection, field, None) for field in ("evidence", "witness", "conversation", "causes")}
-        say_json(row | msgspec.to_builtins(known | {"unseen": unseen}) | {"cards": cards, "stale": report["stale"]})
+        say_json(msgspec.to_builtins({**row, **known, "unseen": unseen, "cards": cards, "stale": report["stale"]}))
         return
     reason = f" ({row['reason']})" if row["reason"] else ""
     say(f"{title(name)} {_VERDICTS[row['sight']]}{reason}. Activity: {row['activity']}.", bold=True)
-    if report["running"] and report["stale"]:
-        say(STALE, "yellow")
+    if warning := stale_warning(report):
+        say(warning, "yellow")
     for text in filter(None, (row["detail"], row["mail_wait"] and f"Mail waits, because {row['mail_wait']}.")):
         say_wrapped(title(text))
     for card in cards:
         say_wrapped(card["text"])
+    if row["faults"]:
+        say("\nFaults in inview's code for this engine, in this run", bold=True)
+        for fault in row["faults"]:
+            say_wrapped(fault)
     if inspection and row["sight"] != "unwatched":
         say("\nEvidence", bold=True)
         for line in _explain(inspection.evidence, TeamFile(client.paths.team).current().agents[name].watch):
@@ -62,7 +68,8 @@ def why(client: Client, name: str, as_json: bool) -> None:
 
 def _explain(evidence: Evidence, watch: Watch) -> list[str]:
     if evidence.hooks:
-        lines = [f"{count(evidence.hooks, 'hook')} in this run, the last {ago(evidence.last_hook_at)}."]
+        last = "never" if evidence.last_hook_at is None else f"{age(evidence.last_hook_at, time.time())} ago"
+        lines = [f"{count(evidence.hooks, 'hook')} in this run, the last {last}."]
     elif evidence.waited:
         lines = [f"No hook in this run, after waiting {span(evidence.waited)} (grace: {span(watch.grace)})."]
     else:

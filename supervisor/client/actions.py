@@ -5,7 +5,7 @@ import os
 import secrets
 import signal
 from collections.abc import Callable
-from typing import Any
+from typing import Literal
 
 from ...config.errors import UserError
 from ...config.names import SERVICES, title
@@ -13,10 +13,12 @@ from ...config.text import span
 from ..bus import messages as m
 from ..bus.mail_size import check_mail_size
 from ..process import locks
-from .client import Client, Json, wait_for
+from .client import Client
+from .status import AgentRow
+from .waiting import wait_at_most, wait_for
 
 ACTION_TIMEOUT = 20.0
-_SHOWN_WITHIN = 3.0
+_SHOWN_TIMEOUT = 3.0
 
 
 def send(client: Client, name: str, text: str) -> m.Accepted:
@@ -24,8 +26,19 @@ def send(client: Client, name: str, text: str) -> m.Accepted:
     return client.ask("router", m.Send(secrets.token_hex(12), name, text))
 
 
-def task(client: Client, action: Any, **fields: Any) -> str:
-    return client.ask("router", m.TaskOrder(secrets.token_hex(12), action, **fields)).text
+def release(client: Client, number: int) -> str:
+    client.ask("router", m.Release(number))
+    return f"Mail {number} is released."
+
+
+def task(
+    client: Client,
+    action: Literal["add", "assign", "done"],
+    id: int | None = None,
+    text: str = "",
+    to: str | None = None,
+) -> str:
+    return client.ask("router", m.TaskOrder(secrets.token_hex(12), action, id, text, to)).text
 
 
 def start(client: Client, name: str, fresh: bool = False) -> str:
@@ -45,8 +58,11 @@ def _relaunch(client: Client, order: m.Order) -> str:
     failure = f"{title(name)} has not started. See `inview logs {name}`."
     wait_for(lambda: locks.last_holder(lock) not in (None, before), ACTION_TIMEOUT, failure)
     if name not in SERVICES:
-        _shown(client, name, lambda row: row["run"] != (before and before.run) and (row["pid"] or row["detail"]))
-    return f"{title(name)} has {order.action}ed{' afresh' * order.fresh}."
+        _wait_until_shown(
+            client, name, lambda row: row["run"] != (before and before.run) and (row["pid"] or row["detail"])
+        )
+    manner = " afresh" if order.fresh else ""
+    return f"{title(name)} has {order.action}ed{manner}."
 
 
 def stop(client: Client, name: str) -> str:
@@ -54,7 +70,7 @@ def stop(client: Client, name: str) -> str:
     wait_for(
         lambda: not client.pid(name), ACTION_TIMEOUT, f"{title(name)} has not stopped. See `inview logs supervisor`."
     )
-    _shown(client, name, lambda row: row["sight"] == "stopped")
+    _wait_until_shown(client, name, lambda row: row["sight"] == "stopped")
     return f"{title(name)} is stopped. Mail is held until `inview start {name}`."
 
 
@@ -71,27 +87,27 @@ def kill(client: Client, name: str, seconds: float = 0) -> str:
         after = "The rest keep running, and `inview up` takes them back."
     wait_for(lambda: client.pid(name) != pid, ACTION_TIMEOUT, f"{title(name)} has not died.")
     if name not in SERVICES:
-        _shown(client, name, lambda row: row["worker_pid"] != pid)
+        _wait_until_shown(client, name, lambda row: row["worker_pid"] != pid)
     return f"Killed {name} (pid {pid}). {after}"
 
 
 def drill(client: Client, name: str, seconds: float | None = None) -> str:
-    _tell_worker(client, name, m.Drill(seconds))
+    _ask_worker(client, name, m.Drill(seconds))
     until = "until it is restarted" if seconds is None else f"for {span(seconds)}"
     return f"{title(name)}'s hooks are dropped {until}. The watchdog has not been told, and will notice once it works."
 
 
 def pause(client: Client, name: str) -> str:
-    _tell_worker(client, name, m.Pause("you asked"))
-    _shown(client, name, lambda row: row["activity"] == "paused", ACTION_TIMEOUT)
+    _ask_worker(client, name, m.Pause("you asked"))
+    _wait_until_shown(client, name, lambda row: row["activity"] == "paused", ACTION_TIMEOUT)
     return f"{title(name)} is paused, with all its tools. To go on: `inview resume {name}`"
 
 
 def resume(client: Client, name: str) -> str:
     if client.row(name)["activity"] != "paused" and not client.status()["stale"]:
         return f"{title(name)} is not paused."
-    _tell_worker(client, name, m.Resume())
-    _shown(client, name, lambda row: row["activity"] != "paused")
+    _ask_worker(client, name, m.Resume())
+    _wait_until_shown(client, name, lambda row: row["activity"] != "paused")
     if client.row(name)["sight"] == "out_of_sight":
         return (
             f"{title(name)} is running again, but is still out of sight: folder limits may not apply, and inview will "
@@ -101,7 +117,7 @@ def resume(client: Client, name: str) -> str:
 
 
 def wake(client: Client, name: str) -> str:
-    _tell_worker(client, name, m.Wake())
+    _ask_worker(client, name, m.Wake())
     return f"The wake line is being typed into {title(name)}'s terminal."
 
 
@@ -118,13 +134,14 @@ def inspect(client: Client, name: str, scrollback: bool = False, coloured: bool 
     return None
 
 
-def _tell_worker(client: Client, name: str, message: m.Message) -> None:
+def _ask_worker(client: Client, name: str, message: m.Message) -> None:
     if client.running and not client.pid(name):
         raise UserError(f"{title(name)} is not running.")
     client.ask(name, message)
 
 
-def _shown(client: Client, name: str, holds: Callable[[Json], object], timeout: float = _SHOWN_WITHIN) -> None:
-    """So that a `status` right after a command agrees with it. A dead watchdog does not make the command fail."""
-    with contextlib.suppress(UserError):
-        wait_for(lambda: client.status()["stale"] or holds(client.row(name)), timeout, "")
+def _wait_until_shown(
+    client: Client, name: str, holds: Callable[[AgentRow], object], timeout: float = _SHOWN_TIMEOUT
+) -> None:
+    """A `status` right after a command must agree with it. A dead watchdog does not make the command fail."""
+    wait_at_most(timeout, lambda: client.status()["stale"] or holds(client.row(name)))

@@ -1,4 +1,4 @@
-"""Bringing a team up and down."""
+"""Brings a team up and down, and reloads its config."""
 
 import contextlib
 import os
@@ -29,10 +29,11 @@ from ..process.loop import Loop
 from ..process.tree import MARKER
 from ..storage import database
 from ..storage.migrations import MAIL_MIGRATIONS, SIGHT_MIGRATIONS
-from .client import Client, wait_for
+from .client import Client
+from .waiting import wait_at_most, wait_for
 
 UP_TIMEOUT = 60.0
-HUNG = 10.0
+HUNG_TIMEOUT = 10.0
 DOWN_TIMEOUT = 20.0
 
 
@@ -41,7 +42,7 @@ def load_team(config: str) -> Team:
 
 
 def _take_supervisor_lock(paths: Paths) -> int | None:
-    for _ in range(20):  # A command that is only looking holds it for an instant.
+    for _ in range(20):  # A command that only reads holds it for an instant.
         with contextlib.suppress(BlockingIOError):
             return locks.take(paths.lock("supervisor"), wait=False)
         time.sleep(0.01)
@@ -50,12 +51,12 @@ def _take_supervisor_lock(paths: Paths) -> int | None:
 
 def _end_hung_supervisor(client: Client) -> None:
     pid = client.pid("supervisor")
-    if pid and time.time() - os.stat(client.paths.lock("supervisor")).st_mtime > HUNG:
+    if pid and time.time() - os.stat(client.paths.lock("supervisor")).st_mtime > HUNG_TIMEOUT:
         try:
             client.ask("supervisor", m.Ping(), timeout=3)  # After a sleep, its pulse is old but it is well.
         except NoAnswer:
             os.kill(pid, signal.SIGKILL)
-            wait_for(lambda: client.pid("supervisor") != pid, HUNG, f"The supervisor, pid {pid}, is hung.")
+            wait_for(lambda: client.pid("supervisor") != pid, HUNG_TIMEOUT, f"The supervisor, pid {pid}, is hung.")
 
 
 def up(client: Client, env: dict[str, str] | None = None) -> Team:
@@ -85,7 +86,7 @@ def up(client: Client, env: dict[str, str] | None = None) -> Team:
 
     def ready() -> bool:
         if client.pid("supervisor") != pid:
-            raise UserError(f"The supervisor did not start: {_last_words(paths, 'supervisor')}")
+            raise UserError(f"The supervisor did not start: {_last_log_line(paths, 'supervisor')}")
         if not os.path.exists(paths.team) or not os.path.islink(paths.sockets_link):
             return False
         status = client.status()
@@ -118,17 +119,16 @@ def _start_supervisor(team: Team, paths: Paths, lock: int, env: dict[str, str] |
     return process.pid
 
 
-def _last_words(paths: Paths, name: str) -> str:
+def _last_log_line(paths: Paths, name: str) -> str:
     lines = Path(paths.log(name)).read_text(errors="replace").splitlines()
     return one_line(lines[-1], 400) if lines else "it left no message; is the disk full?"
 
 
 def reload(client: Client) -> str:
     team = load_team(client.config)
-    news = client.ask("supervisor", m.Reload(team)).text
-    with contextlib.suppress(UserError):
-        wait_for(lambda: [row["name"] for row in client.status()["agents"]] == list(team.agents), 3, "")
-    return news
+    changes = client.ask("supervisor", m.Reload(team)).text
+    wait_at_most(3, lambda: [row["name"] for row in client.status()["agents"]] == list(team.agents))
+    return changes
 
 
 def down(client: Client) -> None:
@@ -138,10 +138,10 @@ def down(client: Client) -> None:
         return
     for number in (signal.SIGTERM, signal.SIGKILL):
         if pid := client.pid("supervisor"):
-            with contextlib.suppress(UserError, ProcessLookupError):
+            with contextlib.suppress(ProcessLookupError):
                 os.kill(pid, number)
                 os.kill(pid, signal.SIGCONT)
-                wait_for(lambda: not client.pid("supervisor"), DOWN_TIMEOUT, "")
+                wait_at_most(DOWN_TIMEOUT, lambda: not client.pid("supervisor"))
     if not os.path.islink(paths.sockets_link) and not client.running:
         return
     if (lock := _take_supervisor_lock(paths)) is None:

@@ -4,7 +4,8 @@ import contextlib
 import os
 import time
 from collections.abc import Callable, Hashable
-from typing import ClassVar
+from functools import partial
+from typing import Any, ClassVar
 
 from textual import work
 from textual.app import App, ComposeResult, SuspendNotSupported
@@ -16,26 +17,38 @@ from textual.widgets import Footer, Input
 from ...config.errors import UserError
 from ...config.names import fold, title
 from ...config.text import one_line
-from ..cli.attach import attach_terminal
-from ..client import actions
-from ..client.client import Client, Json
-from . import health, keys, orders, tables, timeline
-from .cards import CardPanel
-from .dialogs import Confirm, Form, Reader
-from .feed import Feed, Interest, explain
+from ..attach.attachment import attach_terminal
+from ..client import actions, wording
+from ..client.card_actions import CardAction
+from ..client.client import Client
+from ..client.status import AgentRow
+from ..storage.records import TaskRecord
+from . import banners, forms, keys, timeline
+from .agent_table import AgentTable
+from .background import ClientCall, carry_out, explain
+from .card_panel import CardPanel
+from .dialogs import ConfirmDialog, FormDialog, TextDialog
+from .listings import LISTINGS
 from .picker import Picker
+from .poller import OnScreen, TeamPoller
 from .preview import Preview
-from .probe import Glimpse
-from .widgets import Chip, Words
+from .probe import WorkerView
+from .widgets import KeyButton, PlainLabel
 
-PAGES = ("terminal", *tables.LISTINGS)
-_SAID_FOR = 8.0
+PAGES = ("terminal", *LISTINGS)
+_MESSAGE_SECONDS = 8.0
 _VERBS: dict[str, Callable[[Client, str], str]] = {
     "restart": actions.restart,
     "pause": actions.pause,
     "resume": actions.resume,
     "stop": actions.stop,
     "wake": actions.wake,
+}
+_CARD_VERBS = {
+    CardAction.RESTART: "restart",
+    CardAction.ATTACH: "attach",
+    CardAction.PAUSE: "pause",
+    CardAction.RESUME: "resume",
 }
 _ASK_FIRST = {
     "restart": "Whatever it is doing is interrupted. It continues the same conversation.",
@@ -50,7 +63,7 @@ class Dashboard(App[None]):
     ALLOW_SELECT = False
     AUTO_FOCUS = "Dialog VerticalScroll"
     CSS = """
-    #top Words { height: 1; width: auto; text-wrap: nowrap; text-overflow: ellipsis; }
+    #top PlainLabel { height: 1; width: auto; text-wrap: nowrap; text-overflow: ellipsis; }
     #top { text-style: bold; }
     #top #team { color: ansi_cyan; margin-right: 2; max-width: 30%; text-style: bold; }
     #top #headcount { width: 1fr; }
@@ -61,145 +74,149 @@ class Dashboard(App[None]):
     .reading #page { height: 5fr; }
     .full #agents { display: none; }
     #tabs { hatch: horizontal ansi_bright_black; }
-    #tabs Chip { margin: 0 0 0 1; padding: 0 1; text-style: none; }
-    #tabs Chip.shown { text-style: bold reverse; }
+    #tabs KeyButton { margin: 0 0 0 1; padding: 0 1; text-style: none; }
+    #tabs KeyButton.shown { text-style: bold reverse; }
     #caption { width: auto; max-width: 50%; height: 1; margin-left: 1; padding: 0 1; }
     #caption { text-wrap: nowrap; text-overflow: ellipsis; }
     Preview, #listing { height: 1fr; }
     #find { display: none; }
-    #find Words { width: auto; color: ansi_cyan; text-style: bold; }
+    #find PlainLabel { width: auto; color: ansi_cyan; text-style: bold; }
     #find Input { width: 1fr; }
-    #said { text-style: bold; max-height: 3; }
-    #said.refused { color: ansi_red; }
+    #message { text-style: bold; max-height: 3; }
+    #message.refused { color: ansi_red; }
     """
     BINDINGS: ClassVar[list[BindingType]] = keys.BINDINGS
 
-    class Fed(Message):
+    class Polled(Message):
         pass
 
     def __init__(self, config: str) -> None:
-        super().__init__(ansi_color=True)  # the terminal's own colours, or with NO_COLOR none, where greys would come
+        super().__init__(ansi_color=True)  # This uses the terminal's palette, and with NO_COLOR not even greys.
         self.theme = "ansi-dark"
         self.animation_level = "none"
-        self.feed = Feed(config, self._announce)
+        self.poller = TeamPoller(config, self._announce)
         self.page = "terminal"
         self.agents, self.listing, self.cards = Picker("agents"), Picker("listing"), CardPanel()
         self._config = config
-        self._rows: dict[str, Json] = {}
-        self._records: dict[Hashable, Json] = {}
+        self._rows: dict[str, AgentRow] = {}
+        self._records: dict[Hashable, Any] = {}
         self._preview = Preview()
         self._find = Input(placeholder="name, sight or activity", compact=True)
-        self._find_bar = HorizontalGroup(Words("Find: "), self._find, id="find")
-        self._words = {id: Words(id=id) for id in ("headcount", "as-of", "stale", "warnings", "caption", "said")}
-        self._tabs = {page: Chip(title(page), f"app.show_page('{page}')", f"tab-{page}") for page in PAGES}
+        self._find_bar = HorizontalGroup(PlainLabel("Find: "), self._find, id="find")
+        self._labels = {
+            id: PlainLabel(id=id) for id in ("headcount", "as-of", "stale", "warnings", "caption", "message")
+        }
+        self._tabs = {page: KeyButton(title(page), f"app.show_page('{page}')", f"tab-{page}") for page in PAGES}
         self._scale = timeline.SCALES[0]
-        self._drafts: dict[str, str] = {}
-        self._under_way: set[str] = set()
-        self._said_at = self._drawn_at = 0.0
+        self._drafts: dict[Hashable, str] = {}
+        self._under_way: set[Hashable] = set()
+        self._message_at = self._drawn_at = 0.0
         self._announced = self._was_stale = self._has_selected = False
 
     def compose(self) -> ComposeResult:
-        words, team = self._words, os.path.basename(os.path.dirname(self._config))
-        yield HorizontalGroup(Words(f"inview {team}", "team"), words["headcount"], words["as-of"], id="top")
-        yield from (words["stale"], words["warnings"], self.cards, self._find_bar, self.agents)
-        tabs = HorizontalGroup(*self._tabs.values(), words["caption"], id="tabs")
+        labels, team = self._labels, os.path.basename(os.path.dirname(self._config))
+        yield HorizontalGroup(PlainLabel(f"inview {team}", "team"), labels["headcount"], labels["as-of"], id="top")
+        yield from (labels["stale"], labels["warnings"], self.cards, self._find_bar, self.agents)
+        tabs = HorizontalGroup(*self._tabs.values(), labels["caption"], id="tabs")
         yield Vertical(tabs, self._preview, self.listing, id="page")
-        yield words["said"]
+        yield labels["message"]
         yield Footer(compact=True)
 
     def on_mount(self) -> None:
         self._find.cursor_blink = False
         self.action_show_page("terminal")
-        self.feed.start()
-        self.set_interval(1, self._draw_if_unfed)
+        self.poller.start()
+        self.set_interval(1, self._draw_if_poller_is_late)
 
     def on_unmount(self) -> None:
-        self.feed.stop()
+        self.poller.stop()
 
     # Drawing
 
     def _announce(self) -> None:
         if not self._announced:  # Nothing piles up while the owner is attached.
             self._announced = True
-            self.post_message(self.Fed())
+            self.post_message(self.Polled())
 
-    def on_dashboard_fed(self) -> None:
+    def on_dashboard_polled(self) -> None:
         self._announced = False
         self._draw()
 
-    def _draw_if_unfed(self) -> None:
+    def _draw_if_poller_is_late(self) -> None:
         if time.monotonic() - self._drawn_at > 1.5:
             self._draw()
 
     def _draw(self) -> None:
         if not self.is_running:
             return
-        snapshot, now, words = self.feed.latest, time.time(), self._words
+        snapshot, now, labels = self.poller.latest, time.time(), self._labels
         self._drawn_at = time.monotonic()
-        stale, status = health.staleness(snapshot, now), snapshot.status
-        words["stale"].say(stale or "")
+        stale, status = banners.staleness(snapshot, now), snapshot.status
+        labels["stale"].show_text(stale or "")
         if self._was_stale and not stale:
-            self._say("Live again.")
-        elif self._drawn_at - self._said_at > _SAID_FOR and not self._under_way:
-            words["said"].say("")
+            self._show_message("Live again.")
+        elif self._drawn_at - self._message_at > _MESSAGE_SECONDS and not self._under_way:
+            labels["message"].show_text("")
         self._was_stale = bool(stale)
         if not status:
             return
-        rows = health.believable(status["agents"], bool(stale))
+        rows = banners.shown_rows(status["agents"], bool(stale))
         self._rows = {row["name"]: row for row in rows}
-        words["headcount"].say(health.headcount(rows))
-        words["as-of"].say(f" {tables.clock(snapshot.at)}")
-        words["warnings"].say("\n".join(map(one_line, health.warnings(status))))
+        labels["headcount"].show_text(banners.headcount(rows))
+        labels["as-of"].show_text(f" {wording.clock(snapshot.at)}")
+        labels["warnings"].show_text("\n".join(map(one_line, banners.warnings(status))))
         self.cards.show(status["cards"], self._rows, now, bool(stale))
         self._draw_agents(now)
         if self.page == "terminal":
             self._draw_preview(now)
         else:
             self._draw_listing()
-        self._state_interest()
+        self._report_on_screen()
 
-    def _matches(self, row: Json) -> bool:
-        return fold(self._find.value) in fold(f"{row['name']} {row['sight'].replace('_', ' ')} {row['activity']}")
+    def _matches(self, row: AgentRow) -> bool:
+        return fold(self._find.value) in fold(f"{row['name']} {wording.in_words(row['sight'])} {row['activity']}")
 
     def _draw_agents(self, now: float) -> None:
-        agents, table = self.agents, tables.AgentTable(self._rows, self.feed.latest.glimpses, now, self._scale)
+        agents, table = self.agents, AgentTable(self._rows, self.poller.latest.worker_views, now, self._scale)
         names = [name for name, row in self._rows.items() if name == agents.selected or self._matches(row)]
         agents.show(names, table.heading, table.line, "No agent matches.", self.page == "terminal")
         agents.styles.max_height = max(len(names), 1) + 1
         if names and not self._has_selected:
-            self._has_selected, troubled = True, self.cards.card and self.cards.card["agent"]
+            self._has_selected = True
+            troubled = self.cards.card["agent"] if self.cards.card else None
             agents.select(troubled if troubled in names else names[0])
 
     def _draw_preview(self, now: float) -> None:
         name = self.agents.selected
-        glimpse = self.feed.latest.glimpses.get(name, Glimpse())
-        self._preview.show(glimpse.screen)
+        view = self.poller.latest.worker_views.get(name, WorkerView())
+        self._preview.show(view.screen)
         if not name:
             caption = "No agent is selected"
-        elif now > glimpse.good_until:
-            caption = f"NOT LIVE: {name}, {tables.age(glimpse.at, now)} ago" if glimpse.at else f"{name}: no screen"
+        elif now > view.good_until:
+            caption = f"NOT LIVE: {name}, {wording.age(view.at, now)} ago" if view.at else f"{name}: no screen"
         else:
-            caption = ": ".join(filter(None, (name, tables.note(self._rows[name]))))
-        self._words["caption"].say(one_line(caption))
+            caption = ": ".join(filter(None, (name, wording.row_note(self._rows[name], reason_in_words=True))))
+        self._labels["caption"].show_text(one_line(caption))
 
     def _draw_listing(self) -> None:
-        snapshot, kind = self.feed.latest, tables.LISTINGS[self.page]
+        snapshot, kind = self.poller.latest, LISTINGS[self.page]
         fetched, was_empty = snapshot.page == self.page, not self.listing.keys
         self._records = records = {kind.key(record): record for record in snapshot.listing} if fetched else {}
         empty = snapshot.listing_failure or kind.empty if fetched else ""
         self.listing.show(list(records), kind.heading, lambda key, width: kind.line(records[key], width), empty)
         if was_empty:
             self.listing.step(0)
-        self._words["caption"].say(one_line(records.get(self.listing.selected, {}).get("why") or ""))
+        selected = records.get(self.listing.selected)
+        self._labels["caption"].show_text(one_line(kind.caption(selected)) if selected else "")
 
-    def _state_interest(self) -> None:
+    def _report_on_screen(self) -> None:
         previewed = self.agents.selected if self.page == "terminal" else None
         names = dict.fromkeys(filter(None, (previewed, *map(str, self.agents.in_view))))
-        self.feed.want(Interest(tuple(names), previewed, self.page))
+        self.poller.set_on_screen(OnScreen(tuple(names), previewed, self.page))
 
-    def _say(self, text: str, refused: bool = False) -> None:
-        self._said_at = time.monotonic()
-        self._words["said"].set_class(refused, "refused").say(f"{'✗ ' * refused}{text}")
+    def _show_message(self, text: str, refused: bool = False) -> None:
+        self._message_at = time.monotonic()
+        self._labels["message"].set_class(refused, "refused").show_text(f"✗ {text}" if refused else text)
 
     # Moving about
 
@@ -232,7 +249,7 @@ class Dashboard(App[None]):
 
     def action_show_page(self, page: str) -> None:
         if page != self.page:
-            self.listing.keys, self.listing.selected = (), None
+            self.listing.clear()
         self.page, main = page, self.screen_stack[0]
         self._preview.display, self.listing.display = page == "terminal", page != "terminal"
         for name, tab in self._tabs.items():
@@ -243,9 +260,9 @@ class Dashboard(App[None]):
 
     def action_next_card(self, by: int) -> None:
         self.cards.turn(by, self._rows)
-        if self.cards.card and self.cards.card["agent"] in self._rows:
-            self.agents.selected = name = self.cards.card["agent"]
-            self._draw()  # which lists the agent, whatever is being looked for
+        if self.cards.card and (name := self.cards.card["agent"]) in self._rows:
+            self.agents.preselect(name)
+            self._draw()  # This lists the selected agent, even if Find would leave it out.
             self.agents.select(name)
         self._draw()
 
@@ -264,7 +281,7 @@ class Dashboard(App[None]):
         if event.input is self._find:
             found = [name for name, row in self._rows.items() if self._matches(row)]
             if self.agents.selected not in found:
-                self.agents.selected = found[0] if found else None
+                self.agents.preselect(found[0] if found else None)
             self._draw()
             self.call_after_refresh(self.agents.select, self.agents.selected)
 
@@ -273,55 +290,67 @@ class Dashboard(App[None]):
 
     def action_reset(self) -> None:
         self._find.value, self._find_bar.display = "", False
-        self._words["said"].say("")
+        self._labels["message"].show_text("")
         self.screen.remove_class("full")
         self.action_show_page("terminal")
 
     def action_help(self) -> None:
-        self.push_screen(Reader("Keys", keys.HELP))
+        self.push_screen(TextDialog("Keys", keys.HELP))
 
     def action_read_card(self) -> None:
         if card := self.cards.card:
-            self.push_screen(Reader(f"Card {card['id']}", card["text"]))
+            self.push_screen(TextDialog(f"Card {card['id']}", card["text"]))
 
     def action_read(self) -> None:
         if record := self._records.get(self.listing.selected):
-            self.push_screen(Reader(title(self.page), tables.LISTINGS[self.page].in_full(record)))
+            self.push_screen(TextDialog(title(self.page), LISTINGS[self.page].in_full(record)))
 
     # Acting
 
-    def action_card(self, verb: str) -> None:
+    def action_card(self, digit: int) -> None:
         try:
-            card = self.cards.aimed_at()
+            card, action = self.cards.aimed_at(digit)
         except UserError as refusal:
-            self._say(str(refusal), refused=True)
+            self._show_message(str(refusal), refused=True)
             return
-        if verb == "dismiss":
-            self._order(f"Dismiss card {card['id']}", lambda client: actions.dismiss(client, card["id"]))
-        elif card["agent"] in self._rows:
-            self._act("resume" if verb == "pause" and self.cards.paused else verb, card["agent"])
-        else:
-            self._say("This card is not about one agent.", refused=True)
+        number, name = card["id"], card["agent"] or ""
+        match action:
+            case CardAction.DISMISS:
+                self._start((action, number), f"Dismiss card {number}", lambda client: actions.dismiss(client, number))
+            case CardAction.SHOW_MAIL:
+                self.action_show_page("mail")
+            case CardAction.SHOW_TASKS:
+                self.action_show_page("tasks")
+            case CardAction.WAKE:
+                self._confirm_and_act("wake", name)
+            case _:
+                self._act(_CARD_VERBS[action], name)
 
     def action_agent(self, verb: str) -> None:
         if not (name := self.agents.selected):
-            self._say("No agent is selected, so nothing was done.", refused=True)
+            self._show_message("No agent is selected, so nothing was done.", refused=True)
             return
         needs_it = verb == "restart" and self._rows[name]["sight"] in ("out_of_sight", "down", "stopped")
         if verb in _ASK_FIRST and not needs_it:
-            question = Confirm(f"{title(verb)} {title(name)}?", _ASK_FIRST[verb])
-            self.push_screen(question, lambda agreed: self._act(verb, name) if agreed else None)
+            self._confirm_and_act(verb, name)
         else:
             self._act(verb, name)
+
+    def _confirm_and_act(self, verb: str, name: str) -> None:
+        def on_answer(agreed: bool | None) -> None:
+            if agreed:
+                self._act(verb, name)
+
+        self.push_screen(ConfirmDialog(f"{title(verb)} {title(name)}?", _ASK_FIRST[verb]), on_answer)
 
     def _act(self, verb: str, name: str) -> None:
         if verb == "attach":
             self._hand_over_terminal(name)
         else:
-            self._order(f"{title(verb)} {title(name)}", lambda client: _VERBS[verb](client, name))
+            self._start((verb, name), f"{title(verb)} {title(name)}", lambda client: _VERBS[verb](client, name))
 
     def _hand_over_terminal(self, name: str) -> None:
-        self.feed.want(Interest())
+        self.poller.set_on_screen(OnScreen())
         try:
             with contextlib.closing(Client(self._config)) as client, self.suspend():
                 try:  # An error that left this block would leave the dashboard suspended.
@@ -330,54 +359,58 @@ class Dashboard(App[None]):
                     ending = explain(error), True
         except SuspendNotSupported:
             ending = f"This display cannot attach. In a terminal: `inview attach {name}`", True
-        self._say(*ending)
+        self._show_message(*ending)
         self._draw()
 
     @work
-    async def _order(self, what: str, order: orders.Order) -> None:
-        if what in self._under_way:
+    async def _start(self, key: Hashable, description: str, call: ClientCall) -> None:
+        """A second press does nothing while the action with the same `key` is under way."""
+        if key in self._under_way:
             return
-        self._under_way.add(what)
-        self._say(f"{what} …")
+        self._under_way.add(key)
+        self._show_message(f"{description} …")
         try:
-            await self._carry_out(order)
+            await self._carry_out(call)
         except UserError as refusal:
-            self._say(str(refusal), refused=True)
+            self._show_message(str(refusal), refused=True)
         finally:
-            self._under_way.remove(what)
+            self._under_way.remove(key)
 
-    async def _carry_out(self, order: orders.Order) -> None:
-        self._say(await orders.carry_out(self._config, order))
-        self.feed.hurry()
+    async def _carry_out(self, call: ClientCall) -> None:
+        self._show_message(await carry_out(self._config, call))
+        self.poller.hurry()
 
-    async def _ask(
-        self, heading: str, order: Callable[[Client, str, str], str], to: str | None, text: str | None
+    # Forms
+
+    async def _open_form(
+        self, key: Hashable, heading: str, act: Callable[[Client, str, str], str], to: str | None, label: str | None
     ) -> None:
-        async def submit(to: str, text: str) -> None:
-            await self._carry_out(lambda client: order(client, to, text))
+        """Text that is refused or cancelled is kept under `key`, for when the same form is opened again."""
 
-        await self.push_screen(Form(heading, submit, list(self._rows), to, text, self._drafts))
+        async def submit(to: str, text: str) -> None:
+            await self._carry_out(lambda client: act(client, to, text))
+
+        keep_draft = partial(self._drafts.__setitem__, key)
+        draft = self._drafts.get(key, "")
+        await self.push_screen(FormDialog(heading, submit, list(self._rows), to, label, draft, keep_draft))
 
     async def action_send(self) -> None:
-        await self._ask("Send mail", orders.send, self.agents.selected or "", "Text")
+        await self._open_form("send", "Send mail", forms.send, self.agents.selected or "", "Text")
 
     async def action_add_task(self) -> None:
-        await self._ask("Add a task, for an agent or for nobody yet", orders.add_task, "", "Text")
+        await self._open_form("add", "Add a task, for an agent or for nobody yet", forms.add_task, "", "Text")
+
+    def _selected_task(self) -> TaskRecord | None:
+        return self._records.get(self.listing.selected)
 
     async def action_assign_task(self) -> None:
-        if task := self._records.get(self.listing.selected):
-
-            def assign(client: Client, to: str, _: str) -> str:
-                return actions.task(client, "assign", id=task["id"], to=client.agent(to))
-
-            await self._ask(
-                f"Give task {task['id']}: {one_line(task['text'], 50)}", assign, self.agents.selected or "", None
-            )
+        if task := self._selected_task():
+            heading = f"Give task {task['id']}: {one_line(task['text'], 50)}"
+            assign = partial(forms.assign_task, task["id"])
+            await self._open_form(("assign", task["id"]), heading, assign, self.agents.selected or "", None)
 
     async def action_finish_task(self) -> None:
-        if task := self._records.get(self.listing.selected):
-
-            def finish(client: Client, _: str, result: str) -> str:
-                return actions.task(client, "done", id=task["id"], text=result)
-
-            await self._ask(f"Finish task {task['id']}: {one_line(task['text'], 50)}", finish, None, "Result, if any")
+        if task := self._selected_task():
+            heading = f"Finish task {task['id']}: {one_line(task['text'], 50)}"
+            finish = partial(forms.finish_task, task["id"])
+            await self._open_form(("finish", task["id"]), heading, finish, None, "Result, if any")

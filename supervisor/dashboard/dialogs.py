@@ -12,10 +12,10 @@ from textual.suggester import SuggestFromList
 from textual.widgets import Input, TextArea
 
 from ...config.errors import UserError
-from .widgets import Chip, Words, literal
+from .widgets import KeyButton, PlainLabel, literal
 
 T = TypeVar("T")
-_MOST_READ = 50_000  # characters; laying out a whole megabyte would freeze the dashboard
+_MOST_CHARACTERS = 50_000  # Laying out a whole megabyte would freeze the dashboard.
 
 
 class Dialog(ModalScreen[T]):
@@ -26,7 +26,7 @@ class Dialog(ModalScreen[T]):
         border: round ansi_cyan; border-title-style: bold; background: $background;
     }
     Dialog HorizontalGroup { margin-top: 1; }
-    Dialog Chip { color: ansi_cyan; }
+    Dialog KeyButton { color: ansi_cyan; }
     Dialog VerticalScroll { height: auto; max-height: 75vh; scrollbar-size-vertical: 1; }
     Dialog Input, Dialog Input:focus { height: 3; padding: 0 1; border: round ansi_default; }
     Dialog TextArea, Dialog TextArea:focus { height: 8; border: round ansi_default; }
@@ -40,22 +40,22 @@ class Dialog(ModalScreen[T]):
         return frame
 
 
-class Reader(Dialog[None]):
+class TextDialog(Dialog[None]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("q,enter,question_mark", "dismiss")]
 
     def __init__(self, heading: str, text: str) -> None:
         super().__init__()
-        rest = len(text) - _MOST_READ
+        rest = len(text) - _MOST_CHARACTERS
         self._heading = heading
-        self._text = text if rest <= 0 else f"{text[:_MOST_READ]}\n\n… and {rest:,} more characters."
+        self._text = text if rest <= 0 else f"{text[:_MOST_CHARACTERS]}\n\n… and {rest:,} more characters."
 
     def compose(self) -> ComposeResult:
         with self.frame(self._heading):
-            yield VerticalScroll(Words(self._text))
-            yield HorizontalGroup(Chip("[Esc] Close", "screen.dismiss", "close"))
+            yield VerticalScroll(PlainLabel(self._text))
+            yield HorizontalGroup(KeyButton("[Esc] Close", "screen.dismiss", "close"))
 
 
-class Confirm(Dialog[bool]):
+class ConfirmDialog(Dialog[bool]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("y", "dismiss(True)"), Binding("n,q", "dismiss(False)")]
 
     def __init__(self, question: str, consequence: str) -> None:
@@ -64,13 +64,13 @@ class Confirm(Dialog[bool]):
 
     def compose(self) -> ComposeResult:
         with self.frame(self._question):
-            yield Words(self._consequence)
+            yield PlainLabel(self._consequence)
             yield HorizontalGroup(
-                Chip("[y] Yes", "screen.dismiss(True)", "yes"), Chip("[n] No", "screen.dismiss(False)", "no")
+                KeyButton("[y] Yes", "screen.dismiss(True)", "yes"), KeyButton("[n] No", "screen.dismiss(False)", "no")
             )
 
 
-class Form(Dialog[None]):
+class FormDialog(Dialog[None]):
     """Asks for an agent, a text or both. It stays open, with what was typed, until `submit` has succeeded."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -82,31 +82,32 @@ class Form(Dialog[None]):
         self,
         heading: str,
         submit: Callable[[str, str], Awaitable[None]],
-        names: Sequence[str] = (),
-        to: str | None = None,
-        text: str | None = None,
-        drafts: dict[str, str] | None = None,
+        names: Sequence[str],
+        to: str | None,
+        label: str | None,
+        draft: str,
+        keep_draft: Callable[[str], None],
     ) -> None:
-        """`text` labels the text box, and `to` fills the box for a name. None leaves either out."""
+        """`to` fills the box for a name, and `label` heads the box for the text. None leaves either out."""
         super().__init__()
         self._heading, self._submit, self._busy = heading, submit, False
-        self._drafts = {} if drafts is None else drafts
+        self._keep_draft = keep_draft
         self._to = Input(to or "", suggester=SuggestFromList(names, case_sensitive=False), id="to")
-        self._text = TextArea(self._drafts.get(heading, ""), highlight_cursor_line=False, id="text")
+        self._text = TextArea(draft, highlight_cursor_line=False, id="text")
         self._to.border_title, self._to.display = "Agent", to is not None
-        self._text.border_title, self._text.display = text, text is not None
-        self._refusal = Words(id="refusal")
+        self._text.border_title, self._text.display = label, label is not None
+        self._refusal = PlainLabel(id="refusal")
 
     def compose(self) -> ComposeResult:
         with self.frame(self._heading):
             yield from (self._to, self._text, self._refusal)
             with HorizontalGroup():
-                yield Chip("[Enter] OK", "screen.submit", "submit")
-                yield Chip("[Esc] Cancel", "screen.dismiss", "cancel")
+                yield KeyButton("[Enter] OK", "screen.submit", "submit")
+                yield KeyButton("[Esc] Cancel", "screen.dismiss", "cancel")
                 if self._text.display:
-                    yield Chip("[Ctrl-J] New line", "screen.new_line", "new-line")
+                    yield KeyButton("[Ctrl-J] New line", "screen.new_line", "new-line")
                 if self._text.display and self._to.display:
-                    yield Chip("[Tab] Other box", "app.focus_next", "other-box")
+                    yield KeyButton("[Tab] Other box", "app.focus_next", "other-box")
 
     def on_mount(self) -> None:
         self._text.move_cursor(self._text.document.end)
@@ -114,8 +115,8 @@ class Form(Dialog[None]):
 
     def on_text_area_changed(self) -> None:
         if not self._busy:
-            self._drafts[self._heading] = self._text.text
-            self._refusal.say("")
+            self._keep_draft(self._text.text)
+            self._refusal.show_text("")
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return not (self._busy and action == "dismiss")  # It is too late to cancel.
@@ -124,21 +125,21 @@ class Form(Dialog[None]):
         self._text.call_later(self._text.insert, "\n")
 
     def action_submit(self) -> None:
-        (self.focused or self).call_later(self._hand_in)  # after the keys that the box has yet to take
+        (self.focused or self).call_later(self._hand_in)  # The box first takes the keys that still wait for it.
 
     @work
     async def _hand_in(self) -> None:
         if self._busy:
             return
         self._busy = True
-        self._refusal.say("Waiting for the router …")
+        self._refusal.show_text("Waiting for the router …")
         try:
             await self._submit(self._to.value.strip(), self._text.text)
         except UserError as refusal:
-            self._refusal.say(f"✗ {refusal}")
-            self._drafts[self._heading] = self._text.text
+            self._refusal.show_text(f"✗ {refusal}")
+            self._keep_draft(self._text.text)
             self._busy = False
         else:
-            self._drafts.pop(self._heading, None)
+            self._keep_draft("")
             if self.is_active:
                 self.dismiss()

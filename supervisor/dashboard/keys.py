@@ -4,7 +4,7 @@ from textual.binding import Binding, BindingType
 
 from . import timeline
 
-# Keys, action, and the footer's word for it.
+# Each has its keys, its action, and the footer's word for it.
 _KEYS = (
     ("tab", "turn_page(1)", "Page"),
     ("a", "agent('attach')", "Attach"),
@@ -20,10 +20,10 @@ _KEYS = (
     ("question_mark", "help", "Help"),
     ("q", "quit", "Quit"),
     ("ctrl+c", "quit", ""),
-    ("1", "card('restart')", ""),
-    ("2", "card('attach')", ""),
-    ("3", "card('pause')", ""),
-    ("4", "card('dismiss')", ""),
+    ("1", "card(1)", ""),
+    ("2", "card(2)", ""),
+    ("3", "card(3)", ""),
+    ("4", "card(4)", ""),
     ("n", "next_card(1)", ""),
     ("N", "next_card(-1)", ""),
     ("c", "read_card", ""),
@@ -49,6 +49,7 @@ BINDINGS: list[BindingType] = [
     for keys, action, word in _KEYS
 ]
 
+# These actions work only on some pages.
 ONLY_ON = {
     "agent": ("terminal",),
     "find": ("terminal",),
@@ -58,7 +59,7 @@ ONLY_ON = {
 }
 
 HELP = f"""\
-Card      1 Restart & Continue   2 Attach   3 Pause or Resume
+Card      1 2 what its buttons say   3 Pause or Resume
           4 Dismiss   n, N next and previous card   c read it all
 Agent     a Attach   r Restart & Continue   p Pause   u Resume
           x Stop   w Wake   / find by name, sight or activity

@@ -11,9 +11,9 @@ from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
-from .tables import Line, cell
+from .cells import Line, cell
 
-_MARGIN = 2  # for the selection's mark
+_MARGIN = 2  # The selection's mark goes here.
 
 
 class Picker(ScrollView, can_focus=False):
@@ -65,6 +65,13 @@ class Picker(ScrollView, can_focus=False):
             self._redraw()
             self.post_message(self.Moved())
 
+    def preselect(self, key: Hashable | None) -> None:
+        """Select a key that the next `show` is going to list."""
+        self.selected = key
+
+    def clear(self) -> None:
+        self.keys, self.selected = (), None
+
     def step(self, lines: int) -> None:
         if self.keys:
             index = self.scroll_offset.y if self.selected is None else self.keys.index(self.selected) + lines
@@ -82,7 +89,9 @@ class Picker(ScrollView, can_focus=False):
                 self.refresh(Region(0, y, self.size.width, 1))
 
     def _compose_line(self, y: int) -> Line:
-        width = self.size.width - _MARGIN - 2 * self.show_vertical_scrollbar  # Its thumb looks like a timeline's marks.
+        width = self.size.width - _MARGIN
+        if self.show_vertical_scrollbar:  # Its thumb looks like a timeline's marks, so they are kept apart.
+            width -= 2
         index = self.scroll_offset.y + y - 1
         if y == 0:
             return list(Segment.apply_style([Segment("  "), *self._heading(width)], Style(dim=True)))

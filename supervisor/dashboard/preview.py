@@ -8,7 +8,7 @@ from textual.widget import Widget
 
 
 def excerpt(screen: str, height: int) -> list[Text]:
-    """The end of the screen. Full-screen engines leave a gulf above their input box, which goes first."""
+    """The end of the screen. Full-screen engines leave many blank lines, which are dropped first."""
     lines = list(Text.from_ansi(screen).split("\n"))
     while lines and not lines[-1].plain.strip():
         lines.pop()

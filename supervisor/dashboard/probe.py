@@ -16,7 +16,7 @@ _ANSWER_TIMEOUT = 0.15  # A later answer is taken in the next round.
 
 
 @dataclass(frozen=True)
-class Glimpse:
+class WorkerView:
     """What a worker last said. `at` is in seconds since the epoch."""
 
     at: float = 0
@@ -29,9 +29,9 @@ class Glimpse:
         return self.at + ASK_EVERY + LEASE
 
 
-class Probe:
+class WorkerProbe:
     def __init__(self) -> None:
-        self.glimpses: dict[str, Glimpse] = {}
+        self.worker_views: dict[str, WorkerView] = {}
         self._asked_at: dict[str, float] = {}
         self._link: Link | None = None
         self._requests: PendingRequests | None = None
@@ -54,9 +54,9 @@ class Probe:
         """A reply may be read long after it was sent, so it is dated by its request and never looks too new."""
         if not isinstance(reply, Inspection):
             return
-        known = self.glimpses.get(name, Glimpse())
+        known = self.worker_views.get(name, WorkerView())
         at = max(known.at, asked_at)
-        self.glimpses[name] = Glimpse(
+        self.worker_views[name] = WorkerView(
             at,
             timeline.merge(known.output_at, reply.output_at, at),
             timeline.merge(known.hooks_at, reply.hooks_at, at),

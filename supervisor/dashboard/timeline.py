@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 HOOK, OUTPUT, UNSEEN, QUIET, UNKNOWN = "▆", "▂", "!", "·", " "
-SCALES = (5, 10, 1, 2)  # seconds to a cell, in the order that the zoom key takes them
+SCALES = (5, 10, 1, 2)  # These are the seconds in a cell, in the order that the zoom key takes them.
 MOST_CELLS = 60
 KEPT = MOST_CELLS * max(SCALES)  # Workers remember no more than this for a busy terminal.
 

@@ -21,7 +21,8 @@ from ...workers.mail.delivery import ECHO_TIMEOUT, FIRST_RETRY
 from ...workers.mock.server import MockModel
 from ..bus.messages import Inspection
 from ..client import actions, team_control
-from ..client.client import Client, Json
+from ..client.client import Client
+from ..client.status import AgentRow
 from .isolation import Scratch
 
 NAME = "trial"
@@ -76,9 +77,9 @@ class Trial(contextlib.ExitStack):
             self.push(stack.pop_all())
         return self
 
-    def _config_entry(self, rehearsal: Rehearsal) -> Json:
+    def _config_entry(self, rehearsal: Rehearsal) -> dict[str, Any]:
         agent, preset = self._agent, built_in_preset(self._agent.engine)
-        entry: Json = preset | {
+        entry: dict[str, Any] = preset | {
             "command": list(agent.command),
             "args": [*agent.args, *rehearsal.args],
             "env": preset.get("env", {}) | agent.env | rehearsal.env,
@@ -113,7 +114,7 @@ class Trial(contextlib.ExitStack):
         return list(make_engine(team, NAME, "", None).mail_folder().glob("*"))
 
     @property
-    def row(self) -> Json:
+    def row(self) -> AgentRow:
         return self.client.row(NAME)
 
     def shows(self, holds: Callable[[Inspection], object]) -> bool:
@@ -138,7 +139,7 @@ class Trial(contextlib.ExitStack):
                 raise Stuck(f"Doctor waited {span(timeout)}.{self._describe_screen()}")
             time.sleep(0.05)
 
-    def _trouble(self, row: Json, unchanged_for: float) -> str | None:
+    def _trouble(self, row: AgentRow, unchanged_for: float) -> str | None:
         if row["sight"] in ("down", "stopped") and row["detail"]:
             return row["detail"]
         if row["sight"] == "out_of_sight" and (inspection := actions.inspect(self.client, NAME)):

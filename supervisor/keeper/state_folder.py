@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 
 from ... import hookshim
-from ...config.paths import Paths, replace_file, replace_link, signpost
+from ...config.paths import Paths, replace_file, replace_link, running_team_link
 from ...config.team import Team
 
 _SHORT = 50  # leaves room for our own folder and socket names within 103 bytes
@@ -69,14 +69,14 @@ def publish(paths: Paths, team: Team) -> None:
     replace_file(paths.team, msgspec.json.encode(team))
     replace_link(paths.config_link, team.config)
     with contextlib.suppress(OSError):  # Without it, commands read the config file instead.
-        os.makedirs(os.path.dirname(signpost(team.config)), 0o700, exist_ok=True)
-        replace_link(signpost(team.config), paths.state)
+        os.makedirs(os.path.dirname(running_team_link(team.config)), 0o700, exist_ok=True)
+        replace_link(running_team_link(team.config), paths.state)
 
 
 def clear(paths: Paths) -> None:
     if folder := _own_socket_folder(paths):
         shutil.rmtree(folder, ignore_errors=True)
     with contextlib.suppress(OSError):
-        os.unlink(signpost(os.readlink(paths.config_link)))
+        os.unlink(running_team_link(os.readlink(paths.config_link)))
     for path in (paths.sockets_link, paths.stopped, paths.table):
         Path(path).unlink(missing_ok=True)

@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from inview.supervisor.attach.relay import DETACH, Inward, Outward
+from inview.supervisor.attach.input_sorter import DETACH, InputSorter
+from inview.supervisor.attach.output_filter import OutputFilter
 from inview.supervisor.client import actions
 from inview.workers.terminal.emulator import Terminal
 from inview.workers.terminal.protocol import KEYS, REPORTS
@@ -35,13 +36,13 @@ def cut(data, size):
 
 @given(st.lists(st.sampled_from(QUESTIONS + DRAWING)), st.integers(1, 40))
 def test_questions_are_held_back_and_drawing_passes_however_it_is_cut(pieces, size):
-    outward = Outward()
+    outward = OutputFilter()
     shown = b"".join(map(outward.filter, cut(b"".join(pieces), size)))
     assert shown == b"".join(piece for piece in pieces if piece in DRAWING)
 
 
 def test_what_an_engine_sets_is_undone():
-    outward, screen = Outward(), pyghostty.Terminal()
+    outward, screen = OutputFilter(), pyghostty.Terminal()
     snapshot = ScreenSnapshot(screen)
     screen.feed(outward.filter(b"kept\r\n" * 50 + b"\x1b[3J" + SETTINGS + b"\x1b[31m\x1b[2;3r\x1b(0\x1b]0;cut sh"))
     assert snapshot.alternate
@@ -52,7 +53,7 @@ def test_what_an_engine_sets_is_undone():
 
 
 def sort(chunks, paste_marks=True):
-    inward = Inward()
+    inward = InputSorter()
     pieces = [piece for chunk in chunks for piece in inward.sort(chunk, paste_marks)] + inward.give_up()
     return {kind: b"".join(body for other, body in pieces if other == kind) for kind, _ in pieces}
 

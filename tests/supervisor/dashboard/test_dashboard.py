@@ -13,7 +13,7 @@ import pytest
 
 from inview.supervisor.client import actions
 from inview.supervisor.client.client import Client
-from inview.supervisor.dashboard import cards, preview, timeline
+from inview.supervisor.dashboard import card_panel, preview, timeline
 from inview.supervisor.dashboard.app import Dashboard
 from inview.workers.terminal.emulator import Terminal
 from support.crew import INVIEW, WAIT_TIMEOUT, fake, until
@@ -64,7 +64,7 @@ async def watching(crew, size=(80, 24)):
 
 @pytest.fixture(autouse=True)
 def no_settling(monkeypatch):
-    monkeypatch.setattr(cards, "SETTLE", 0)
+    monkeypatch.setattr(card_panel, "SETTLE", 0)
 
 
 def blind(crew, name):
@@ -113,11 +113,36 @@ async def test_a_card_is_dealt_with_by_key_and_by_mouse(crew):
 
 
 @piloted
+async def test_each_kind_of_card_has_its_own_actions(crew, monkeypatch):
+    crew.write({"kelly": fake()})
+    status = crew.client.status() | {"running": True, "stale": False}
+    status["agents"][0] |= {"sight": "in_sight", "pid": 1, "faults": ["It failed."]}
+    kinds = ("waiting_at_dialog", "mail_waiting", "mail_held")
+    status["cards"] = [
+        {"id": n, "agent": "kelly", "kind": kind, "text": "Text.", "opened_at": 0} for n, kind in enumerate(kinds)
+    ]
+    monkeypatch.setattr(Client, "status", lambda client: status)
+    async with watching(crew, (240, 30)) as owner:
+        await owner.sees(r"\[1\] Attach +\[3\] Pause +\[4\] Dismiss")
+        await owner.sees("kelly .*1 fault in inview, see `inview why kelly`")
+        await owner.press("1")
+        await owner.sees("This display cannot attach")
+        await owner.press("2")
+        await owner.sees("This card has no action 2")
+        await owner.press("n", "2")
+        await owner.sees("Wake Kelly?")
+        await owner.press("n")
+        await owner.loses("Wake Kelly?")
+        await owner.press("n", "1")
+        await owner.sees("There is no mail")
+
+
+@piloted
 async def test_a_key_acts_on_what_the_owner_was_looking_at(crew, monkeypatch):
     crew.up({"ann": fake(), "bob": fake(), "cy": fake()}, **QUICK)
     clock = types.SimpleNamespace(monotonic=lambda: 100)
-    monkeypatch.setattr(cards, "time", clock)
-    monkeypatch.setattr(cards, "SETTLE", 1)
+    monkeypatch.setattr(card_panel, "time", clock)
+    monkeypatch.setattr(card_panel, "SETTLE", 1)
     async with watching(crew) as owner:
         await owner.sees("▶ ann")
         await owner.press("down", "x")
@@ -246,7 +271,7 @@ async def test_a_large_team_scrolls_and_only_rows_in_view_are_asked_for(crew):
         await owner.sees("▶ a000")
         await owner.press("end")
         await owner.sees("▶ a199")
-        await owner.until(lambda: set(owner.app.feed.interest.agents) == set(re.findall(r"a\d{3}", owner.screen)))
+        await owner.until(lambda: set(owner.app.poller.on_screen.agents) == set(re.findall(r"a\d{3}", owner.screen)))
         await owner.press("slash", "1", "2", "enter")
         await owner.sees("▶ a012.*\n  a112")
         await owner.click("#agents", offset=(4, 2))

@@ -1,0 +1,86 @@
+"""Sorts what the owner's terminal sends into keys, reports and the detach key. No I/O."""
+
+import re
+
+from ...workers.terminal.protocol import KEYS, REPORTS
+
+DETACH = b"D"
+_PASTE_START, _PASTE_END = b"\x1b[200~", b"\x1b[201~"
+_INPUT = re.compile(
+    rb"""(?P<report>\x1b\[(?:[IO]|M...|<[\d;]+[Mm]|\d+;\d+;\d+M|[\d:]*;\d+:3(?:;[\d:]*)?[u~A-Z]))
+      | (?P<reply>\x1b\[(?:[?>][\d;]*(?:[cnuR]|\$y)|[\d;]+(?:[nt]|\$y))|\x1b(?:\]\d|P[>!01])[^\x07\x1b]*(?:\x07|\x1b\\))
+      | \x1b\[(?P<codes>[\d:]+);(?P<modifiers>\d{1,3})(?::[12])?(?:;[\d:]*)?u     # the kitty protocol
+      | \x1b\[27;(?P<modifiers_too>\d{1,3});(?P<code>\d+)~                        # modifyOtherKeys
+      | \x1b\[20[01]~ | [^\x1a\x1b\x1d]+ | .""",
+    re.VERBOSE | re.DOTALL,
+)
+_PART_OF_A_KEY = re.compile(
+    rb"\x1b(?:\[(?:M.{0,2}|[0-?]{0,64}\$?)|(?:\]\d|P[>!01])[^\x07\x1b]{0,256}\x1b?|[]P])?\Z", re.DOTALL
+)
+_CTRL, _LOCKS = 4, 64 | 128
+_WITH_CTRL = {b"93": b"\x1d", b"53": b"\x1d", b"122": b"\x1a"}  # ], 5 (the same byte, for layouts with no ]), z
+
+
+def _control_code(match: re.Match[bytes]) -> bytes:
+    """The byte that a key is on a terminal with no keyboard protocol, for the few keys that matter here."""
+    modifiers = match["modifiers"] or match["modifiers_too"]
+    if not modifiers or (int(modifiers) - 1) & ~_LOCKS != _CTRL:
+        return match[0]
+    key, *alternates = (match["codes"] or match["code"]).split(b":")
+    if len(key) > 3 and len(alternates) == 2:  # A letter of another script stands for the US key in its place.
+        key = alternates[1]
+    return _WITH_CTRL.get(key, match[0])
+
+
+class InputSorter:
+    """The owner's input, sorted into keys, reports that type nothing, and the detach key."""
+
+    def __init__(self) -> None:
+        self._held = b""
+        self._in_paste = False
+
+    @property
+    def timeout(self) -> float | None:
+        """How long to wait for more before calling `give_up`. Esc alone is also the start of other keys."""
+        if self._in_paste:
+            return 2.0
+        return {b"": None, b"\x1b": 0.01}.get(self._held, 0.1)
+
+    def give_up(self) -> list[tuple[bytes, bytes]]:
+        held, self._held, self._in_paste = self._held, b"", False
+        return [(KEYS, held)] if held else []
+
+    def sort(self, data: bytes, paste_marks: bool) -> list[tuple[bytes, bytes]]:
+        """Frame kinds, or DETACH, each with its bytes. `paste_marks`: whether the engine has asked for them."""
+        data, self._held = self._held + data, b""
+        if part := _PART_OF_A_KEY.search(data):
+            data, self._held = data[: part.start()], part[0]
+        pieces: list[tuple[bytes, bytes]] = []
+        position = 0
+        while position < len(data):
+            if self._in_paste and not data.startswith(_PASTE_END, position):
+                end = data.find(_PASTE_END, position)
+                kind, piece = KEYS, data[position : end if end >= 0 else None]
+                position += len(piece)
+            else:
+                match = _INPUT.match(data, position)
+                assert match
+                kind, piece, position = self._kind(match, paste_marks), match[0], match.end()
+            if pieces and pieces[-1][0] == kind:
+                piece = pieces.pop()[1] + piece
+            if kind:
+                pieces.append((kind, piece))
+        return pieces
+
+    def _kind(self, match: re.Match[bytes], paste_marks: bool) -> bytes | None:
+        if match[0] in (_PASTE_START, _PASTE_END):
+            self._in_paste = match[0] == _PASTE_START
+            return KEYS if paste_marks else None
+        if match["report"]:
+            return REPORTS
+        code = _control_code(match)
+        # No question of the engine's reaches this terminal, so a reply is meant for some earlier program.
+        # At Ctrl-Z an engine waits for a shell to continue it, and it has none.
+        if match["reply"] or code == b"\x1a":
+            return None
+        return DETACH if code == b"\x1d" else KEYS

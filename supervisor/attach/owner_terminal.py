@@ -1,0 +1,79 @@
+"""Takes over the owner's real terminal, and gives it back as it was, whatever ends the attachment."""
+
+import contextlib
+import os
+import select
+import signal
+import socket
+import termios
+import tty
+from collections.abc import Iterator
+
+from ...workers.terminal.protocol import BRACKETED_PASTE, set_mode
+
+KEYBOARD, SCREEN = 0, 1
+_ENDING_SIGNALS = (signal.SIGTERM, signal.SIGHUP, signal.SIGINT, signal.SIGQUIT)
+_PUSH_TITLE, _POP_TITLE = b"\x1b[22;0t", b"\x1b[23;0t"
+
+
+class Signalled(BaseException):
+    pass
+
+
+@contextlib.contextmanager
+def catch_signals() -> Iterator[socket.socket]:
+    """Yields a socket that is readable after a resize. A signal to end takes effect once the body has unwound."""
+
+    def end(number: int, _: object) -> None:
+        raise Signalled(number)
+
+    reader, writer = socket.socketpair()
+    writer.setblocking(False)
+
+    def on_resize(*_: object) -> None:
+        with contextlib.suppress(BlockingIOError):
+            writer.send(b".")
+
+    handlers = dict.fromkeys(_ENDING_SIGNALS, end) | {signal.SIGWINCH: on_resize, signal.SIGTSTP: signal.SIG_IGN}
+    with reader, writer:
+        before = {number: signal.signal(number, handler) for number, handler in handlers.items()}
+        try:
+            try:
+                yield reader
+            finally:
+                for number, handler in before.items():
+                    signal.signal(number, handler)
+        except Signalled as signalled:
+            signal.raise_signal(signalled.args[0])
+            raise SystemExit(128 + signalled.args[0]) from None
+
+
+@contextlib.contextmanager
+def raw_terminal() -> Iterator[None]:
+    before = termios.tcgetattr(KEYBOARD)
+    try:
+        tty.setraw(KEYBOARD, termios.TCSADRAIN)
+        write_screen(_PUSH_TITLE + set_mode(BRACKETED_PASTE, True))
+        yield
+    finally:
+        try:
+            write_screen(set_mode(BRACKETED_PASTE, False) + _POP_TITLE)
+        finally:
+            with contextlib.suppress(termios.error):
+                termios.tcsetattr(KEYBOARD, termios.TCSAFLUSH, before)  # Mouse reports must not reach the shell.
+
+
+def write_screen(data: bytes) -> None:
+    rest = memoryview(data)
+    while rest:
+        try:
+            rest = rest[os.write(SCREEN, rest) :]
+        except BlockingIOError:
+            select.select([], [SCREEN], [])
+        except OSError:  # The terminal has gone, which reading from it shows.
+            return
+
+
+def screen_size() -> tuple[int, int]:
+    columns, rows = os.get_terminal_size(SCREEN)
+    return columns or 80, rows or 24

@@ -1,0 +1,131 @@
+"""A team's status, read from the watchdog's table file and the locks. The keys are the ones that `--json` prints.
+
+`inview status` must start fast, so the types are TypedDicts, and nothing here imports msgspec, ZeroMQ, YAML or SQLite.
+"""
+
+import json
+import os
+import time
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Literal, NotRequired, TypedDict
+
+from ...config.names import SERVICES
+from ...config.paths import Paths
+from ..bus import LEASE
+from ..process import locks
+from ..storage.records import CardRecord
+from .find_state import anything_runs
+
+if TYPE_CHECKING:
+    from ..bus.messages import Activity, Reason, Sight
+
+    ShownSight = Sight | Literal["unknown"]
+
+
+class MailCounts(TypedDict):
+    queued: int
+    held: int
+
+
+class UsageCounts(TypedDict):
+    tokens: int
+    cost: float
+    unpriced: list[str]
+
+
+class AgentRow(TypedDict):
+    """`bus.messages.Row` explains the fields."""
+
+    name: str
+    sight: "ShownSight"
+    reason: "Reason | None"
+    activity: "Activity"
+    pid: int | None
+    worker_pid: int | None
+    last_hook_at: float | None
+    run: str
+    away: NotRequired[bool]  # Only a row from the watchdog has it.
+    detail: str | None
+    mail: MailCounts
+    mail_wait: str | None
+    usage: UsageCounts
+    sandboxed: bool
+    outdated: bool
+    faults: list[str]
+
+
+class ServiceRow(TypedDict):
+    name: str
+    pid: int | None
+
+
+class DestinationRow(TypedDict):
+    name: str
+    error: str | None
+    waiting: int
+
+
+class TeamStatus(TypedDict):
+    agents: list[AgentRow]
+    services: list[ServiceRow]
+    cards: list[CardRecord]
+    notify: list[DestinationRow]
+    stale: bool  # The watchdog is dead, or has not renewed its table.
+    disk: str | None  # A full disk is the likely cause of that.
+    running: bool
+
+
+def pid_of(paths: Paths, name: str) -> int | None:
+    holder = locks.holder(paths.lock(name))
+    return holder.pid if holder else None
+
+
+def read_status(paths: Paths, agent_names: Callable[[], list[str]]) -> TeamStatus:
+    """`agent_names` may be slow, and is called only when there is no table to show."""
+    services = [ServiceRow(name=name, pid=pid_of(paths, name)) for name in SERVICES]
+    running = any(service["pid"] for service in services) or anything_runs(paths)
+    table: dict[str, Any]
+    try:
+        with open(paths.table, "rb") as file:
+            table, age = json.load(file), time.time() - os.fstat(file.fileno()).st_mtime
+    except (OSError, ValueError):
+        table, age = {}, 0
+    stale = not table or age > LEASE or not pid_of(paths, "watchdog")
+    if not table or not running:
+        table = {"agents": [blank_row(name, "unknown" if running else "stopped") for name in agent_names()]}
+    for row in table["agents"]:
+        row.setdefault("faults", [])  # During an upgrade, the table may be an older watchdog's.
+    return {
+        "agents": [as_stale(row) for row in table["agents"]] if stale else table["agents"],
+        "services": services,
+        "cards": table.get("cards", []),
+        "notify": table.get("notify", []),
+        "stale": stale,
+        "disk": paths.disk_trouble() if stale and running else None,
+        "running": running,
+    }
+
+
+def as_stale(row: AgentRow) -> AgentRow:
+    """When data is stale, keep its alarms but show `in_sight` as `unknown`."""
+    return {**row, "sight": "unknown"} if row["sight"] == "in_sight" else row
+
+
+def blank_row(name: str, sight: "ShownSight") -> AgentRow:
+    return {
+        "name": name,
+        "sight": sight,
+        "reason": None,
+        "activity": "unknown",
+        "pid": None,
+        "worker_pid": None,
+        "last_hook_at": None,
+        "run": "",
+        "detail": None,
+        "mail": {"queued": 0, "held": 0},
+        "mail_wait": None,
+        "usage": {"tokens": 0, "cost": 0, "unpriced": []},
+        "sandboxed": False,
+        "outdated": False,
+        "faults": [],
+    }

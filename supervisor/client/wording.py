@@ -1,0 +1,69 @@
+"""The words that the command line and the dashboard share, so that the two cannot disagree."""
+
+import time
+from typing import TYPE_CHECKING
+
+from ...config.names import title
+from ...config.text import count, span
+from ..storage.records import MailRecord
+from .status import AgentRow, DestinationRow, TeamStatus
+
+if TYPE_CHECKING:
+    from ..bus.messages import Accepted
+
+NOT_RUNNING = "The team is not running. Start it with `inview up`."
+_STALE = "STALE: the watchdog is not reporting, so nobody is known to be in sight and mail is held."
+
+
+def stale_warning(status: TeamStatus) -> str | None:
+    """Why the status of a running team cannot be believed."""
+    if not (status["running"] and status["stale"]):
+        return None
+    return f"{_STALE} {status['disk']}" if status["disk"] else _STALE
+
+
+def in_words(code: str) -> str:
+    return code.replace("_", " ")
+
+
+def row_note(row: AgentRow, reason_in_words: bool = False) -> str:
+    """What a row's columns leave out. The command line keeps codes as `--json` spells them."""
+    parts = []
+    if reason := row["reason"]:
+        parts.append(in_words(reason) if reason_in_words else reason)
+    if row["detail"]:
+        parts.append(row["detail"])
+    if row["faults"]:
+        parts.append(f"{count(len(row['faults']), 'fault')} in inview, see `inview why {row['name']}`")
+    if row["mail_wait"]:
+        parts.append(f"mail waits: {row['mail_wait']}")
+    if row["outdated"]:
+        parts.append("older build, replaced when idle")
+    return "; ".join(parts)
+
+
+def last_hook(row: AgentRow, now: float, suffix: str = "") -> str:
+    """The age of an agent's last hook, with `suffix` after it."""
+    if row["sight"] == "unwatched":
+        return "-"
+    return "never" if row["last_hook_at"] is None else age(row["last_hook_at"], now) + suffix
+
+
+def cannot_notify(destination: DestinationRow) -> str:
+    return f"Cannot notify {destination['name']}: {destination['error']}."
+
+
+def mail_sent(sent: "Accepted") -> str:
+    return f"Mail {sent.id} to {title(sent.to)} is {sent.state}: {sent.why}."
+
+
+def mail_state(mail: MailRecord) -> str:
+    return f"{mail['state']} to {mail['forwarded_to']}" if mail["forwarded_to"] else mail["state"]
+
+
+def age(moment: float, now: float) -> str:
+    return span(round(max(now - moment, 0)))
+
+
+def clock(moment: float, with_day: bool = False) -> str:
+    return time.strftime("%b %d %H:%M:%S" if with_day else "%H:%M:%S", time.localtime(moment))
