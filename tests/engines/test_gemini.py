@@ -166,3 +166,14 @@ def test_the_usage_limit_dialog_is_left_open_and_the_card_has_its_reset_time(sta
     crew.card("limited", saying=time.strftime("at %H:%M", time.localtime(resets_at + 60)))
     assert crew.state_of(crew.send("kelly", "After the limit.")) == "held"
     assert "Keep trying" in kelly.screen
+
+
+def test_a_latin_1_byte_in_its_settings_is_no_trouble(stage, crew):
+    kelly = stage.cast()
+    for file in (change_settings(kelly.place.home), change_settings(kelly.folder)):
+        file.write_bytes(b"// caf\xe9\r\n" + file.read_bytes())
+    stage.up()
+    crew.delivered(crew.send("kelly", "Good morning."))
+    kelly.reaches(activity="idle")
+    assert not kelly.row["faults"]
+    assert not crew.cards()

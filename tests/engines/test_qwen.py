@@ -74,3 +74,27 @@ def test_mail_is_not_typed_into_the_sign_in_dialog(stage, crew):
     number = crew.send("kelly", "Behind the sign-in.")
     kelly.reaches(activity="blocked", detail="a sign-in dialog")
     throughout(2, lambda: crew.state_of(number) != "delivered" and "inview mail" not in kelly.screen)
+
+
+def test_a_latin_1_byte_in_its_settings_troubles_neither_it_nor_a_teammate(stage, crew):
+    kelly = stage.cast()
+    for file in (change_settings(kelly.place.home), change_settings(kelly.folder)):
+        file.write_bytes(b"\xef\xbb\xbf// caf\xe9\r\n" + file.read_bytes())
+    stage.up({"oscar": fake(folder="oscar")})
+    pids = [crew.reaches(name, activity="idle")["pid"] for name in ("kelly", "oscar")]
+    for name in ("kelly", "oscar"):
+        crew.delivered(crew.send(name, "Good morning."))
+    kelly.reaches(activity="idle")
+    assert not any(crew.row(name)["faults"] for name in ("kelly", "oscar"))
+    assert [crew.row(name)["pid"] for name in ("kelly", "oscar")] == pids
+    assert not crew.cards()
+
+
+def test_settings_that_it_would_refuse_are_named_and_not_quoted(stage, crew):
+    kelly = stage.cast()
+    (file := change_settings(kelly.place.home)).write_text('{"key": hunter2}')
+    stage.up({"oscar": fake(folder="oscar")}, wait=False)
+    until(lambda: f"{file} is not valid JSON" in str(crew.cards()))
+    crew.delivered(crew.send("oscar", "Good morning."))
+    assert "hunter2" not in str(crew.cards()) + crew.cli("why", "kelly") + crew.cli("logs", "kelly")
+    assert not crew.row("oscar")["faults"]

@@ -1,5 +1,7 @@
-"""Gemini CLI's module against recordings of version 0.72.0, with no engine running."""
+"""Gemini CLI's package against recordings of version 0.72.0, with no engine running."""
 
+import hashlib
+import io
 import json
 import os
 import shlex
@@ -12,7 +14,6 @@ from pathlib import Path
 import pytest
 
 import support
-from inview.config.errors import UserError
 from inview.config.team import Agent
 from inview.workers.engines.facts import (
     Access,
@@ -29,6 +30,7 @@ from inview.workers.engines.facts import (
     TurnEnded,
 )
 from inview.workers.engines.gemini import Gemini
+from inview.workers.engines.guard import EngineError, GuardedEngine
 from inview.workers.terminal.emulator import Terminal
 
 RECORDINGS = support.RECORDINGS / "gemini"
@@ -48,18 +50,18 @@ def owners(tmp_path):
 def make(tmp_path, owners):
     (tmp_path / "project").mkdir()
 
-    def make(*args, conversation=None):
+    def make(*args, conversation=None, env=None):
         agent = Agent(name="kelly", command=("gemini",), args=args, cwd=str(tmp_path / "project"))
         setup = Setup(
             agent=agent,
-            env={"HOME": str(owners.parent)},
+            env={"HOME": str(owners.parent), **(env or {})},
             private=tmp_path / "private",
             mail_folder=tmp_path / "mail",
             hook=(str(tmp_path / "no such shim"),),
             tools=("tools", "--serve"),
             conversation=conversation,
         )
-        return Gemini(setup)
+        return GuardedEngine(Gemini, setup)
 
     return make
 
@@ -84,7 +86,15 @@ def session(project, conversation, started, *records, name="a"):
 
 
 def hear(engine, payload):
-    return engine.heard(engine.parse(payload, ""), payload)
+    hook = engine.on_hook(*engine.parse(json.dumps(payload).encode(), ""))
+    assert not engine.faults
+    return hook
+
+
+def read(engine, record, main=True):
+    records = engine.read_line(json.dumps(record).encode(), main)
+    assert not engine.faults
+    return records
 
 
 def replay(engine, entries):
@@ -93,7 +103,7 @@ def replay(engine, entries):
         if "hook" in entry:
             hooks.append(hear(engine, entry["hook"]))
         else:
-            records += engine.read(entry["record"], entry["main"])
+            records += read(engine, entry["record"], entry["main"])
     return hooks, records
 
 
@@ -169,7 +179,7 @@ def test_the_transcript_tells_whether_a_turn_failed(make, tmp_path, last, event)
 def test_a_turn_that_goes_on_is_no_new_prompt(make):
     engine = make()
     prompt = {"hook_event_name": "BeforeAgent", "timestamp": stamp(0), "prompt": "More mail."}
-    reply = engine.tell(Hook(event=Event.TURN_END, name="AfterAgent"), "More mail.")
+    reply = engine.context_reply(Hook(event=Event.TURN_END, name="AfterAgent"), "More mail.")
     assert reply == {"decision": "block", "reason": "More mail."}
     assert [hear(engine, prompt).event for _ in range(2)] == [Event.OTHER, Event.PROMPT]
 
@@ -177,8 +187,10 @@ def test_a_turn_that_goes_on_is_no_new_prompt(make):
 @pytest.mark.parametrize("source", ["resume", "clear"])
 def test_a_start_reply_that_gemini_would_drop_goes_with_the_next(make, source):
     engine = make()
-    assert not engine.tell(hear(engine, {"hook_event_name": "SessionStart", "source": source}), "You are Kelly.")
-    replies = [engine.tell(Hook(event=Event.PROMPT, name="BeforeAgent"), "Mail.") for _ in range(2)]
+    assert not engine.context_reply(
+        hear(engine, {"hook_event_name": "SessionStart", "source": source}), "You are Kelly."
+    )
+    replies = [engine.context_reply(Hook(event=Event.PROMPT, name="BeforeAgent"), "Mail.") for _ in range(2)]
     assert [reply["hookSpecificOutput"]["additionalContext"] for reply in replies] == [
         "You are Kelly.\n\nMail.",
         "Mail.",
@@ -187,7 +199,37 @@ def test_a_start_reply_that_gemini_would_drop_goes_with_the_next(make, source):
 
 def test_equal_shell_results_are_equal_in_different_processes(make):
     results = [{"llmContent": f"Output: hi\nProcess Group PGID: {group}\n"} for group in (1, 2)]
-    assert {make().parse({"tool_response": result}, "").result for result in results} == {"Output: hi\n"}
+    assert {hear(make(), {"tool_response": result}).result for result in results} == {"Output: hi\n"}
+
+
+RESPONSE = {"id": "r", "type": "gemini", "timestamp": stamp(0), "tokens": {"input": 5, "output": 2, "cached": 0}}
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"tokens": {"prompt": 5, "output": 2, "cached": 0}},
+        {"tokens": 7},
+        {"toolCalls": {"0": {}}},
+        {"toolCalls": [{"id": "c", "name": "write_file", "args": {}, "state": "success"}]},
+    ],
+)
+def test_usage_or_calls_of_a_new_shape_are_a_fault(make, change):
+    engine = make()
+    assert only(Spent, read(engine, RESPONSE))
+    with pytest.raises(EngineError):
+        read(engine, RESPONSE | change)
+    assert engine.faults
+
+
+def test_text_of_a_new_shape_costs_no_usage(make):
+    engine = make()
+    assert only(Spent, engine.read_line(json.dumps(RESPONSE | {"content": 7}).encode(), True))
+    assert "`content`" in engine.faults[0]
+
+
+def test_a_record_of_an_unknown_type_is_skipped(make):
+    assert read(make(), {"type": "novel", "timestamp": 7, "content": 7}) == []
 
 
 # The screen
@@ -221,7 +263,7 @@ def test_screens(make, name, look, titled):
     column, row = screen["cursor"]
     title = f"\x1b]0;{screen['title']}\x07" if titled else ""
     terminal.feed((title + "\r\n".join(screen["rows"]) + f"\x1b[{row + 1};{column + 1}H").encode())
-    seen = make().look(terminal)
+    seen = make().read_screen(terminal)
     assert (seen.state, seen.box, seen.dialog) == (look.state, look.box, look.dialog)
     assert seen.owner_command == look.owner_command
     assert bool(seen.limit) == (name == "usage-limit")
@@ -230,7 +272,7 @@ def test_screens(make, name, look, titled):
 def test_the_usage_limit_dialog_tells_the_reset_time(make):
     terminal = Terminal(lambda _: None)
     terminal.feed("\r\n".join(SCREENS["usage-limit"]["rows"]).encode())
-    limit = make().look(terminal).limit
+    limit = make().read_screen(terminal).limit
     assert limit.message == "Usage limit reached for all Pro models."
     assert time.localtime(limit.resets_at)[3:5] == (9, 18)
     assert -300 <= limit.resets_at - limit.at <= 25 * 3600
@@ -240,11 +282,11 @@ def test_it_is_not_idle_until_a_resumed_history_is_loaded(make, owners):
     file = session(owners / "tmp" / "project", FIRST, -60, PROMPT)
     os.utime(file, (0, 0))
     engine, terminal = make(conversation=FIRST), Terminal(lambda _: None)
-    engine.launch()
+    engine.launch(None)
     terminal.feed("\r\n".join(SCREENS["idle"]["rows"]).encode())
-    assert engine.look(terminal).state is None
+    assert engine.read_screen(terminal).state is None
     os.utime(file, (time.time() + 1,) * 2)
-    assert engine.look(terminal).state == "idle"
+    assert engine.read_screen(terminal).state == "idle"
 
 
 # Paths
@@ -269,16 +311,32 @@ def test_it_is_not_idle_until_a_resumed_history_is_loaded(make, owners):
 )
 def test_access(make, name, arguments, access):
     engine = make("--include-directories=/more")
-    engine.launch()
+    engine.launch(None)
     assert engine.access(Call("", name, arguments)) == access
 
 
 def test_an_edit_whose_file_gemini_would_search_for_cannot_be_judged(make):
-    with pytest.raises(ValueError, match="give the full path"):
+    with pytest.raises(EngineError, match="give the full path"):
         make().access(Call("", "replace", {"file_path": "somewhere.py", "old_string": "x"}))
 
 
+@pytest.mark.parametrize("arguments", [None, {}, {"file_path": ["a"]}])
+def test_a_write_that_names_no_file_cannot_be_judged(make, arguments):
+    with pytest.raises(EngineError):
+        make().access(Call("", "write_file", arguments))
+
+
 # Starting
+
+
+def test_building_it_and_naming_its_hook_files_opens_nothing(make, monkeypatch):
+    setup = make().setup
+    with monkeypatch.context() as patch:
+        patch.setattr(io, "open", None)
+        assert Gemini.launcher_type.hook_paths(setup)
+        for name in ("stat", "lstat", "scandir"):
+            patch.setattr(os, name, None)
+        Gemini(setup)
 
 
 def test_the_owners_files_are_kept_and_left_alone(make, owners):
@@ -287,7 +345,7 @@ def test_the_owners_files_are_kept_and_left_alone(make, owners):
         write(owners / name, name)
     text = '{"mcpServers": {"theirs": {"url": "http://x/*y*/"}}, // a comment\n "policyPaths": ["~/notes"]}'
     (owners / "settings.json").write_text(text)
-    home = home_of(make().launch())
+    home = home_of(make().launch(None))
     assert [json.loads((home / name).read_text()) for name in kept] == kept
     assert json.loads((home / "settings.json").read_text())["mcpServers"] == {
         "theirs": {"url": "http://x/*y*/"},
@@ -299,39 +357,84 @@ def test_the_owners_files_are_kept_and_left_alone(make, owners):
 
 def test_a_refreshed_login_does_not_outlive_the_owners(make, owners):
     login = write(owners / "oauth_creds.json", "old")
-    own = home_of(make().launch()) / login.name
+    own = home_of(make().launch(None)) / login.name
     write(own.with_suffix(".tmp"), "refreshed").replace(own)
     login.unlink()
-    make().launch()
+    make().launch(None)
     assert not own.exists()
     write(own, "signed in at the agent's terminal")
-    make().launch()
+    make().launch(None)
     assert own.exists()
 
 
 def test_broken_settings_are_named(make, owners):
     write(owners / "settings.json").write_text("{oops")
-    with pytest.raises(UserError, match=r"settings\.json is not valid JSON"):
-        make().launch()
+    with pytest.raises(EngineError, match=r"settings\.json is not valid JSON"):
+        make().launch(None)
+
+
+@pytest.mark.parametrize("name", ["the owner", "project"])
+@pytest.mark.parametrize(
+    "content",
+    [
+        b'// caf\xe9\n{"hooksConfig": {"enabled": false}}',
+        b'{"hooksConfig": // why\r\n {"enabled": false}, "note": "caf\xe9"}\r\n',
+        b'{"hooksConfig": {"enabled": false}} /* never closed',
+        b'{"hooksConfig": {"enabled": false, "disabled": 1}, "mcpServers": null, "mcp": {"allowed": "a"}}',
+        b'{"hooksConfig": {"enabled": false}, "context": {"includeDirectories": 1}, "note": "~/%b"}' % (b"x" * 300),
+    ],
+    ids=["Latin-1", "CRLF", "open comment", "odd shapes", "long name"],
+)
+def test_settings_are_read_as_gemini_reads_them(make, tmp_path, name, content):
+    (file := write(tmp_path / name / ".gemini/settings.json")).write_bytes(content)
+    engine = make()
+    engine.launch(None)
+    assert str(file) in engine.causes()[0].finding
+    assert not engine.faults
+
+
+@pytest.mark.parametrize("name", ["the owner", "project"])
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b'/* a\n b */\n{"key": hunter2}', "line 3 column 9"),
+        (b'\xef\xbb\xbf{"key": "hunter2"}', "byte order mark"),
+        (b'["hunter2"]', "JSON object"),
+        (b'{"hunter2": NaN}', "not finite"),
+        (b"", "line 1 column 1"),
+    ],
+)
+def test_settings_that_gemini_would_refuse_are_named_and_not_quoted(make, tmp_path, name, content, cause):
+    (file := write(tmp_path / name / ".gemini/settings.json")).write_bytes(content)
+    with pytest.raises(EngineError, match=cause) as raised:
+        make().launch(None)
+    assert str(file) in str(raised.value)
+    assert "hunter2" not in str(raised.value)
+
+
+def test_a_broken_system_file_that_gemini_skips_is_no_obstacle(make, tmp_path):
+    (file := tmp_path / "system.json").write_text("{oops")
+    file.chmod(0o666)
+    make(env={"GEMINI_CLI_SYSTEM_SETTINGS_PATH": str(file)}).launch(None)
 
 
 def test_a_missing_shim_refuses_nothing(make):
-    hooks = json.loads((home_of(make().launch()) / "extensions/inview/hooks/hooks.json").read_text())["hooks"]
+    hooks = json.loads((home_of(make().launch(None)) / "extensions/inview/hooks/hooks.json").read_text())["hooks"]
     done = subprocess.run(["bash", "-c", hooks["BeforeTool"][0]["hooks"][0]["command"]], capture_output=True)
     assert (done.returncode, done.stdout, done.stderr) == (0, b"", b"")
 
 
 def test_a_list_of_extensions_gains_inviews(make):
-    assert make("-e", "none").launch().argv == ["gemini", "-e", "none", "--extensions", "inview"]
+    assert make("-e", "none").launch(None).argv == ["gemini", "-e", "none", "--extensions", "inview"]
 
 
 def test_the_owners_conversation_is_adopted(make, owners):
     file = session(owners / "tmp" / "project", FIRST, -60, PROMPT)
     session(owners / "tmp" / "project", FIRST, -30, name="0-stub")
     engine = make("--resume", "latest", "-y", conversation=FIRST)
-    launch = engine.launch()
+    launch = engine.launch(None)
     assert (launch.argv, launch.resumed) == (["gemini", "-y", "--resume", FIRST], True)
-    assert engine.transcripts(0).main.resolve() == file
+    assert engine.find_transcripts(0).main.resolve() == file
     assert shlex.split(engine.resume_command(FIRST)) == ["gemini", "--session-file", str(file)]
 
 
@@ -346,23 +449,51 @@ def test_the_owners_conversation_is_adopted(make, owners):
 )
 def test_a_conversation_with_no_turn_starts_anew(make, owners, records):
     session(owners / "tmp" / "project", FIRST, -60, *records)
-    launch = make(conversation=FIRST).launch()
+    launch = make(conversation=FIRST).launch(None)
     assert (launch.argv, launch.resumed) == (["gemini"], False)
+
+
+def test_a_conversation_in_the_agents_state_folder_is_resumed(make, tmp_path):
+    project = hashlib.sha256(bytes((tmp_path / "project").resolve())).hexdigest()[:12]
+    file = write(tmp_path / f"private/gemini-chats/{project}/session-a-{FIRST[:8]}.jsonl", {"sessionId": FIRST}, PROMPT)
+    engine = make(conversation=FIRST)
+    assert engine.launch(None).resumed
+    assert engine.find_transcripts(0).main.resolve() == file
+
+
+def test_a_history_of_an_unknown_shape_is_left_to_gemini(make, owners):
+    session(owners / "tmp" / "project", FIRST, -60, {"type": "user", "key": "p"})
+    assert make(conversation=FIRST).launch(None).resumed
+
+
+def test_half_written_files_are_read_once_they_are_whole(make):
+    engine = make()
+    (project,) = (home_of(engine.launch(None)) / "tmp").iterdir()
+    typed = [{"sessionId": FIRST, "timestamp": stamp(2), "message": "Hello"}]
+    files = {file: file.read_bytes() for file in (session(project, FIRST, 1), write(project / "logs.json", typed))}
+    for cut in (b"", b'{"sessionId": "\xc3'):
+        for file in files:
+            file.write_bytes(cut)
+        assert engine.find_transcripts(0) is None
+    for file, content in files.items():
+        file.write_bytes(content)
+    assert engine.find_transcripts(0).conversation == FIRST
+    assert not engine.faults
 
 
 def test_the_transcript_follows_clear_but_not_a_nested_engine(make):
     engine = make()
-    (project,) = (home_of(engine.launch()) / "tmp").iterdir()
-    assert engine.transcripts(0) is None
+    (project,) = (home_of(engine.launch(None)) / "tmp").iterdir()
+    assert engine.find_transcripts(0) is None
     session(project, FIRST, 1)
     typed = [{"sessionId": FIRST, "timestamp": stamp(2), "message": "Run gemini -p."}]
     os.utime(write(project / "logs.json", typed), (2, 2))
     session(project, SECOND, 3)
-    assert engine.transcripts(0).conversation == FIRST
+    assert engine.find_transcripts(0).conversation == FIRST
     write(project / "logs.json", [*typed, {"sessionId": FIRST, "timestamp": stamp(4), "message": "/clear"}])
     session(project, THIRD, 5)
     subagent = write(project / "chats" / THIRD / "helper.jsonl")
-    assert (engine.transcripts(0).conversation, engine.transcripts(0).subagents) == (THIRD, (subagent,))
+    assert (engine.find_transcripts(0).conversation, engine.find_transcripts(0).subagents) == (THIRD, (subagent,))
 
 
 @pytest.mark.parametrize(
@@ -380,7 +511,7 @@ def test_a_cause_names_its_file(make, tmp_path, name, content):
     (cause,) = make().causes()
     assert str(file) in cause.finding
     assert str(file) in cause.remedy
-    assert file in make().hook_paths()
+    assert file in Gemini.launcher_type.hook_paths(make().setup)
 
 
 def test_a_switch_that_the_project_overrides_is_no_cause(make, tmp_path, owners):

@@ -1,9 +1,11 @@
-"""Qwen Code's module against recordings of the real engine, cut down to the fields and rows that matter."""
+"""Qwen Code's package against recordings of the real engine, cut down to the fields and rows that matter."""
 
+import io
 import json
 import os
 import re
 import subprocess
+import sys
 import time
 from datetime import datetime
 from pathlib import Path
@@ -11,7 +13,6 @@ from pathlib import Path
 import pytest
 
 import support
-from inview.config.errors import UserError
 from inview.config.team import Agent
 from inview.workers.engines import qwen
 from inview.workers.engines.facts import (
@@ -26,6 +27,7 @@ from inview.workers.engines.facts import (
     Spent,
     ToolRan,
 )
+from inview.workers.engines.guard import EngineError, GuardedEngine
 from inview.workers.sight.evidence import EvidenceTracker
 from inview.workers.terminal.emulator import Terminal
 
@@ -38,14 +40,15 @@ OLD = "11111111-1111-4111-8111-111111111111"
 
 @pytest.fixture
 def make(tmp_path, monkeypatch):
-    monkeypatch.setattr(qwen, "SYSTEM", tmp_path / "system")
+    monkeypatch.setattr(qwen.paths, "SYSTEM_FOLDER", tmp_path / "system")
     for name in ("private", "project"):
         (tmp_path / name).mkdir()
 
     def make(*args, env=None, hook=("shim",), **setup):
         agent = Agent(name="kelly", command=("qwen",), cwd=str(tmp_path / "project"), args=args)
         places = {"private": tmp_path / "private", "mail_folder": tmp_path / "mail"}
-        return qwen.ENGINE(Setup(agent=agent, env={"HOME": str(tmp_path), **(env or {})}, hook=hook, **places, **setup))
+        env = {"HOME": str(tmp_path), **(env or {})}
+        return GuardedEngine(qwen.ENGINE, Setup(agent=agent, env=env, hook=hook, **places, **setup))
 
     return make
 
@@ -57,15 +60,27 @@ def write(file, content):
 
 
 def injected(engine):
-    return json.loads(Path(engine.launch().env["QWEN_CODE_SYSTEM_DEFAULTS_PATH"]).read_text())
+    return json.loads(Path(engine.launch(None).env["QWEN_CODE_SYSTEM_DEFAULTS_PATH"]).read_text())
+
+
+def hear(engine, payload):
+    hook = engine.on_hook(*engine.parse(json.dumps(payload).encode(), ""))
+    assert not engine.faults
+    return hook
+
+
+def read(engine, record, main=True):
+    records = engine.read_line(json.dumps(record).encode(), main)
+    assert not engine.faults
+    return records
 
 
 def replay(engine, hooks=True):
     for line in RUN:
         if "hook_event_name" not in line:
-            yield from engine.read(line, True)
+            yield from read(engine, line)
         elif hooks:
-            yield engine.heard(engine.parse(line, ""), line)
+            yield hear(engine, line)
 
 
 def found(engine, kind, **options):
@@ -75,21 +90,21 @@ def found(engine, kind, **options):
 def look(engine, name, titled=True):
     screen, terminal = SCREENS[name], Terminal(lambda _: None)
     column, row = screen["cursor"]
-    title = f"\x1b]2;{screen['title']}\x07" * titled
+    title = f"\x1b]2;{screen['title']}\x07" if titled else ""
     terminal.feed((title + "\r\n".join(screen["rows"]) + f"\x1b[{row + 1};{column + 1}H").encode())
-    return engine.look(terminal)
+    return engine.read_screen(terminal)
 
 
 def test_a_healthy_run_has_no_unmatched_record_at_any_moment(make):
     engine = make()
-    ledger = EvidenceTracker(engine.setup.agent)
+    evidence = EvidenceTracker(engine.setup.agent)
     for fact in replay(engine):
         if isinstance(fact, Hook):
-            ledger.on_hook(fact, 0, 0)
+            evidence.on_hook(fact, 0, 0)
         else:
-            ledger.witness(fact, 0)
-        assert not ledger.has_misses, fact
-    assert ledger.witness_proven
+            evidence.on_record(fact, 0)
+        assert not evidence.has_misses, fact
+    assert evidence.witness_proven
 
 
 def test_with_no_hooks_every_typed_turn_and_every_tool_that_ran_still_needs_one(make):
@@ -120,7 +135,7 @@ def test_a_spent_quota_is_a_usage_limit_with_its_reset(make):
     reset = datetime.fromisoformat("2027-01-02T10:00:00Z").timestamp()
     errors = [(error.usage_limit, error.resets_at) for error in found(make(), ApiError)]
     assert errors == [(False, None), (True, reset)]
-    assert qwen._reset_time("It will reset at 01-02 10:00:00 UTC.", reset - 4 * 86400) == reset
+    assert qwen.transcript._reset_time("It will reset at 01-02 10:00:00 UTC.", reset - 4 * 86400) == reset
 
 
 @pytest.mark.parametrize("titled", [True, False])
@@ -158,8 +173,8 @@ def test_the_machines_defaults_are_kept_and_another_agents_hooks_are_not(make, t
     assert [group["hooks"][0]["command"].split()[0] for group in settings["hooks"]["Stop"]] == ["audit", "shim"]
     assert settings["mcpServers"]["inview"]["args"] == ["-c", "exec tools"]
     write(tmp_path / "system/system-defaults.json", "{")
-    with pytest.raises(UserError, match=r"system-defaults\.json"):
-        make().launch()
+    with pytest.raises(EngineError, match=r"system-defaults\.json"):
+        make().launch(None)
 
 
 def test_a_path_in_the_hook_survives_the_engines_expansion_of_variables(make):
@@ -171,21 +186,21 @@ def test_a_path_in_the_hook_survives_the_engines_expansion_of_variables(make):
 
 def test_only_a_conversation_with_a_turn_is_resumed(make, tmp_path):
     write(tmp_path / ".qwen/settings.json", {"advanced": {"runtimeOutputDir": "~/runs"}})
-    launch = make("--continue", "--yolo", conversation=OLD).launch()
+    launch = make("--continue", "--yolo", conversation=OLD).launch(None)
     assert (launch.argv, launch.resumed, launch.conversation) == (["qwen", "--yolo"], False, None)
     project = re.sub(r"[^a-zA-Z0-9]", "-", str(tmp_path.resolve() / "project"))
     write(tmp_path / f"runs/projects/{project}/chats/{OLD}.jsonl", {"type": "user"})
-    launch = make("--session-id", OLD, "--yolo", conversation=OLD).launch()
+    launch = make("--session-id", OLD, "--yolo", conversation=OLD).launch(None)
     assert (launch.argv, launch.resumed, launch.conversation) == (["qwen", f"--resume={OLD}", "--yolo"], True, OLD)
-    assert make("--continue").launch().resumed
+    assert make("--continue").launch(None).resumed
 
 
 def test_an_entry_that_an_earlier_process_left_names_no_conversation(make, tmp_path):
     engine, entry = make(), tmp_path / f".qwen/sessions/{os.getpid()}.json"
     write(entry, {"sessionId": OLD, "startedAt": 1000})
-    assert engine.transcripts(os.getpid()) is None
+    assert engine.find_transcripts(os.getpid()) is None
     write(entry, {"sessionId": OLD, "startedAt": (time.time() + 1) * 1000})
-    assert engine.transcripts(os.getpid()).main.name == f"{OLD}.jsonl"
+    assert engine.find_transcripts(os.getpid()).main.name == f"{OLD}.jsonl"
 
 
 def test_causes_name_the_switch_that_is_in_force(make, tmp_path):
@@ -216,5 +231,113 @@ def test_causes_name_the_switch_that_is_in_force(make, tmp_path):
 )
 def test_access(make, name, arguments, expected):
     engine = make("--add-dir", "/b,/c")
-    engine.launch()
+    engine.launch(None)
     assert engine.access(Call("key", name, arguments)) == expected
+
+
+def test_building_it_and_naming_its_hook_files_opens_nothing(make, monkeypatch):
+    setup = make().setup
+    with monkeypatch.context() as patch:
+        patch.setattr(io, "open", None)
+        assert qwen.ENGINE.launcher_type.hook_paths(setup)
+        for name in ("stat", "lstat", "scandir"):
+            patch.setattr(os, name, None)
+        qwen.ENGINE(setup)
+
+
+@pytest.mark.parametrize("arguments", [None, {}, {"file_path": ["a"]}])
+def test_a_write_that_names_no_file_cannot_be_judged(make, arguments):
+    with pytest.raises(EngineError):
+        make().access(Call("", "write_file", arguments))
+
+
+def test_a_submodule_has_its_own_memory(make, tmp_path):
+    write(tmp_path / ".git/HEAD", "ref: refs/heads/main")
+    write(tmp_path / "project/.git", "gitdir: ../.git/modules/project")
+    assert make().scratch_paths()[-1].parent.name.endswith("-project")
+
+
+# Formats that have changed
+
+
+@pytest.mark.parametrize(
+    ("name", "field"),
+    [("api_response", "input_token_count"), ("api_response", "event.name"), ("tool_call", "execution_status")],
+)
+def test_an_event_that_lacks_its_usage_or_outcome_is_a_fault(make, name, field):
+    line = next(json.dumps(line) for line in RUN if f"qwen-code.{name}" in json.dumps(line))
+    engine = make()
+    with pytest.raises(EngineError, match=field):
+        engine.read_line(line.replace(f'"{field}"', '"renamed"').encode(), True)
+    assert engine.faults
+
+
+def test_a_record_of_an_unknown_type_is_skipped(make):
+    assert read(make(), {"type": "system", "subtype": "novel", "timestamp": 7, "systemPayload": 7}) == []
+
+
+def test_background_tasks_of_a_new_shape_cost_no_hook(make):
+    engine = make()
+    hook, _ = engine.parse(b'{"hook_event_name": "Stop", "background_tasks": ["shell"]}', "")
+    assert hook.event is Event.TURN_END
+    assert "`background_tasks`" in engine.faults[0]
+
+
+def test_a_half_written_entry_names_no_conversation(make, tmp_path):
+    engine = make()
+    write(tmp_path / f".qwen/sessions/{os.getpid()}.json", '{"sessionId": "1')
+    assert engine.find_transcripts(os.getpid()) is None
+    assert not engine.faults
+
+
+# Settings files
+
+MACHINE_AND_OWNER_FILES = ["system/system-defaults.json", ".qwen/settings.json", "system/settings.json"]
+
+
+@pytest.mark.parametrize("name", [*MACHINE_AND_OWNER_FILES, "project/.qwen/settings.json"])
+@pytest.mark.parametrize(
+    "content",
+    [
+        b'// caf\xe9\n{"disableAllHooks": true}',
+        b'\xef\xbb\xbf{"disableAllHooks": true}',
+        b'{"disableAllHooks": // why\r\n true, "note": "caf\xe9"}\r\n',
+        b'{"disableAllHooks": true, "hooks": [1], "mcpServers": 1, "context": {"includeDirectories": 1}}',
+    ],
+    ids=["Latin-1", "byte order mark", "CRLF", "odd shapes"],
+)
+def test_settings_are_read_as_qwen_reads_them(make, tmp_path, name, content):
+    (file := write(tmp_path / name, "")).write_bytes(content)
+    engine = make()
+    assert engine.scratch_paths()
+    assert "Stop" in injected(engine)["hooks"]
+    assert str(file) in engine.causes()[0].finding
+    assert not engine.faults
+
+
+@pytest.mark.parametrize("name", MACHINE_AND_OWNER_FILES)
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [(b'// caf\xe9\n{"key": hunter2}', "line 2 column 9"), (b'["hunter2"]', "JSON object"), (b"", "line 1 column 1")],
+)
+def test_settings_that_qwen_would_refuse_are_named_and_not_quoted(make, tmp_path, name, content, cause):
+    (file := write(tmp_path / name, "")).write_bytes(content)
+    with pytest.raises(EngineError, match=cause) as raised:
+        make().launch(None)
+    assert str(file) in str(raised.value)
+    assert "hunter2" not in str(raised.value)
+
+
+def test_broken_project_settings_are_left_to_qwen_unless_it_would_refuse_them(make, tmp_path):
+    write(tmp_path / "project/.qwen/settings.json", "{oops")
+    make().launch(None)
+    write(tmp_path / ".qwen/settings.json", {"tools": {"executionSandbox": {"backend": "auto"}}})
+    with pytest.raises(EngineError, match="not valid JSON"):
+        make().launch(None)
+
+
+def test_settings_are_utf_8_in_any_locale(tmp_path):
+    (file := tmp_path / "settings.json").write_bytes('{"name": "café"}'.encode())
+    script = f"from {qwen.settings.__name__} import *; print(ascii(read_settings(Path({str(file)!r}))))"
+    env = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    assert subprocess.check_output([sys.executable, "-c", script], env=env, text=True) == "{'name': 'caf\\xe9'}\n"

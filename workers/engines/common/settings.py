@@ -1,6 +1,7 @@
 """Reads and merges an engine's settings files, and words inview's hook for them."""
 
 import json
+import os
 import re
 import shlex
 from collections.abc import Sequence
@@ -36,16 +37,35 @@ def read_json(file: Path) -> Json:
     return content if isinstance(content, dict) else {}
 
 
-def read_commented_json(file: Path) -> Json:
-    """JSON with comments."""
-    text = file.read_text() if file.exists() else "{}"
+def read_commented_json(file: Path, encoding: str = "utf-8") -> Json:
+    """Read a JSON object with comments as a Node program does: a bad byte is replaced, whatever the locale.
+
+    A missing file is empty. Pass `utf-8-sig` for an engine that skips a byte order mark. Errors never quote the file.
+    """
+
+    def blank_comment(match: re.Match[str]) -> str:
+        return match[1] or re.sub(r".", " ", match[0])  # Errors then give the right line and column.
+
+    def refuse_constant(_: str) -> None:
+        raise UserError(f"{file} is not valid JSON: it has a number that is not finite")
+
+    if not os.path.exists(file):
+        return {}
+    text = file.read_bytes().decode(encoding, errors="replace")
+    text = re.sub(r'("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?(?:\*/|\Z)', blank_comment, text, flags=re.DOTALL)
+    if text.startswith("\ufeff"):
+        raise UserError(f"{file} is not valid JSON: it starts with a byte order mark")
     try:
-        return json.loads(re.sub(r'("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?\*/', r"\1", text, flags=re.DOTALL))
-    except ValueError as error:
-        raise UserError(f"{file} is not valid JSON: {error}") from error
+        settings = json.loads(text, parse_constant=refuse_constant)
+    except json.JSONDecodeError as error:
+        raise UserError(f"{file} is not valid JSON: {error}") from None
+    if not isinstance(settings, dict):
+        raise UserError(f"{file} does not hold a JSON object")
+    return settings
 
 
 def dig(value: Any, *keys: str) -> Any:
+    """The value under these nested keys, or None if the way there has another shape."""
     for key in keys:
         value = value.get(key) if isinstance(value, dict) else None
     return value

@@ -1,0 +1,47 @@
+"""Gemini CLI. Its hooks come from an extension in a home of the agent's own. See docs/engines/gemini.md."""
+
+from ..facts import Setup
+from ..interface import Engine
+from .conversations import Conversations
+from .hooks import GeminiDialect
+from .launch import GeminiLauncher
+from .mock import GeminiMockSetup
+from .paths import GeminiPaths
+from .quota import QuotaReset
+from .screen import GeminiScreenReader
+from .settings import Settings
+from .transcript import GeminiTranscriptReader
+from .turns import TurnKeys
+
+
+class Gemini(Engine):
+    product = "Gemini CLI"
+    launcher_type = GeminiLauncher
+    version_args = ("--version",)
+    reads_screen = True
+    has_transcript = True
+    has_mock = True
+    enter_delay = 0.1  # An Enter that comes sooner after a paste is taken as part of it.
+    line_limit = 990  # read_file cuts lines at 2,000 characters, and counts an emoji as two.
+    session_variables = (
+        "GEMINI_CLI",
+        "GEMINI_CLI_NO_RELAUNCH",
+        "GEMINI_CLI_WORKTREE_HANDLED",
+        "GEMINI_CWD",
+        "GEMINI_PLANS_DIR",
+        "GEMINI_PROJECT_DIR",
+        "GEMINI_SESSION_ID",
+    )
+
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        paths, turns, quota_reset = GeminiPaths(setup), TurnKeys(), QuotaReset()
+        settings, conversations = Settings(setup.agent, paths), Conversations(paths, setup.report)
+        self.launcher = GeminiLauncher(setup, paths, settings, conversations)
+        self.hooks = GeminiDialect(setup, settings, conversations, turns)
+        self.screen = GeminiScreenReader(conversations, quota_reset)
+        self.transcript = GeminiTranscriptReader(setup, conversations, turns, quota_reset)
+        self.mock = GeminiMockSetup()
+
+
+ENGINE = Gemini

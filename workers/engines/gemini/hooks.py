@@ -1,0 +1,128 @@
+"""Translates Gemini CLI's hook events, and words the replies."""
+
+import contextlib
+import os
+import re
+import time
+from collections import deque
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from ..common import standard_hooks
+from ..decoding import Payload, decode
+from ..facts import Access, Call, Event, Hook, Json, Setup
+from ..interface import HookDialect, McpRule
+from . import tools
+from .conversations import Conversations
+from .records import Kind, whole_records
+from .settings import Settings
+from .turns import TurnKeys
+
+EVENTS = {
+    "SessionStart": Event.START,
+    "BeforeAgent": Event.PROMPT,
+    "BeforeTool": Event.BEFORE_TOOL,
+    "AfterTool": Event.AFTER_TOOL,
+    "Notification": Event.DIALOG,
+    "PreCompress": Event.COMPACTING,
+    "AfterAgent": Event.TURN_END,
+}
+_TAIL_BYTES = 65536
+
+
+class GeminiPayload(standard_hooks.StandardPayload, frozen=True):
+    timestamp: datetime | None = None
+    transcript_path: str = ""
+    prompt_response: str = ""
+
+
+class _ToolResponse(Payload, frozen=True, rename="camel"):
+    llm_content: Any = None
+
+
+class GeminiDialect(HookDialect[GeminiPayload]):
+    payload_type = GeminiPayload
+    mcp_rule = McpRule("BeforeTool", "tool_name", "mcp_")
+
+    def __init__(self, setup: Setup, settings: Settings, conversations: Conversations, turns: TurnKeys) -> None:
+        self._cwd, self._report = setup.agent.cwd, setup.report
+        self._settings, self._conversations, self._turns = settings, conversations, turns
+        self._open_calls: deque[Call] = deque(maxlen=100)
+        self._continuation: str | None = None  # The last turn was told to go on with this text.
+        self._drops_start_reply = False
+        self._postponed_text = ""
+
+    def parse(self, payload: GeminiPayload, label: str) -> Hook:
+        hook = standard_hooks.parse(payload, label, EVENTS)
+        if not isinstance(hook.result, dict):
+            return hook
+        result = decode(hook.result, _ToolResponse, self._report).llm_content
+        if isinstance(result, str):
+            result = re.sub(r"\nProcess Group PGID: \d+", "", result)
+        return replace(hook, result=result)
+
+    def on_hook(self, hook: Hook, payload: GeminiPayload) -> Hook:
+        match hook.event:
+            case Event.START:
+                self._drops_start_reply = not hook.new_process
+            case Event.PROMPT:
+                hook = self._on_prompt(hook, payload)
+            case Event.TURN_END if self._has_failed(payload):
+                hook = replace(hook, event=Event.TURN_FAILED)
+            case Event.BEFORE_TOOL if hook.call:
+                self._open_calls.append(hook.call)
+            case Event.AFTER_TOOL if hook.call:
+                hook = replace(hook, call=self._close_call(hook.call))
+        return replace(hook, turn=self._turns.for_hooks)
+
+    def _on_prompt(self, hook: Hook, payload: GeminiPayload) -> Hook:
+        if hook.conversation and payload.transcript_path:  # SessionStart names the wrong file after a resume.
+            self._conversations.on_file_named(hook.conversation, Path(payload.transcript_path))
+        self._turns.on_prompt_hook(payload.timestamp.timestamp() if payload.timestamp else time.time())
+        continuation, self._continuation = self._continuation, None
+        if continuation and continuation in hook.prompt:
+            return replace(hook, event=Event.OTHER)
+        return hook
+
+    def _has_failed(self, payload: GeminiPayload) -> bool:
+        """AfterAgent fires after an API error too. Only the transcript, written just before, tells for certain."""
+        with contextlib.suppress(OSError), open(payload.transcript_path, "rb") as file:
+            file.seek(max(0, file.seek(0, os.SEEK_END) - _TAIL_BYTES))
+            for record in whole_records(reversed(file.read().splitlines())):
+                if (kind := decode(record, Kind, self._report).type) in ("gemini", "error"):
+                    return kind == "error"
+        return payload.prompt_response == "[no response text]"
+
+    def _close_call(self, call: Call) -> Call:
+        """The call as BeforeTool had it. The owner's hook or editor, or the tool itself, may have changed it since."""
+        alike = [before for before in self._open_calls if before.name == call.name]
+        if not alike:
+            return call
+        original = next((before for before in alike if before.key == call.key), alike[-1])
+        self._open_calls.remove(original)
+        return original
+
+    def access(self, call: Call) -> Access:
+        return tools.access(call, self._cwd, self._settings.workspace_folders)
+
+    def refusal(self, reason: str) -> Json:
+        return {"decision": "deny", "reason": reason}
+
+    def block_prompt(self, reason: str) -> Json:
+        return standard_hooks.block(reason)
+
+    def context_reply(self, hook: Hook, text: str, shown: str | None = None) -> Json:
+        if hook.event is Event.START and self._drops_start_reply:
+            self._postponed_text = text  # After a resume or /clear Gemini drops this reply, so the next one carries it.
+            return {}
+        if self._postponed_text:
+            text, self._postponed_text = f"{self._postponed_text}\n\n{text}", ""
+        if hook.event is Event.TURN_END:
+            self._continuation = text
+        return standard_hooks.context_reply(hook, text, shown)
+
+    def carries(self, text: str) -> bool:
+        return "<" not in text and ">" not in text
