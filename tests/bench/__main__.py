@@ -3,6 +3,7 @@
 import argparse
 import os
 import platform
+import signal
 import sys
 
 from support.builds import MissingRevision
@@ -60,4 +61,5 @@ def main(words):
 
 
 if __name__ == "__main__":
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the scratch team is taken down.
     sys.exit(main(sys.argv[1:]))

@@ -16,7 +16,7 @@ import psutil
 from support.crew import fake, until
 
 from .speed import hooks_heard, read_until
-from .tools import Figure, medians, names, own_processes, scratch_crew, timed
+from .tools import Figure, end_viewer, medians, names, own_processes, scratch_crew, timed
 
 ROUNDS = 5
 REPEATABLE = ["status", "cards", "why agent1", "logs agent1", "events", "mail", "mail agent1", "mail --json"]
@@ -108,7 +108,7 @@ def time_top(crew):
         read_until(top.child_fd, b"agent1")
         return time.perf_counter() - began
     finally:
-        top.close(force=True)
+        end_viewer(top)
 
 
 def command_figures(setup, agents, messages):

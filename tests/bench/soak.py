@@ -16,7 +16,7 @@ RESTARTED = AGENTS[-1]  # Its restarts would show a leak in the supervisor. Its 
 SAMPLES = 10
 WARM_UP_SAMPLES = 4  # Caches fill at first.
 # Growth is judged by the work done, not by the clock, so that a slow machine cannot hide a leak. It cannot be nil,
-# because each worker's bounded record of turns takes hours to fill. That comes to about half of this.
+# because each worker's bounded record of turns takes hours to fill. That comes to about 1,200 bytes.
 ALLOWED_BYTES_A_ROUND = 2000
 
 

@@ -17,7 +17,7 @@ from inview.workers.mail.delivery import WAKE_LINE
 from inview.workers.terminal.viewers import RESIZE, SIZE, frame
 from support.crew import fake, plain, until
 
-from .tools import PROGRAMS, Figure, medians, ms, names, percentile, running, scratch_crew
+from .tools import PROGRAMS, Figure, end_viewer, medians, ms, names, percentile, running, scratch_crew
 
 NODE_SHIM = """
 const fs = require("fs"), event = fs.readFileSync(0), secret = fs.readFileSync(process.argv[3], "utf8").split("\\n")[0];
@@ -219,7 +219,7 @@ def echo(setup):
                 taken.append(time.perf_counter() - began)
                 swallow(viewer.child_fd, 0.004)
         for viewer in viewers:
-            viewer.close(force=True)
+            end_viewer(viewer)
     ours, theirs = (percentile(taken, 0.99) for taken in times)
     met = ours <= theirs + 0.002
     yield Figure("Key to echo through `attach`, p99", ours, "seconds", f"tmux, {ms(theirs)}", "within 2 ms", met)

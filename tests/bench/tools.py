@@ -3,6 +3,7 @@
 import contextlib
 import math
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -76,6 +77,13 @@ def running(*command, **options):
             for member in (root, *root.children(recursive=True)):
                 with contextlib.suppress(psutil.Error):
                     member.kill()
+
+
+def end_viewer(viewer):
+    """pexpect's own `close` gives up after half a second, which a busy machine can exceed."""
+    viewer.kill(signal.SIGKILL)
+    viewer.wait()
+    viewer.close()
 
 
 def percentile(values, share):
