@@ -156,3 +156,21 @@ def test_down_leaves_no_process_or_socket_and_up_finds_the_mail(crew, supervised
     assert crew.row("oscar")["activity"] == "paused"
     crew.cli("resume", "oscar")
     crew.delivered(number)
+
+
+@pytest.mark.parametrize(("name", "kind"), [("kelly", "crash_loop"), ("router", "service_down")])
+def test_five_ends_that_nobody_asked_for_open_a_card_though_each_restart_works(crew, name, kind):
+    def kill_five_times(kill):
+        for _ in range(5):
+            assert not crew.cards()
+            kill(pid := crew.client.pid(name))
+            until(lambda pid=pid: crew.client.pid(name) not in (None, pid))
+            crew.delivered(crew.send("kelly", "It works again."))
+
+    crew.up({"kelly": fake()})
+    kill_five_times(lambda _: crew.cli("kill", name))
+    kill_five_times(lambda pid: os.kill(pid, signal.SIGKILL))
+    assert "was killed" in crew.card(kind, saying="has ended 5 times or more without being asked to")["text"]
+    crew.cli("restart", name)
+    until(lambda: not crew.client.cards())
+    assert len(crew.cards()) == 1

@@ -1,6 +1,8 @@
 """When a process is started again, and when the owner is told."""
 
-from inview.supervisor.keeper.restart_policy import Backoff
+import pytest
+
+from inview.supervisor.keeper.restart_policy import Backoff, RestartPolicy
 
 
 def test_failures_back_off_and_end_but_kills_from_outside_do_not():
@@ -10,3 +12,32 @@ def test_failures_back_off_and_end_but_kills_from_outside_do_not():
     assert not backoff.hopeless
     backoff.after(1, killed=False)
     assert backoff.hopeless
+
+
+@pytest.mark.parametrize("killed", [False, True])
+@pytest.mark.parametrize("lengths", [[2] * 5, [31] * 5, [40, 400, 4_000, 40_000, 400_000], [7200, 1, 7200, 1, 7200]])
+def test_five_ends_that_nobody_asked_for_need_the_owner_however_long_each_run_lasted(lengths, killed):
+    policy, needed = RestartPolicy(), []
+    for lived in lengths:
+        policy.on_running(lived)
+        policy.on_end(lived, killed)
+        needed.append(policy.needs_owner)
+    assert needed == [False] * 4 + [True]
+
+
+def test_kills_that_the_owner_ordered_do_not_count():
+    policy = RestartPolicy()
+    for _ in range(50):
+        policy.on_end(5, killed=True, asked_for=True)
+    assert not policy.needs_owner
+
+
+@pytest.mark.parametrize(("each", "recovery"), [(31, 300), (7200, 14_400), (400_000, 86_400)])
+def test_the_trouble_is_over_once_a_run_clearly_outlasts_those_that_ended(each, recovery):
+    policy = RestartPolicy()
+    for _ in range(5):
+        policy.on_end(each, killed=False)
+    policy.on_running(recovery - 1)
+    assert (policy.needs_owner, policy.hopeless) == (True, False)
+    policy.on_running(recovery)
+    assert not policy.needs_owner

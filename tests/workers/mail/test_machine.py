@@ -1,0 +1,148 @@
+"""The delivery state machine on its own, under any order of events."""
+
+import pytest
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule
+
+from inview.config.bridges import BRIDGES
+from inview.supervisor.bus.messages import Letter
+from inview.workers.mail import events as e
+from inview.workers.mail.delivery import ECHO_TIMEOUT, MOST_ENTERS, WAKE_LINE, Delivery
+
+
+class Box:
+    def __init__(self):
+        self.text, self.busy = "", False
+
+    def box_holds(self, line):
+        return self.text == line
+
+    def obstacle(self, now, own_line=None):
+        if self.busy:
+            return "it is working"
+        return "there is a draft" if self.text not in ("", own_line) else None
+
+
+class AnyOrder(RuleBasedStateMachine):
+    """A router that answers late or not at all, and an engine that may drop any turn."""
+
+    @initialize(bridge=st.sampled_from(["hooks", "proxy"]))
+    def start(self, bridge):
+        self.replies = BRIDGES[bridge].replies
+        self.delivery, self.box, self.now = Delivery(BRIDGES[bridge], True, 0.02), Box(), 1.0
+        self.waiting, self.sent, self.asked = [], 0, []
+        self.in_turn, self.model_had = [], []
+
+    def handle(self, event):
+        for action in self.delivery.handle(event, self.now):
+            match action:
+                case e.Claim() | e.Report():
+                    self.asked.append(action)
+                case e.HandOver(receiver, letters) if receiver(letters) and letters:
+                    self.handle(e.Taken(letters, self.now))
+                case e.WriteFile(letters):
+                    self.handle(e.Filed(letters, " ".join(str(letter.id) for letter in letters) + "."))
+                case e.TypeLine(line):
+                    assert not self.box.obstacle(self.now)
+                    self.box.text = line
+                case e.PressEnter():
+                    assert self.box.text and not self.box.busy and self.box.text != "draft"
+                    self.begin_turn()
+
+    def begin_turn(self):
+        line, self.box.text, self.box.busy = self.box.text, "", True
+        if self.replies:
+            self.handle(e.PromptSeen())
+            self.handle(e.ReplyAwaited(self.receive))
+        else:
+            self.in_turn = [line]
+            self.handle(e.RequestSeen())
+
+    def receive(self, letters):
+        if self.box.busy:
+            self.in_turn += [letter.id for letter in letters]
+        return self.box.busy
+
+    @rule()
+    def send(self):
+        self.sent += 1
+        self.waiting.append(self.sent)
+
+    @rule(seconds=st.sampled_from([0.05, 1, 400]))
+    def tick(self, seconds):
+        self.now += seconds
+        self.handle(e.Offered(tuple(self.waiting)))
+        self.handle(e.Tick(True, self.box))
+
+    @precondition(lambda self: self.box.text in ("", "draft"))
+    @rule(text=st.sampled_from(["", "draft"]))
+    def owner_types(self, text):
+        self.box.text = text
+
+    @precondition(lambda self: self.asked)
+    @rule(works=st.booleans())
+    def router_answers(self, works):
+        match self.asked.pop(0):
+            case e.Claim(skip):
+                self.handle(e.Claimed(tuple(Letter(n, "owner", "") for n in self.waiting if works and n not in skip)))
+            case e.Report(ids):
+                assert set(ids) <= set(self.model_had)
+                if works:
+                    self.waiting = [number for number in self.waiting if number not in ids]
+                self.handle(e.Reported(ids, works))
+
+    @precondition(lambda self: self.box.busy)
+    @rule(responds=st.booleans())
+    def turn_ends(self, responds):
+        shown, self.in_turn, self.box.busy = self.in_turn, [], False
+        if self.replies:
+            self.model_had += shown if responds else []
+            self.handle(e.ModelResponded() if responds else e.TurnDropped())
+            return
+        if responds:
+            self.model_had += map(int, shown[0].rstrip(".").split())
+            self.handle(e.RequestAnswered(tuple(shown)))
+        self.handle(e.RequestsEnded())
+
+    def teardown(self):
+        """Once all goes well, the model has had each letter once, in order."""
+        if not hasattr(self, "box"):
+            return
+        self.box.text = self.box.text.replace("draft", "")
+        for _ in range(20):
+            self.tick(400)
+            self.tick(0.05)
+            while self.asked:
+                self.router_answers(works=True)
+            if self.box.busy:
+                self.turn_ends(responds=True)
+        assert (self.waiting, self.model_had) == ([], list(range(1, self.sent + 1)))
+
+
+TestAnyOrder = AnyOrder.TestCase
+
+
+@pytest.fixture
+def delivery():
+    delivery = Delivery(BRIDGES["hooks"], reads_screen=True, enter_delay=0.02)
+    delivery.handle(e.Offered((1,)), 0)
+    return delivery
+
+
+def test_a_line_that_is_never_submitted_is_entered_three_times_and_then_tried_ever_more_slowly(delivery):
+    box, pressed_at = Box(), []
+    assert delivery.handle(e.Tick(True, box), 0) == [e.TypeLine(WAKE_LINE)]
+    box.text = WAKE_LINE
+    for now in range(1, 100):
+        if actions := delivery.handle(e.Tick(True, box), now):
+            assert actions == [e.PressEnter()]
+            pressed_at.append(now)
+    firsts = pressed_at[::MOST_ENTERS]
+    waits = [first - last - ECHO_TIMEOUT for first, last in zip(firsts[1:], pressed_at[2::MOST_ENTERS], strict=False)]
+    assert (pressed_at[:MOST_ENTERS], waits) == ([1, 2, 3], [10, 20, 40])
+
+
+def test_a_record_from_before_the_handover_says_nothing_of_the_mail(delivery):
+    delivery.handle(e.Taken((Letter(1, "owner", "Text."),), at=100), 0)
+    assert delivery.handle(e.ModelResponded(at=99), 0) == delivery.handle(e.TurnDropped(at=99), 0) == []
+    assert delivery.handle(e.ModelResponded(at=100), 0) == [e.Report((1,))]
