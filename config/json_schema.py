@@ -28,11 +28,15 @@ def _struct(kind: inspect.StructType) -> Schema:
     properties = {}
     for field in kind.fields:
         # A key with no value counts as left out.
-        properties[field.name] = {"anyOf": _forms(field.type) + [_NULL] * (not field.required)}
+        properties[field.name] = {"anyOf": _or_null(_forms(field.type), not field.required)}
         if isinstance(field.default, str | int | float):
             properties[field.name]["default"] = field.default
     required = [field.name for field in kind.fields if field.required]
     return {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
+
+
+def _or_null(forms: list[Any], may_be_null: bool) -> list[Any]:
+    return [*forms, _NULL] if may_be_null else forms
 
 
 def _forms(kind: inspect.Type) -> list[Schema]:
@@ -51,7 +55,7 @@ def _plain_forms(kind: inspect.Type, hints: dict[str, str]) -> list[Schema]:
         case inspect.DictType():
             value = unwrap(kind.value_type)[0]
             may_be_empty = isinstance(value, inspect.StructType) and not any(field.required for field in value.fields)
-            return [{"type": "object", "additionalProperties": {"anyOf": _forms(value) + [_NULL] * may_be_empty}}]
+            return [{"type": "object", "additionalProperties": {"anyOf": _or_null(_forms(value), may_be_empty)}}]
         case inspect.VarTupleType():
             return [{"type": "array", "items": {"anyOf": _forms(kind.item_type)}}, _TEXT]
         case inspect.LiteralType():

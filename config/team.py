@@ -26,7 +26,7 @@ class Watch(Struct, frozen=True):
     grace: Seconds = 60
     silence: Seconds = 180
     confirm: Seconds = 3
-    on_silence: OnSilence | None = None  # None: pause where the hook alone enforces `folders.write`, else warn
+    on_silence: OnSilence | None = None  # None means pause if only the hook enforces `folders.write`, or else warn.
 
     def allowed_silence(self, checked_in: bool) -> float:
         """Start-up is never held to less than `grace`."""
@@ -35,7 +35,7 @@ class Watch(Struct, frozen=True):
 
 class Folders(Struct, frozen=True):
     read: tuple[PathText, ...] = ()
-    write: tuple[PathText, ...] | None = None  # None: anywhere that is not a teammate's
+    write: tuple[PathText, ...] | None = None  # None means anywhere that is not a teammate's.
 
 
 class Caps(Struct, frozen=True):
@@ -77,9 +77,9 @@ class Agent(Struct, frozen=True, kw_only=True):
     cwd: str
     args: tuple[str, ...] = ()
     env: dict[str, str] = {}
-    folder: str | None = None  # None: it owns no folder
+    folder: str | None = None  # None means that it owns no folder.
     preset: str | None = None
-    engine: str = "generic"  # the module in workers/engines
+    engine: str = "generic"  # the package in workers/engines
     bridge: BridgeName = "none"
     proxy: Proxy | None = None  # given exactly when the bridge is the proxy
     checks_in: ChecksIn = "start"
@@ -88,7 +88,7 @@ class Agent(Struct, frozen=True, kw_only=True):
     resume: str | None = None
     sandbox: bool = True  # whether to pass folder limits to the engine's own sandbox
     watch: Watch = Watch()
-    folders: Folders | None = Folders()  # None: the folder check is off
+    folders: Folders | None = Folders()  # None turns the folder check off.
     caps: Caps = Caps()
     breaker: BreakerRules | None = BreakerRules()
 
@@ -110,7 +110,7 @@ class Team(Struct, frozen=True, kw_only=True):
     mail: MailRules = MailRules()
     caps: Caps = Caps()
     prices: dict[str, Price] = {}
-    notify: tuple[str, ...] = ()  # as written: the process that sends fills in the variables
+    notify: tuple[str, ...] = ()  # The process that sends a notification fills in their variables.
     notify_desktop: bool = True
 
 

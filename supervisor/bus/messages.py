@@ -52,14 +52,14 @@ class CardRequest(Struct, frozen=True):
     kind: CardKind
     agent: str | None
     text: str
-    ripe: bool = True  # False: too new for a card, but one that is open from before a restart stays so
+    ripe: bool = True  # If not, it is too new to open a card, but it keeps open one from before a restart.
 
 
 class Cause(Struct, frozen=True):
     """Something found that stops hooks, in whole sentences for the owner."""
 
     finding: str
-    remedy: str | None = None  # None: a restart mends it
+    remedy: str | None = None  # None means that a restart mends it.
 
 
 class Evidence(Struct, frozen=True, kw_only=True):
@@ -67,12 +67,12 @@ class Evidence(Struct, frozen=True, kw_only=True):
 
     hooks: int = 0
     tool_hooks: int = 0
-    last_hook_at: float | None = None  # since the epoch, for people; no rule reads it
-    waited: float = 0  # for the first hook, since it became due
+    last_hook_at: float | None = None  # It is since the epoch and for people to read. No rule uses it.
+    waited: float = 0  # how long the first hook has been due
     unheard: float = 0  # seconds with output and no excuse since the last hook
     missed: float | None = None  # age of the oldest work whose hook has not come
     missed_again: float | None = None  # age of the first such work that came `confirm` or more after that
-    others_arrive: bool = False  # what is missed is pre-tool hooks alone
+    others_arrive: bool = False  # Only pre-tool hooks are missing.
     bridge_error: str | None = None
 
 
@@ -105,7 +105,7 @@ class WorkerStatus(Struct, frozen=True, kw_only=True):
     run: str = ""
     worker_pid: int | None = None
     detail: str | None = None
-    outdated: bool = False  # the worker is from an older build
+    outdated: bool = False  # The worker is from an older build.
     usage: Usage = Usage()  # as stored, for an agent that is not running
 
 
@@ -151,10 +151,10 @@ class Card(Struct, kw_only=True):
     opened_at: float
     closed_at: float | None = None
     subject: str = ""  # with `kind`, what the card is about: an agent, or an engine
-    source: str = ""  # the process whose word keeps it open
+    source: str = ""  # the process that asks for it
     reason: str | None = None
     dismissed: bool = False
-    restarted: bool = False  # `on_silence: restart` has had its one try
+    restarted: bool = False  # `on_silence: restart` has had its one try.
     reopened_at: float | None = None  # when the latest relapse began
 
 
@@ -196,11 +196,11 @@ class Letter(Struct, frozen=True):
 
 
 class Send(Message, frozen=True):
-    key: str  # a repeat with the same key is the same message
+    key: str  # A repeat with the same key is the same message.
     to: str
     text: str
     reply_to: int | None = None
-    kind: Literal["mail", "prompt", "carry_on"] = "mail"  # the last two are for this agent alone, and go first
+    kind: Literal["mail", "prompt", "carry_on"] = "mail"  # The last two are for the sender, and go first.
 
 
 class Accepted(Message, frozen=True):
@@ -216,7 +216,7 @@ class Waiting(Message, frozen=True):
 
 class Claim(Message, frozen=True):
     run: str
-    skip: tuple[int, ...] = ()  # already in the agent's hands
+    skip: tuple[int, ...] = ()  # The agent has these already.
 
 
 class Letters(Message, frozen=True):
@@ -259,7 +259,7 @@ class Wake(Message, frozen=True):
 
 
 class Drill(Message, frozen=True):
-    seconds: float | None = None  # None: for the rest of the run
+    seconds: float | None = None  # None means the rest of the run.
 
 
 class Retire(Message, frozen=True):
@@ -292,7 +292,7 @@ class Inspection(Message, tag="Insight", frozen=True):
     hooks_at: tuple[int, ...] = ()  # and with a hook
     box: str | None = None  # the text in its input box
     coloured: str = ""  # the visible screen with SGR styles, if it was asked for
-    witness_proven: bool = False  # the transcript has matched a hook in this run
+    witness_proven: bool = False  # The transcript has matched a hook in this run.
 
 
 # Orders for the supervisor
@@ -303,7 +303,7 @@ class Order(Message, frozen=True):
     name: str
     fresh: bool = False
     seconds: float = 0  # how long `kill` keeps it down
-    only_run: str | None = None  # leave any other run alone
+    only_run: str | None = None  # If it is given, any other run is left alone.
     trouble: str | None = None  # what forces a worker to ask for its own restart, which then counts as a failure
 
 

@@ -13,7 +13,7 @@ from ... import hookshim
 from ...config.paths import Paths, replace_file, replace_link, running_team_link
 from ...config.team import Team
 
-_SHORT = 50  # leaves room for our own folder and socket names within 103 bytes
+_LONGEST_BASE = 50  # This leaves room for our own folder and socket names within 103 bytes.
 
 
 def make_state_dir(paths: Paths) -> None:
@@ -41,7 +41,7 @@ def make_socket_folder(paths: Paths) -> None:
         os.mkdir(os.readlink(paths.sockets_link), 0o700)
         return
     base = tempfile.gettempdir()
-    base = base if len(os.fsencode(base)) <= _SHORT else "/tmp"
+    base = base if len(os.fsencode(base)) <= _LONGEST_BASE else "/tmp"
     replace_link(paths.sockets_link, tempfile.mkdtemp(prefix="inview-", dir=base))
 
 

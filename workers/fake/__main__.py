@@ -24,7 +24,7 @@ def main() -> None:
     if options.once:
         engine.run_once()
     else:
-        engine.run(["hooks off"] * options.no_hooks + options.do)
+        engine.run(["hooks off", *options.do] if options.no_hooks else options.do)
 
 
 if __name__ == "__main__":

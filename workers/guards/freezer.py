@@ -14,7 +14,7 @@ import psutil
 
 from ...supervisor.process import tree
 
-AFTER_REPLY = 0.3  # for the engine to read a reply from a shim that has already exited
+AFTER_REPLY = 0.3  # The engine needs this long to read a reply from a shim that has already exited.
 HOOK_TIMEOUT = 0.5  # A shim that is still waiting for the frozen engine's event will never finish.
 FREEZE_TIMEOUT = 5.0
 

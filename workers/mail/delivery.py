@@ -1,6 +1,6 @@
 """Mail delivery, as one state machine: events in, actions out. It does no I/O, which is left to `runner.py`.
 
-The router decides whether mail is held (`supervisor/router/policy.py`), and offers the rest. From then on each letter
+The router decides whether mail is held (`supervisor/router/hold_rules.py`), and offers the rest. From then on each letter
 is in one of these places:
 
     offered      Claim, HandOver, Taken           -> handed over   if the bridge has replies

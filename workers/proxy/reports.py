@@ -52,7 +52,14 @@ class Used(Struct, tag=True, frozen=True):
     spent: Spent
 
 
-Report = Ready | Broken | Asked | Answered | RequestFailed | Aside | Used
+class Unreadable(Struct, tag=True, frozen=True):
+    """Some traffic was passed on, but could not be read."""
+
+    what: str
+    error: str
+
+
+Report = Unreadable | Ready | Broken | Asked | Answered | RequestFailed | Aside | Used
 
 
 def encode(message: Report | Settings) -> bytes:

@@ -34,7 +34,7 @@ def _error(status: int, message: str) -> web.Response:
     return web.json_response({"type": "error", "error": error}, status=status)
 
 
-def _way_out(upstream: URL) -> str | None:
+def _outbound_proxy(upstream: URL) -> str | None:
     """The owner's `HTTPS_PROXY`, as the engine would have used it. `trust_env` would also add keys from .netrc."""
     if upstream.host in _LOOPBACK or urllib.request.proxy_bypass(upstream.host or ""):
         return None
@@ -45,7 +45,7 @@ class Relay:
     def __init__(self, settings: Settings, session: aiohttp.ClientSession, report: Callable[[Report], None]) -> None:
         self._settings, self._session, self._report = settings, session, report
         self._upstream = URL(settings.upstream)
-        self._way_out = _way_out(self._upstream)
+        self._outbound_proxy = _outbound_proxy(self._upstream)
         self._numbers = itertools.count(1)
 
     def _target(self, raw_path: str) -> URL | None:
@@ -79,7 +79,7 @@ class Relay:
                 headers=_end_to_end(request.headers),
                 data=body or None,
                 allow_redirects=False,
-                proxy=self._way_out,
+                proxy=self._outbound_proxy,
             )
         except (aiohttp.ClientError, OSError) as error:
             tap.end(problem := f"{target.host} gave no answer ({type(error).__name__})")

@@ -13,7 +13,7 @@ lib: Any = _lib
 Point = tuple[int, int, str]  # column, row, and what they count from
 
 _HOLD = 2026  # synchronised output
-_ORIGIN = 6
+_INSERT, _ORIGIN = 4, 6
 _PLAIN_PEN = b"\x1b[0m\x1b]8;;\x1b\\\x1b(B\x0f\x1b[4l\x1b[?6l\x1b[r"
 _CONTROLS = re.compile(r"\x1b(?!\[[\d;:]*m)|[\x00-\x1a\x1c-\x1f\x7f-\x9f]")
 _MAX_UNFINISHED = 1 << 16
@@ -71,7 +71,8 @@ class ScreenSnapshot:
             lines[0 if y - top >= rows - 1 else -1] = f"\x1b[7m{notice[: columns - 1].ljust(columns - 1)}\x1b[0m"
         if (columns, rows) == (width, height):
             pen = self._state("scrolling_region", "cursor", "style", "hyperlink", "charsets")
-            pen += b"\x1b[4h" * self._screen.mode(4, ansi=True)
+            if self._screen.mode(_INSERT, ansi=True):
+                pen += b"\x1b[4h"
         else:
             pen = b"\x1b[%d;%dH" % (y - top + 1, x + 1)
         return set_mode(_HOLD, True) + _PLAIN_PEN + _paint(lines) + pen + set_mode(_HOLD, False)

@@ -22,7 +22,7 @@ from inview.workers.bridges.proxy.sidecar import Sidecar
 from inview.workers.mock import anthropic, chat, responses
 from inview.workers.mock.script import Answer, Tokens, use
 from inview.workers.mock.server import MockModel
-from inview.workers.proxy.reports import Answered, Aside, Asked, RequestFailed, Settings, Used
+from inview.workers.proxy.reports import Answered, Aside, Asked, RequestFailed, Settings, Unreadable, Used
 from inview.workers.proxy.tap import Tap
 from support import ROOT
 from support.crew import WAIT_TIMEOUT, alive, throughout, until
@@ -97,6 +97,12 @@ def test_a_token_count_is_nothing_and_unreported_usage_is_estimated():
     path = "/v1/chat/completions"
     body = body_for(path, [{"role": "user", "content": "word" * 1000}], stream=True, stream_options=None)
     assert 1000 < tapped(path, body, Answer("Yes."))[-1].spent.input < 1100
+
+
+def test_traffic_that_cannot_be_read_is_reported_without_quoting_it():
+    reports = []
+    Tap(1, Settings("", "", True, "Read /mail"), reports.append).request("/v1/messages", "", b"sk-1 is not JSON")
+    assert reports == [Unreadable("a request", "JSONDecodeError")]
 
 
 # What it passes on

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from ...engines.facts import ApiError, Call, Event, Hook, Prompted, Record, Responded, ToolRan
 from ...mail import events
-from ...proxy.reports import Answered, Aside, Asked, Report, RequestFailed, Used
+from ...proxy.reports import Answered, Aside, Asked, Report, RequestFailed, Unreadable, Used
 from ...state.run import RunState
 
 RETRY_TIMEOUT = 5.0  # An engine that has not asked again this long after an error has given the turn up.
@@ -40,6 +40,8 @@ class TurnBuilder:
                 self._asides.add(number)
             case Aside(number):
                 self._asides.discard(number)
+            case Unreadable(what, error):
+                run.engine.setup.report(f"inview's proxy could not read {what}: {error}.")
             case Asked():
                 self._asked(report)
             case Answered():
