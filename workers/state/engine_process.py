@@ -3,7 +3,6 @@
 import contextlib
 import logging
 import os
-import re
 import signal
 
 import pexpect
@@ -13,13 +12,11 @@ from ...supervisor.process.loop import Loop
 from ...supervisor.process.tree import ProcessTracker
 from ..engines.guard import describe_error
 from ..launch.pipeline import LaunchPlan, Preparation, Step, launch_steps
+from ..terminal.last_words import last_words
 from ..terminal.pty import EnginePty
 from . import life_cycle
 from .life_cycle import Change
 from .run import RunState
-
-# Parsers show the line that they stumbled on like this, and a settings file may hold keys.
-_QUOTED_LINE = re.compile(r"\s*>?\s*\d*\s*\|")
 
 log = logging.getLogger(__name__)
 
@@ -66,9 +63,8 @@ class EngineProcess:
             self._end(Change.EXITED)
             return
         how = f"exited with status {code}." if code > 0 else f"was killed by signal {-code}."
-        rows = [row for row in self._pty.terminal.rows() if row.strip() and not _QUOTED_LINE.match(row)]
-        if last_words := one_line(" ".join(rows[-3:]), 300):
-            how += f" Its last words: {last_words}"
+        if said := last_words(self._pty.terminal.contents()):
+            how += f" Its last words: {said}"
         self._end(Change.ENGINE_KILLED if code == -signal.SIGKILL else Change.CRASHED, how)
 
     def stop(self) -> None:

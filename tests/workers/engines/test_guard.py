@@ -73,6 +73,12 @@ def test_an_exception_in_engine_code_is_shown_and_the_agent_works_on(crew, metho
     assert crew.client.pid("kelly") == worker
 
 
+def test_a_pre_tool_hook_that_names_no_tool_is_a_fault(crew):
+    crew.up({"kelly": fake()})
+    crew.order("kelly", "hook PreToolUse")
+    assert "named no tool" in until(lambda: crew.row("kelly")["faults"])[0]
+
+
 def test_nothing_is_typed_into_a_screen_that_cannot_be_read(crew):
     sabotage(crew, "fake.FakeScreenReader.read = broken")
     crew.up({"kelly": fake()})

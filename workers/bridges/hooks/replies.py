@@ -91,6 +91,7 @@ class HookResponder:
         if self._run.cap:
             return AT_CAP
         if not hook.call:
+            self._engine.setup.report("A pre-tool hook named no tool, so inview could not check that call.")
             return None
         try:
             return self._run.boundaries.objection(self._engine.access(hook.call), hook.cwd)

@@ -68,7 +68,7 @@ class CodexLauncher(Launcher):
     def _hook_flags(self) -> tuple[list[str], Json]:
         """The flags that add inview's hooks and trust them alone, and the owner's settings as Codex sees them."""
         # Codex ignores what a hook that exits with 0 writes to stderr, so that is not redirected.
-        command = hook_command(self.setup.hook).replace(" 2>/dev/null ||", " ||")
+        command = hook_command(self.setup.hook, hide_errors=False)
         # A later `-c` replaces an earlier one, so hooks in the agent's own arguments are repeated in inview's.
         given_groups, given_trust = _given_hooks(given_overrides(self.setup.agent))
         flags = ["--enable", "hooks"]

@@ -12,9 +12,10 @@ from ....config.errors import UserError
 from ..facts import Json
 
 
-def hook_command(argv: Sequence[str]) -> str:
+def hook_command(argv: Sequence[str], hide_errors: bool = True) -> str:
     """The shim as a shell command. Python exits 2 when the shim is missing, which engines take for a refusal."""
-    return f"{shlex.join(argv)} 2>/dev/null || true"
+    redirect = " 2>/dev/null" if hide_errors else ""
+    return f"{shlex.join(argv)}{redirect} || true"
 
 
 def merged_settings(under: Any, over: Any) -> Any:

@@ -1,0 +1,23 @@
+"""A card quotes a dead engine, but not what the engine quotes from its settings."""
+
+import pytest
+
+from inview.workers.terminal.emulator import Terminal
+from inview.workers.terminal.last_words import last_words
+
+
+@pytest.mark.parametrize(
+    ("printed", "expected"),
+    [
+        ("error: unexpected argument '--no-daemon' found", "error: unexpected argument '--no-daemon' found"),
+        ('invalid type: string "hunter2", expected a boolean', 'invalid type: string "…", expected a boolean'),
+        ("unknown variant `hunter2`", 'unknown variant "…"'),
+        ("""Unexpected token, ..."key": hunter2}" is not valid JSON""", 'Unexpected token, ..."…" is not valid JSON'),
+        ('Bad value "hunter2', 'Bad value "…"'),
+        (f"Bad file.\r\n3 | key = {'hunter2' * 50}\r\n  | ^\r\nBad string.", "Bad file. Bad string."),
+    ],
+)
+def test_quotations_are_left_out(printed, expected):
+    terminal = Terminal(lambda _: None)
+    terminal.feed(printed.encode())
+    assert last_words(terminal.contents()) == expected
