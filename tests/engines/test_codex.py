@@ -87,3 +87,13 @@ def test_the_sandbox_holds_the_shell_and_approved_commands_keep_the_network(stag
     kelly.begin(kelly.shell(f"bash -c ': > /dev/tcp/{address}' && touch connected"))
     kelly.reaches(activity="blocked")
     kelly.press_until(DRIVER.approve, (kelly.folder / "connected").exists)
+
+
+@pytest.mark.parametrize("line", ['check_for_update_on_startup = "hunter2"', 'model = "hunter2', "model = hunter2"])
+def test_the_card_for_a_config_that_codex_refuses_does_not_quote_it(stage, crew, line):
+    kelly = stage.cast(auto_approve=False)
+    (kelly.place.home / ".codex/config.toml").write_text(f"{line}\n")
+    stage.up(wait=False)
+    crew.card("crash_loop", saying="Its last words:")
+    assert "hunter2" in crew.cli("logs", "kelly")
+    assert "hunter2" not in str(crew.cards()) + crew.cli("events") + crew.cli("status")
