@@ -18,7 +18,7 @@ from .bridges.choice import make_bridge
 from .bridges.interface import BridgeContext
 from .engines.facts import Record
 from .guards.freezer import Freezer
-from .guards.pause import Pause
+from .guards.pause import PauseGuard
 from .launch.setup import make_engine
 from .mail import events, wording
 from .mail.delivery import Stage
@@ -64,7 +64,7 @@ class Worker:
         engine = make_engine(team, name, assignment.run, saved.conversation)
         mail = DeliveryRunner(assignment.run, engine, self._requests, clock, saved.delivered)
         freezer = Freezer(self._processes, assignment.run, paths.shim)
-        pause = Pause(freezer, clock, self._note, saved.paused, bool(saved.paused_for_cap))
+        pause = PauseGuard(freezer, clock, self._note, saved.paused, bool(saved.paused_for_cap))
         self._run = run = RunState(assignment, team, engine, clock, mail, pause, self._note)
         self._engine_process = EngineProcess(run, loop, self._pty, self._processes)
         self._observer = Observer(run, self._pty, self._on_records)

@@ -8,7 +8,7 @@ from ...supervisor.process.clock import RunClock
 from .freezer import Freezer
 
 
-class Pause:
+class PauseGuard:
     def __init__(
         self, freezer: Freezer, clock: RunClock, note: Callable[[str, str], None], why: str | None, for_cap: bool
     ) -> None:

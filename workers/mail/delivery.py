@@ -3,13 +3,13 @@
 The router decides whether mail is held (`supervisor/router/hold_rules.py`), and offers the rest. From then on each letter
 is in one of these places:
 
-    offered      Claim, HandOver, Taken           -> handed over   if the bridge has replies
-    offered      Claim, WriteFile, Filed          -> filed         if it has none
+    offered      ClaimMail, HandOver, Taken       -> handed over   if the bridge has replies
+    offered      ClaimMail, WriteFile, Filed      -> filed         if it has none
     handed over  ModelResponded                   -> answered
     handed over  TurnDropped                      -> offered       after a wait
     filed        RequestAnswered, with its line   -> answered      with no bridge at all, PressEnter is enough
     filed        RequestsEnded                    -> filed         and its line is typed again after a wait
-    answered     Report, Reported                 -> gone
+    answered     ReportDelivered, Reported        -> gone
 
 Going back to "offered" needs no message, since the router keeps offering whatever has not been reported.
 
@@ -97,10 +97,10 @@ class Delivery:
         """That sender's newest letter in the last handover."""
         return self._last_from.get(fold(sender))
 
-    def handle(self, event: e.Event, now: float) -> list[e.Action]:
+    def handle(self, event: e.DeliveryEvent, now: float) -> list[e.Action]:
         return [*self._react(event, now), *self._report_if_due(now)]
 
-    def _react(self, event: e.Event, now: float) -> list[e.Action]:
+    def _react(self, event: e.DeliveryEvent, now: float) -> list[e.Action]:
         match event:
             case e.Tick():
                 return self._on_tick(event, now)
@@ -143,7 +143,7 @@ class Delivery:
 
     def _claim(self, receiver: e.Receiver | None) -> list[e.Action]:
         self._claiming, self._receiver = True, receiver
-        return [e.Claim((*self._handed_over, *self._answered))]
+        return [e.ClaimMail((*self._handed_over, *self._answered))]
 
     def _on_claimed(self, letters: tuple[Letter, ...]) -> list[e.Action]:
         receiver, self._receiver, self._claiming = self._receiver, None, False
@@ -172,7 +172,7 @@ class Delivery:
         if self._reporting or not self._answered or now < self._report_at:
             return []
         self._reporting = True
-        return [e.Report(tuple(self._answered))]
+        return [e.ReportDelivered(tuple(self._answered))]
 
     def _on_reported(self, ids: tuple[int, ...], stored: bool, now: float) -> None:
         self._reporting = False

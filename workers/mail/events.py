@@ -19,11 +19,11 @@ class InputBox(Protocol):
     def obstacle(self, now: float, own_line: str | None = None) -> str | None: ...
 
 
-class Event(Struct, frozen=True):
+class DeliveryEvent(Struct, frozen=True):
     pass
 
 
-class Tick(Event, frozen=True):
+class Tick(DeliveryEvent, frozen=True):
     """Time has passed, and the screen has just been read."""
 
     may_take_mail: bool
@@ -31,80 +31,80 @@ class Tick(Event, frozen=True):
     started: bool = True  # The engine is known to be past its start-up.
 
 
-class Offered(Event, frozen=True):
+class Offered(DeliveryEvent, frozen=True):
     """The router says which mail may be claimed now. This replaces its last offer."""
 
     ids: tuple[int, ...]
 
 
-class ReplyAwaited(Event, frozen=True):
+class ReplyAwaited(DeliveryEvent, frozen=True):
     """The engine is waiting for a reply that could carry mail."""
 
     receiver: Receiver
 
 
-class Claimed(Event, frozen=True):
-    """The router has answered a `Claim`. There are no letters if it refused, or did not answer in time."""
+class Claimed(DeliveryEvent, frozen=True):
+    """The router has answered a `ClaimMail`. There are no letters if it refused, or did not answer in time."""
 
     letters: tuple[Letter, ...]
 
 
-class Taken(Event, frozen=True):
+class Taken(DeliveryEvent, frozen=True):
     """The engine took a `HandOver`, at this time since the epoch."""
 
     letters: tuple[Letter, ...]
     at: float
 
 
-class Filed(Event, frozen=True):
+class Filed(DeliveryEvent, frozen=True):
     """A `WriteFile` has worked, and `line` names the file."""
 
     letters: tuple[Letter, ...]
     line: str
 
 
-class PromptSeen(Event, frozen=True):
+class PromptSeen(DeliveryEvent, frozen=True):
     """A hook says that a prompt has been submitted, whoever typed it."""
 
 
-class ModelResponded(Event, frozen=True):
+class ModelResponded(DeliveryEvent, frozen=True):
     """`at` is the time of a transcript record, which says nothing of mail that was handed over after it."""
 
     at: float | None = None
 
 
-class TurnDropped(Event, frozen=True):
+class TurnDropped(DeliveryEvent, frozen=True):
     """The turn was cut short by Esc, an API error or a new prompt. `at` is as in `ModelResponded`."""
 
     at: float | None = None
 
 
-class RequestSeen(Event, frozen=True):
+class RequestSeen(DeliveryEvent, frozen=True):
     """The proxy has seen the engine ask the model something."""
 
 
-class RequestAnswered(Event, frozen=True):
+class RequestAnswered(DeliveryEvent, frozen=True):
     """The proxy has seen the model answer a request that held these typed lines."""
 
     lines: tuple[str, ...]
 
 
-class RequestsEnded(Event, frozen=True):
+class RequestsEnded(DeliveryEvent, frozen=True):
     """The proxy has seen a turn end."""
 
 
-class Reported(Event, frozen=True):
-    """The router has answered a `Report`, and says whether it has stored it."""
+class Reported(DeliveryEvent, frozen=True):
+    """The router has answered a `ReportDelivered`, and says whether it has stored it."""
 
     ids: tuple[int, ...]
     stored: bool
 
 
-class SightRegained(Event, frozen=True):
+class SightRegained(DeliveryEvent, frozen=True):
     """The hooks are back. Their absence explains the wake lines that failed, so the next need not wait."""
 
 
-class OwnerInsists(Event, frozen=True):
+class OwnerInsists(DeliveryEvent, frozen=True):
     """The owner has looked at the screen, and has run `inview wake`."""
 
 
@@ -112,7 +112,7 @@ class Action(Struct, frozen=True):
     pass
 
 
-class Claim(Action, frozen=True):
+class ClaimMail(Action, frozen=True):
     """Ask the router for the waiting mail, except what the agent already has. `Claimed` follows."""
 
     skip: tuple[int, ...]
@@ -131,7 +131,7 @@ class WriteFile(Action, frozen=True):
     letters: tuple[Letter, ...]
 
 
-class Report(Action, frozen=True):
+class ReportDelivered(Action, frozen=True):
     """Tell the router that the model has had this mail. `Reported` follows."""
 
     ids: tuple[int, ...]

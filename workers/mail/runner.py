@@ -39,7 +39,7 @@ class DeliveryRunner:
         if time.monotonic() >= self._offer_ends:
             self.handle(e.Offered(()))
 
-    def handle(self, event: e.Event) -> list[e.Action]:
+    def handle(self, event: e.DeliveryEvent) -> list[e.Action]:
         """Returns the keys to press, since the terminal is the caller's. Only a `Tick` leads to any."""
         awaited = self.delivery.awaits_response
         actions = self.delivery.handle(event, self._clock.now)
@@ -48,7 +48,7 @@ class DeliveryRunner:
         keys: list[e.Action] = []
         for action in actions:
             match action:
-                case e.Claim(skip):
+                case e.ClaimMail(skip):
                     self._requests.ask("router", m.Claim(self._run_id, skip), self._on_claimed, CLAIM_TIMEOUT)
                 case e.HandOver(receiver, letters):
                     at = time.time()
@@ -59,7 +59,7 @@ class DeliveryRunner:
                     if path := self._write_file(letters):
                         log.info("Put mail %s in a file", [letter.id for letter in letters])
                         self.handle(e.Filed(letters, wording.typed_line(path)))
-                case e.Report(ids):
+                case e.ReportDelivered(ids):
                     self._report(ids)
                 case _:
                     keys.append(action)

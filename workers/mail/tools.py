@@ -20,7 +20,7 @@ from .runner import DeliveryRunner
 ROUTER_TIMEOUT = 10.0
 _NO_ROUTER = "inview's router is not answering. Try again in a moment."
 
-Answer = Callable[[dict[str, str]], bool]  # It returns whether the caller was still there to take the answer.
+Respond = Callable[[dict[str, str]], bool]  # It returns whether the caller was still there to take the answer.
 
 
 class _ToolCall(msgspec.Struct):
@@ -32,7 +32,7 @@ class TeamTools:
     def __init__(self, mail: DeliveryRunner, requests: PendingRequests) -> None:
         self._mail, self._requests = mail, requests
 
-    def call(self, body: bytes, answer: Answer, wants_mail: bool) -> None:
+    def call(self, body: bytes, answer: Respond, wants_mail: bool) -> None:
         try:
             call = msgspec.json.decode(body, type=_ToolCall)
             if call.name == "read_inbox":
@@ -43,7 +43,7 @@ class TeamTools:
         except (ValueError, LookupError, OverflowError, RecursionError, UserError) as error:
             answer({"error": f"inview cannot do that: {error}"})
 
-    def _read_inbox(self, answer: Answer, wants_mail: bool) -> None:
+    def _read_inbox(self, answer: Respond, wants_mail: bool) -> None:
         def receive(letters: Sequence[m.Letter]) -> bool:
             text = self._mail.text_for_reply(letters) if letters else None
             return answer({"text": text or "You have no mail that can be delivered now."}) and bool(text)

@@ -7,14 +7,14 @@ import sys
 
 import msgspec
 
-from .reports import Broken, Settings, encode
+from .reports import Broken, ProxySettings, encode
 
 
 def main() -> None:
     logging.disable()  # The library's records quote URLs and headers.
     listener, channel = (socket.socket(fileno=int(number)) for number in sys.argv[1:])
     with channel.makefile("rb") as lines:
-        settings = msgspec.json.decode(lines.readline(), type=Settings)
+        settings = msgspec.json.decode(lines.readline(), type=ProxySettings)
     try:
         from .server import serve  # here, so that the worker hears why it cannot be loaded
     except Exception as error:

@@ -6,7 +6,7 @@ from msgspec import Struct
 from ..engines.facts import Call, Spent
 
 
-class Settings(Struct, frozen=True):
+class ProxySettings(Struct, frozen=True):
     prefix: str  # the path of the base URL that the engine is given; it begins with this run's secret
     upstream: str
     tools: bool  # a request that offers no tools is a side request
@@ -62,5 +62,5 @@ class Unreadable(Struct, tag=True, frozen=True):
 Report = Unreadable | Ready | Broken | Asked | Answered | RequestFailed | Aside | Used
 
 
-def encode(message: Report | Settings) -> bytes:
+def encode(message: Report | ProxySettings) -> bytes:
     return msgspec.json.encode(message) + b"\n"

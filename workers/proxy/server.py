@@ -11,7 +11,7 @@ import aiohttp
 from aiohttp import web
 from yarl import URL
 
-from .reports import Ready, Report, Settings, encode
+from .reports import ProxySettings, Ready, Report, encode
 from .tap import Tap
 
 CONNECT_TIMEOUT = 30.0  # the only time limit
@@ -42,7 +42,9 @@ def _outbound_proxy(upstream: URL) -> str | None:
 
 
 class Relay:
-    def __init__(self, settings: Settings, session: aiohttp.ClientSession, report: Callable[[Report], None]) -> None:
+    def __init__(
+        self, settings: ProxySettings, session: aiohttp.ClientSession, report: Callable[[Report], None]
+    ) -> None:
         self._settings, self._session, self._report = settings, session, report
         self._upstream = URL(settings.upstream)
         self._outbound_proxy = _outbound_proxy(self._upstream)
@@ -102,7 +104,7 @@ class Relay:
         return response
 
 
-async def serve(listener: socket.socket, channel: socket.socket, settings: Settings) -> None:
+async def serve(listener: socket.socket, channel: socket.socket, settings: ProxySettings) -> None:
     """Until the worker's end of `channel` closes."""
     from_worker, to_worker = await asyncio.open_connection(sock=channel)
 

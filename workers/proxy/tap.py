@@ -14,7 +14,7 @@ import zstandard
 from ..engines.decoding import decode_json
 from ..engines.facts import Spent
 from .formats import Format, format_of
-from .reports import Answered, Aside, Asked, Report, RequestFailed, Settings, Unreadable, Used
+from .reports import Answered, Aside, Asked, ProxySettings, Report, RequestFailed, Unreadable, Used
 
 BYTES_A_TOKEN = 4  # for a provider that reports no usage
 _FILE_NAME = r"\S{0,60}"
@@ -32,7 +32,7 @@ def _decoder(encoding: str) -> Callable[[bytes], bytes]:
 
 
 class Tap:
-    def __init__(self, number: int, settings: Settings, report: Callable[[Report], None]) -> None:
+    def __init__(self, number: int, settings: ProxySettings, report: Callable[[Report], None]) -> None:
         self._number, self._settings, self._report = number, settings, report
         self._format: Format | None = None  # It is None when there is nothing more to report.
         self._is_turn = self._streamed = False

@@ -16,7 +16,7 @@ from ...supervisor.process.clock import RunClock
 from ..engines.facts import ApiError, Call, Event, Hook, Record, Responded, ScreenState, Spent, ToolRan, TurnEnded
 from ..engines.guard import EngineError, GuardedEngine
 from ..guards.folders import Boundaries
-from ..guards.pause import Pause
+from ..guards.pause import PauseGuard
 from ..guards.repeats import RepeatBreaker
 from ..guards.spend import SpendMeter
 from ..launch.boundaries import make_boundaries
@@ -45,7 +45,7 @@ class RunState:
         engine: GuardedEngine,
         clock: RunClock,
         mail: DeliveryRunner,
-        pause: Pause,
+        pause: PauseGuard,
         note: Callable[[str, str], None],
     ) -> None:
         """`note` adds to the history."""

@@ -22,7 +22,7 @@ from inview.workers.bridges.proxy.sidecar import Sidecar
 from inview.workers.mock import anthropic, chat, responses
 from inview.workers.mock.script import Answer, Tokens, use
 from inview.workers.mock.server import MockModel
-from inview.workers.proxy.reports import Answered, Aside, Asked, RequestFailed, Settings, Unreadable, Used
+from inview.workers.proxy.reports import Answered, Aside, Asked, ProxySettings, RequestFailed, Unreadable, Used
 from inview.workers.proxy.tap import Tap
 from support import ROOT
 from support.crew import WAIT_TIMEOUT, alive, throughout, until
@@ -44,7 +44,7 @@ def tapped(path, body, answer, encoding="", cut=None, tools=True):
     """The reports on one exchange, whose response comes a byte at a time."""
     api, reports = APIS[path.removesuffix("/count_tokens")], []
     response = api.response(api.request(path, body), answer, Tokens(100, 10, 30))
-    tap = Tap(1, Settings("", "", tools, "Read /mail"), reports.append)
+    tap = Tap(1, ProxySettings("", "", tools, "Read /mail"), reports.append)
     tap.request(path, encoding, ENCODINGS[encoding](json.dumps(body).encode()))
     tap.response(response.status, response.headers["content-type"], encoding)
     for byte in ENCODINGS[encoding](response.body)[:cut]:
@@ -101,7 +101,7 @@ def test_a_token_count_is_nothing_and_unreported_usage_is_estimated():
 
 def test_traffic_that_cannot_be_read_is_reported_without_quoting_it():
     reports = []
-    Tap(1, Settings("", "", True, "Read /mail"), reports.append).request("/v1/messages", "", b"sk-1 is not JSON")
+    Tap(1, ProxySettings("", "", True, "Read /mail"), reports.append).request("/v1/messages", "", b"sk-1 is not JSON")
     assert reports == [Unreadable("a request", "JSONDecodeError")]
 
 
@@ -116,7 +116,7 @@ class Wire:
         self.upstream.settimeout(WAIT_TIMEOUT)
         self.host = f"127.0.0.1:{self.upstream.getsockname()[1]}"
         self.loop, self.reports, self.open = Loop(), [], contextlib.ExitStack()
-        settings = Settings("/secret/v1", f"http://{self.host}/v1", True, "Read /mail")
+        settings = ProxySettings("/secret/v1", f"http://{self.host}/v1", True, "Read /mail")
         self.sidecar = Sidecar(self.loop, settings, {}, self.reports.append, lambda: None)
 
     def send(self, path="/secret/v1/messages", body=None, headers=None):

@@ -36,7 +36,7 @@ class AnyOrder(RuleBasedStateMachine):
     def handle(self, event):
         for action in self.delivery.handle(event, self.now):
             match action:
-                case e.Claim() | e.Report():
+                case e.ClaimMail() | e.ReportDelivered():
                     self.asked.append(action)
                 case e.HandOver(receiver, letters) if receiver(letters) and letters:
                     self.handle(e.Taken(letters, self.now))
@@ -83,9 +83,9 @@ class AnyOrder(RuleBasedStateMachine):
     @rule(works=st.booleans())
     def router_answers(self, works):
         match self.asked.pop(0):
-            case e.Claim(skip):
+            case e.ClaimMail(skip):
                 self.handle(e.Claimed(tuple(Letter(n, "owner", "") for n in self.waiting if works and n not in skip)))
-            case e.Report(ids):
+            case e.ReportDelivered(ids):
                 assert set(ids) <= set(self.model_had)
                 if works:
                     self.waiting = [number for number in self.waiting if number not in ids]
@@ -145,4 +145,4 @@ def test_a_line_that_is_never_submitted_is_entered_three_times_and_then_tried_ev
 def test_a_record_from_before_the_handover_says_nothing_of_the_mail(delivery):
     delivery.handle(e.Taken((Letter(1, "owner", "Text."),), at=100), 0)
     assert delivery.handle(e.ModelResponded(at=99), 0) == delivery.handle(e.TurnDropped(at=99), 0) == []
-    assert delivery.handle(e.ModelResponded(at=100), 0) == [e.Report((1,))]
+    assert delivery.handle(e.ModelResponded(at=100), 0) == [e.ReportDelivered((1,))]

@@ -12,7 +12,7 @@ from ...launch.environment import environment
 from ...launch.pipeline import LaunchPlan, Step
 from ...launch.ticket import new_secret
 from ...mail import wording
-from ...proxy.reports import Report, Settings
+from ...proxy.reports import ProxySettings, Report
 from ..interface import BridgeContext
 from ..reporting import ReportingBridge
 from .sidecar import Sidecar
@@ -38,7 +38,7 @@ class ProxyBridge(ReportingBridge):
         # The upstream's path is kept, since some engines add `/v1` only where it is missing.
         path = quote(urlsplit(config.upstream).path, safe="/%:@").rstrip("/")
         mail_line = wording.typed_line(run.engine.mail_folder())
-        settings = Settings(f"/{new_secret()}{path}", config.upstream, config.tools, mail_line)
+        settings = ProxySettings(f"/{new_secret()}{path}", config.upstream, config.tools, mail_line)
         env = environment(run.team, run.agent)
         self._sidecar = Sidecar(self._context.loop, settings, env, self._on_report, self._on_lost)
         try:

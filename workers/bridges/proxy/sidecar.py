@@ -13,7 +13,7 @@ import msgspec
 
 from ....supervisor.process.loop import Loop
 from ... import proxy
-from ...proxy.reports import Broken, Ready, Report, Settings, encode
+from ...proxy.reports import Broken, ProxySettings, Ready, Report, encode
 
 START_TIMEOUT = 30.0
 TRIES, RETRY = 3, 1.0  # to replace one that has worked
@@ -25,7 +25,7 @@ class Sidecar:
     def __init__(
         self,
         loop: Loop,
-        settings: Settings,
+        settings: ProxySettings,
         env: dict[str, str],
         take: Callable[[Report], None],
         lost: Callable[[], None],
