@@ -2,7 +2,7 @@
 
 Hands one hook event to the agent's worker and prints the reply. Always exits 0, silently.
 It runs on every tool call, so it imports only what the interpreter has loaded anyway.
-The ticket holds this run's secret, then the refusal for an MCP tool when the worker does not answer.
+The ticket's first line is this run's secret. Its second says how to refuse an MCP tool if the worker does not answer.
 """
 
 import _signal  # pyright: ignore[reportMissingImports]
@@ -19,7 +19,7 @@ connected = []
 def give_up(*_: object) -> None:
     if not connected:
         raise TimeoutError
-    # A reply that is already here is still read, and a later one fails in the worker. So no mail is lost between.
+    # A reply that has arrived is still read. A later one fails in the worker, which then offers its mail again.
     connected[0].shutdown(_socket.SHUT_RDWR)
 
 

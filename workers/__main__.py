@@ -17,7 +17,7 @@ from ..supervisor.process import locks
 from ..supervisor.process.loop import open_log
 from .engines import all_engines
 from .engines.facts import Spent
-from .engines.guard import describe_error
+from .engines.fault_guard import describe_error
 from .guards.spend import cost_of
 from .state.life_cycle import Change, outcome_of
 from .state.saved import Assignment, SavedStateFile

@@ -25,12 +25,12 @@ from .mail.delivery import Stage
 from .mail.runner import DeliveryRunner
 from .mail.tools import TeamTools
 from .sight.heartbeat import HeartbeatSender
-from .state import reports
+from .state import heartbeat_builder
 from .state.engine_process import EngineProcess
 from .state.life_cycle import Phase
-from .state.observer import Observer
 from .state.run import RunState
 from .state.saved import Assignment, SavedStateFile
+from .state.witness_reader import WitnessReader
 from .terminal.pty import EnginePty
 from .terminal.saved_screen import SavedScreen
 from .terminal.viewers import Viewers
@@ -67,9 +67,9 @@ class Worker:
         pause = PauseGuard(freezer, clock, self._note, saved.paused, bool(saved.paused_for_cap))
         self._run = run = RunState(assignment, team, engine, clock, mail, pause, self._note)
         self._engine_process = EngineProcess(run, loop, self._pty, self._processes)
-        self._observer = Observer(run, self._pty, self._on_records)
+        self._witnesses = WitnessReader(run, self._pty, self._on_records)
         tools = TeamTools(mail, self._requests)
-        self._bridge = make_bridge(BridgeContext(loop, run, tools, self._on_report, self._observer.read_transcript))
+        self._bridge = make_bridge(BridgeContext(loop, run, tools, self._on_report, self._witnesses.read_transcript))
 
         self._step_at = self._lively_at = self._echo_until = 0.0
         self._faults_noted = 0
@@ -116,7 +116,7 @@ class Worker:
         if trouble := self._bridge.step():
             self._ask_for_restart(trouble)
         if self._pty.pid and not run.pause.frozen:
-            self._observer.observe(self._pty.pid, quiet=not self._is_lively)
+            self._witnesses.observe(self._pty.pid, quiet=not self._is_lively)
             self._retry_after_limit()
             if not run.pause.why:
                 self._type_for_mail()
@@ -149,7 +149,7 @@ class Worker:
 
     def _close(self) -> None:
         run = self._run
-        self._observer.read_transcript()
+        self._witnesses.read_transcript()
         self._bridge.close()
         self._saved_file.save(run.to_save())
         self._saved_screen.save()
@@ -193,8 +193,8 @@ class Worker:
     def _on_message(self, incoming: Incoming) -> m.Message | None:
         run = self._run
         if isinstance(incoming.message, m.Inspect):
-            causes = reports.current_causes(run, self._bridge)
-            return reports.inspection(run, self._pty.terminal, causes, incoming.message)
+            causes = heartbeat_builder.current_causes(run, self._bridge)
+            return heartbeat_builder.inspection(run, self._pty.terminal, causes, incoming.message)
         self._step_at = 0
         if incoming.ref < 0:
             self._requests.on_reply(incoming)
@@ -253,7 +253,9 @@ class Worker:
         self._link.send("supervisor", m.Order("restart", self._name, only_run=self._run.id, trouble=trouble))
 
     def _heartbeat(self) -> m.Heartbeat:
-        return reports.heartbeat(self._run, self._pty.pid, reports.current_causes(self._run, self._bridge))
+        return heartbeat_builder.heartbeat(
+            self._run, self._pty.pid, heartbeat_builder.current_causes(self._run, self._bridge)
+        )
 
     def _report(self, now: float) -> None:
         run, beat = self._run, self._heartbeat()

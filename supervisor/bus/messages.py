@@ -52,7 +52,7 @@ class CardRequest(Struct, frozen=True):
     kind: CardKind
     agent: str | None
     text: str
-    ripe: bool = True  # If not, it is too new to open a card, but it keeps open one from before a restart.
+    ripe: bool = True  # If false, it keeps an existing card open, but does not open a new one.
 
 
 class Cause(Struct, frozen=True):
@@ -200,7 +200,7 @@ class Send(Message, frozen=True):
     to: str
     text: str
     reply_to: int | None = None
-    kind: Literal["mail", "prompt", "carry_on"] = "mail"  # The last two are for the sender, and go first.
+    kind: Literal["mail", "prompt", "carry_on"] = "mail"  # A worker sends itself the last two, which go first.
 
 
 class Accepted(Message, frozen=True):

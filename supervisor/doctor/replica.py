@@ -10,10 +10,10 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from ...config.repository import find_repository
+from ...config.git_repository import find_repository
 from ...config.team import Agent, Folders
 from ...workers.engines.facts import Launch, Limits
-from ...workers.engines.guard import GuardedEngine
+from ...workers.engines.fault_guard import GuardedEngine
 from .isolation import Scratch, inherited
 from .trial import bare_engine
 

@@ -8,8 +8,8 @@ from ...config.names import title
 from ...config.paths import Paths
 from ...config.team import Agent, Team
 from ...workers.engines.facts import Cause
-from ...workers.engines.guard import describe_error
-from ...workers.launch.boundaries import make_boundaries
+from ...workers.engines.fault_guard import describe_error
+from ...workers.launch.folder_limits import make_folder_limits
 from ...workers.launch.setup import make_engine
 from .isolation import Scratch
 from .replica import Replica
@@ -24,7 +24,7 @@ def examine(team: Team, name: str, may_run: bool) -> tuple[list[Cause], bool | N
         try:
             engine = make_engine(team, name, "doctor", None)
             causes += engine.causes()
-            sandbox_limits = make_boundaries(team, engine).for_sandbox()
+            sandbox_limits = make_folder_limits(team, engine).for_sandbox()
             if engine.faults:
                 return [*causes, *map(_unreadable, engine.faults)], None
             if not may_run or not (launch := Replica(engine, scratch).launch(sandbox_limits)):

@@ -23,7 +23,7 @@ from ..bus import messages as m
 from ..process import locks
 from ..process.loop import Loop
 from ..process.tree import ProcessTracker
-from . import card_requests, state_folder
+from . import crash_cards, state_folder
 from .children import Child, DeathWatch, ForkServer, start_service
 from .restart_policy import RestartPolicy
 from .roster import make_roster
@@ -191,7 +191,7 @@ class Keeper:
 
     def failing_services(self) -> dict[str, m.CardRequest]:
         services = [self.children[name] for name in KEPT_SERVICES if name in self.children]
-        return {child.name: card_requests.for_service(child) for child in services if child.restarts.needs_owner}
+        return {child.name: crash_cards.for_service(child) for child in services if child.restarts.needs_owner}
 
     def _should_start(self, child: Child) -> bool:
         given_up = child.restarts.hopeless and child.name not in KEPT_SERVICES

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from ..bus import messages as m
-from . import card_requests
+from . import crash_cards
 from .children import Child
 
 
@@ -19,7 +19,7 @@ def make_roster(agents: Iterable[Child], failing_services: Iterable[m.CardReques
             usage=child.usage,
         )
         if child.wanted and child.restarts.needs_owner:
-            requests.append(card_requests.for_agent(child))
+            requests.append(crash_cards.for_agent(child))
     return m.Roster(workers, (*requests, *failing_services))
 
 

@@ -34,7 +34,7 @@ class CardContent(msgspec.Struct, frozen=True):
 
 
 class CardStore:
-    """The cards in memory count, and are saved when possible, so that a full disk hides none from the owner."""
+    """Memory is the source of truth, and saving may fail, so that cards still show on a full disk."""
 
     def __init__(self, path: str) -> None:
         self._database = database.open_database(path, SIGHT_MIGRATIONS)

@@ -104,7 +104,7 @@ class TableBuilder:
         )
 
     def has_reported(self, source: str) -> bool:
-        """Whether a process has said enough that its not asking for a card means that the card has cleared."""
+        """True once this process has reported, so that a missing request means that the trouble is over."""
         if source == "router":
             return self.mail is not None
         watched = self.agents.get(source)

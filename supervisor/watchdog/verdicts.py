@@ -1,6 +1,6 @@
 """The sight rules of docs/sight.md, as pure functions.
 
-A verdict reads only the ages in one heartbeat, never the watchdog's own clock, so no delay on the bus can make one.
+`out_of_sight` rests only on the ages in one heartbeat, never on the watchdog's clock, so no delay can cause it.
 """
 
 from typing import Literal

@@ -1,7 +1,7 @@
 """All that inview knows about particular engines. No code outside this package knows an engine's formats.
 
 `interface.py` says what an engine must provide, and `facts.py` has the terms that it translates into. Workers reach an
-engine only through `guard.py`. Each engine is a package that defines `ENGINE`, and a preset names that package.
+engine only through `fault_guard.py`. Each engine is a package that defines `ENGINE`, and a preset names that package.
 `fake/` is the smallest one to copy.
 """
 

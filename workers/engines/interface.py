@@ -1,7 +1,7 @@
 """What an engine must provide: one class for each job, and an `Engine` that puts them together.
 
-One `Engine` serves one run. Constructors do no I/O. Any method may raise, since `guard.py` turns that into a cause for
-the owner. All run on the worker's loop and must be quick, except where a docstring says otherwise.
+One `Engine` serves one run. Constructors do no I/O. Any method may raise, since `fault_guard.py` turns that into a
+fault that the owner can see. All run on the worker's loop and must be quick, unless a docstring says otherwise.
 """
 
 from abc import ABC, abstractmethod
@@ -118,7 +118,7 @@ class TranscriptReader(ABC):
 
 
 class MockSetup(ABC):
-    """Runs the engine against the mock model, for `doctor` and the tests. An engine keeps its own in `mock.py`."""
+    """Points the engine at the mock model, for `doctor` and the tests. An engine keeps its own in `mock_setup.py`."""
 
     @abstractmethod
     def rehearse(self, home: Path, model_url: str) -> Rehearsal:

@@ -5,8 +5,8 @@ import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
+from ...config.git_repository import find_repository
 from ...config.names import title
-from ...config.repository import find_repository
 from ...config.team import Team
 from ..engines.facts import Access, Limits
 from .paths import destinations, search_root, within
@@ -20,7 +20,7 @@ def _real(paths: Iterable[str | Path]) -> tuple[str, ...]:
     return tuple(os.path.realpath(path) for path in paths)
 
 
-class Boundaries:
+class FolderLimits:
     """One agent's limits in one roster."""
 
     def __init__(

@@ -12,15 +12,15 @@ from msgspec.structs import replace
 
 from ...config.team import Team
 from ..engines.facts import Launch
-from ..engines.guard import GuardedEngine
-from ..guards.folders import Boundaries
-from .boundaries import make_boundaries
+from ..engines.fault_guard import GuardedEngine
+from ..guards.folders import FolderLimits
+from .folder_limits import make_folder_limits
 
 
 class LaunchPlan(Struct, frozen=True):
     cwd: str
     launch: Launch
-    boundaries: Boundaries | None = None
+    folder_limits: FolderLimits | None = None
 
 
 Step = Callable[[LaunchPlan], LaunchPlan]
@@ -28,15 +28,15 @@ Step = Callable[[LaunchPlan], LaunchPlan]
 
 def launch_steps(team: Team, engine: GuardedEngine, bridge_step: Step) -> list[Step]:
     """A step that makes the agent's folder belongs first, and one that wraps the finished command belongs last."""
-    return [partial(_find_boundaries, team, engine), partial(_ask_engine, engine), bridge_step]
+    return [partial(_find_folder_limits, team, engine), partial(_ask_engine, engine), bridge_step]
 
 
-def _find_boundaries(team: Team, engine: GuardedEngine, plan: LaunchPlan) -> LaunchPlan:
-    return replace(plan, boundaries=make_boundaries(team, engine))
+def _find_folder_limits(team: Team, engine: GuardedEngine, plan: LaunchPlan) -> LaunchPlan:
+    return replace(plan, folder_limits=make_folder_limits(team, engine))
 
 
 def _ask_engine(engine: GuardedEngine, plan: LaunchPlan) -> LaunchPlan:
-    return replace(plan, launch=engine.launch(plan.boundaries.for_sandbox() if plan.boundaries else None))
+    return replace(plan, launch=engine.launch(plan.folder_limits.for_sandbox() if plan.folder_limits else None))
 
 
 class Preparation:

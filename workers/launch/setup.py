@@ -10,7 +10,7 @@ from ...config.team import Team
 from ...supervisor.process.tree import MARKER
 from ..engines import all_engines
 from ..engines.facts import Setup
-from ..engines.guard import GuardedEngine
+from ..engines.fault_guard import GuardedEngine
 from .environment import environment
 
 

@@ -8,7 +8,7 @@ import secrets
 from pathlib import Path
 
 from ...config.paths import replace_file
-from ..engines.guard import GuardedEngine
+from ..engines.fault_guard import GuardedEngine
 
 _NO_ANSWER = "inview cannot be reached to check this MCP tool call. Try it again in a moment."
 

@@ -1,7 +1,7 @@
 """Mail delivery, as one state machine: events in, actions out. It does no I/O, which is left to `runner.py`.
 
-The router decides whether mail is held (`supervisor/router/hold_rules.py`), and offers the rest. From then on each letter
-is in one of these places:
+The router decides whether mail is held (`supervisor/router/hold_rules.py`), and offers the rest. From then on,
+each letter is in one of these places:
 
     offered      ClaimMail, HandOver, Taken       -> handed over   if the bridge has replies
     offered      ClaimMail, WriteFile, Filed      -> filed         if it has none

@@ -10,7 +10,7 @@ from ...supervisor.bus import LEASE
 from ...supervisor.bus import messages as m
 from ...supervisor.bus.requests import PendingRequests
 from ...supervisor.process.clock import RunClock
-from ..engines.guard import GuardedEngine
+from ..engines.fault_guard import GuardedEngine
 from . import events as e
 from . import wording
 from .delivery import Delivery

@@ -5,7 +5,7 @@ from typing import Protocol
 
 from ...supervisor.bus.messages import Cause
 from ..engines.common.programs import Installed, installed_version
-from ..engines.guard import GuardedEngine
+from ..engines.fault_guard import GuardedEngine
 
 REFRESH = 20.0
 

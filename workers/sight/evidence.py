@@ -133,7 +133,7 @@ class EvidenceTracker:
         """Some other hook has come. Was everything dead, and is now back, or is it tool hooks alone that are dead?"""
         tools = [miss for miss in self._misses if miss.tool]
         if tools and not self._others_arrive and len(tools) == len(self._misses):
-            # A lone old miss fits an outage that has just ended. A fresh one, or a second, does not.
+            # One old tool with no hook may be a past outage. A recent or a second one means that tool hooks are dead.
             self._others_arrive = self._tool_miss_forgiven or now - tools[-1].at < self._agent.watch.confirm
             self._tool_miss_forgiven = True
         self._misses = tools if self._others_arrive else []

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ...config.text import inert
 from ..engines.facts import Record, Spent, TranscriptFeed, Transcripts
-from ..engines.guard import EngineError, GuardedEngine
+from ..engines.fault_guard import EngineError, GuardedEngine
 
 CHUNK = 4 << 20  # per file and poll, so that a huge transcript never keeps a hook waiting
 LONGEST_LINE = 64 << 20

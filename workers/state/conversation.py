@@ -4,7 +4,7 @@ import logging
 import shlex
 
 from ..engines.facts import Launch
-from ..engines.guard import GuardedEngine
+from ..engines.fault_guard import GuardedEngine
 from ..mail import wording
 from ..mail.runner import DeliveryRunner
 from .saved import SavedState

@@ -10,7 +10,7 @@ import pexpect
 from ...config.text import one_line, span
 from ...supervisor.process.loop import Loop
 from ...supervisor.process.tree import ProcessTracker
-from ..engines.guard import describe_error
+from ..engines.fault_guard import describe_error
 from ..launch.pipeline import LaunchPlan, Preparation, Step, launch_steps
 from ..terminal.last_words import last_words
 from ..terminal.pty import EnginePty

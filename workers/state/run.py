@@ -14,12 +14,12 @@ from ...config.text import one_line
 from ...supervisor.bus import messages as m
 from ...supervisor.process.clock import RunClock
 from ..engines.facts import ApiError, Call, Event, Hook, Record, Responded, ScreenState, Spent, ToolRan, TurnEnded
-from ..engines.guard import EngineError, GuardedEngine
-from ..guards.folders import Boundaries
+from ..engines.fault_guard import EngineError, GuardedEngine
+from ..guards.folders import FolderLimits
 from ..guards.pause import PauseGuard
 from ..guards.repeats import RepeatBreaker
 from ..guards.spend import SpendMeter
-from ..launch.boundaries import make_boundaries
+from ..launch.folder_limits import make_folder_limits
 from ..launch.pipeline import LaunchPlan
 from ..mail import events
 from ..mail.delivery import Stage
@@ -68,7 +68,7 @@ class RunState:
         self.mail_stuck_since: float | None = None
         self._unseen = saved.unseen
         self._plan: LaunchPlan | None = None
-        self._boundaries: Boundaries | None = None
+        self._folder_limits: FolderLimits | None = None
         self._screen_read_at = 0.0
         self._lapsed = False
 
@@ -87,7 +87,7 @@ class RunState:
         self._check_sandbox()
 
     def on_started(self, plan: LaunchPlan) -> None:
-        self._plan, self._boundaries = plan, plan.boundaries
+        self._plan, self._folder_limits = plan, plan.folder_limits
         self._check_sandbox()
         if plan.launch.bridge_error:
             self.evidence.on_bridge_error(plan.launch.bridge_error)
@@ -149,7 +149,7 @@ class RunState:
             self.evidence.on_enter(prompt=False)
         else:
             self.evidence.on_blind_wake(self.now)
-        if not self.agent.bridge_traits.reports:  # Only output can show it at work, so the next line waits for that.
+        if not self.agent.bridge_traits.reports:  # The line counts as output, so that no other is typed at once.
             self.activity.on_output(self.now)
 
     def on_screen(self, screen: ScreenState) -> None:
@@ -183,8 +183,8 @@ class RunState:
     def _check_sandbox(self) -> None:
         """A sandbox is fixed at launch, so it counts only while the limits are still the ones that it was given."""
         plan = self._plan
-        given = plan.boundaries if plan and plan.launch.sandboxed else None
-        self.sandboxed = bool(given and given.for_sandbox() == self.boundaries.for_sandbox())
+        given = plan.folder_limits if plan and plan.launch.sandboxed else None
+        self.sandboxed = bool(given and given.for_sandbox() == self.folder_limits.for_sandbox())
 
     def _describe(self, call: Call) -> str:
         try:
@@ -198,7 +198,7 @@ class RunState:
     # Pausing
 
     def apply_guards(self) -> None:
-        """Pause an agent that refusals cannot stop, and let one go on whose cap has been raised."""
+        """Pause the agent if refusing its tools cannot stop it, and resume it when its cap has been raised."""
         cap, rules = self.cap, self.agent.breaker
         can_refuse = self.agent.bridge_traits.replies and not self.may_be_out_of_sight
         if cap and (not can_refuse or self.spend.ignores_cap):
@@ -222,11 +222,11 @@ class RunState:
     # Conclusions go out
 
     @property
-    def boundaries(self) -> Boundaries:
+    def folder_limits(self) -> FolderLimits:
         """An agent that has just been removed from the team keeps its last limits until it ends."""
-        known = self._boundaries
+        known = self._folder_limits
         if not known or (known.team is not self.team and self.agent.name in self.team.agents):
-            known = self._boundaries = make_boundaries(self.team, self.engine)
+            known = self._folder_limits = make_folder_limits(self.team, self.engine)
         return known
 
     @property

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from inview.config.errors import UserError
-from inview.config.repository import find_repository
+from inview.config.git_repository import find_repository
 from inview.config.team import Agent
 from inview.supervisor.client import team_control
 from inview.supervisor.doctor import isolation, selection, settings

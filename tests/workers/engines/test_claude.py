@@ -27,7 +27,7 @@ from inview.workers.engines.facts import (
     ToolRan,
     TurnEnded,
 )
-from inview.workers.engines.guard import EngineError, GuardedEngine
+from inview.workers.engines.fault_guard import EngineError, GuardedEngine
 from inview.workers.terminal.emulator import Terminal
 from support.crew import throughout
 

@@ -14,7 +14,7 @@ import support
 from inview.config.team import Agent, Folders
 from inview.workers.engines import codex, facts
 from inview.workers.engines.facts import Access, Call, Event, Limits, ScreenState, Setup
-from inview.workers.engines.guard import EngineError, GuardedEngine
+from inview.workers.engines.fault_guard import EngineError, GuardedEngine
 from inview.workers.terminal.emulator import Terminal
 from support.crew import alive, until
 

@@ -22,7 +22,7 @@ from inview.workers.engines.facts import (
     ToolRan,
     TurnEnded,
 )
-from inview.workers.engines.guard import EngineError, GuardedEngine
+from inview.workers.engines.fault_guard import EngineError, GuardedEngine
 from inview.workers.terminal.emulator import ROWS, Terminal
 from support.crew import until
 

@@ -29,8 +29,8 @@ from inview.workers.engines.facts import (
     ToolRan,
     TurnEnded,
 )
+from inview.workers.engines.fault_guard import EngineError, GuardedEngine
 from inview.workers.engines.gemini import Gemini
-from inview.workers.engines.guard import EngineError, GuardedEngine
 from inview.workers.terminal.emulator import Terminal
 
 RECORDINGS = support.RECORDINGS / "gemini"

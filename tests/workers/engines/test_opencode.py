@@ -26,7 +26,7 @@ from inview.workers.engines.facts import (
     ToolRan,
     TurnEnded,
 )
-from inview.workers.engines.guard import EngineError, GuardedEngine
+from inview.workers.engines.fault_guard import EngineError, GuardedEngine
 from inview.workers.engines.opencode import OpenCode
 from inview.workers.mail.delivery import WAKE_LINE
 from inview.workers.sight import transcript_follower

@@ -27,7 +27,7 @@ from inview.workers.engines.facts import (
     Spent,
     ToolRan,
 )
-from inview.workers.engines.guard import EngineError, GuardedEngine
+from inview.workers.engines.fault_guard import EngineError, GuardedEngine
 from inview.workers.sight.evidence import EvidenceTracker
 from inview.workers.terminal.emulator import Terminal
 

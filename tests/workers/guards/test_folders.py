@@ -6,7 +6,7 @@ import pytest
 
 from inview.config.team import Agent, Folders, Team
 from inview.workers.engines.facts import Access
-from inview.workers.guards.folders import Boundaries
+from inview.workers.guards.folders import FolderLimits
 
 
 @pytest.fixture
@@ -22,7 +22,7 @@ def boundaries(root, name, layout, folders=Folders(), **more):  # noqa: B008 (it
         own = folders if member == name else Folders()
         agents[member] = Agent(name=member, command=("x",), cwd=path or str(root), folder=path, folders=own)
     team = Team(config=str(root / "inview.yaml"), state_dir=str(root / "state"), agents=agents, lead="michael")
-    return Boundaries(team, name, {"HOME": str(root)}, **more)
+    return FolderLimits(team, name, {"HOME": str(root)}, **more)
 
 
 def may(limits, path, cwd=None):

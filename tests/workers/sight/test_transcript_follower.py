@@ -8,7 +8,7 @@ import pytest
 from inview.config.team import Agent
 from inview.workers.engines.facts import Prompted, Setup, Spent
 from inview.workers.engines.fake import Fake
-from inview.workers.engines.guard import GuardedEngine
+from inview.workers.engines.fault_guard import GuardedEngine
 from inview.workers.sight import transcript_follower
 
 

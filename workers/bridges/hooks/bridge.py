@@ -7,16 +7,16 @@ from ....supervisor.bus.messages import Cause
 from ...engines.common.programs import run_helper
 from ..hook_socket import HookRequest
 from ..interface import BridgeContext
-from ..reporting import ReportingBridge
-from .replies import HookResponder
+from ..socket_bridge import SocketBridge
+from .handler import HookHandler
 
 _SHIM_TIMEOUT = 60.0
 
 
-class HooksBridge(ReportingBridge):
+class HooksBridge(SocketBridge):
     def __init__(self, context: BridgeContext) -> None:
         super().__init__(context)
-        self._responder = HookResponder(context.run, context.read_transcript)
+        self._handler = HookHandler(context.run, context.read_transcript)
 
     def open(self) -> None:
         try:
@@ -25,14 +25,14 @@ class HooksBridge(ReportingBridge):
             self._run.evidence.on_bridge_error(f"inview could not set up its own socket or files: {error}.")
 
     def on_started(self, pid: int) -> None:
-        self._responder.on_started(pid)
+        self._handler.on_started(pid)
 
     def _on_hook(self, request: HookRequest) -> None:
-        self._responder.answer(request)
+        self._handler.answer(request)
 
     def observed_causes(self) -> list[Cause]:
         causes = super().observed_causes()
-        if problem := self._responder.unreadable:
+        if problem := self._handler.unreadable:
             remedy = "The engine must send the JSON that inview's page on engines describes."
             causes.append(Cause(f"Its hooks arrive, but inview cannot read them: {one_line(problem)}.", remedy))
         return causes

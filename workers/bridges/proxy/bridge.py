@@ -14,14 +14,14 @@ from ...launch.ticket import new_secret
 from ...mail import wording
 from ...proxy.reports import ProxySettings, Report
 from ..interface import BridgeContext
-from ..reporting import ReportingBridge
+from ..socket_bridge import SocketBridge
 from .sidecar import Sidecar
 from .turns import TurnBuilder
 
 log = logging.getLogger(__name__)
 
 
-class ProxyBridge(ReportingBridge):
+class ProxyBridge(SocketBridge):
     """An agent has one bridge, so any hook that the engine also sends gets an empty reply."""
 
     _sidecar: Sidecar

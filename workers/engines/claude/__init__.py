@@ -5,7 +5,7 @@ from ..interface import Engine
 from .conversations import Conversations
 from .hooks import ClaudeDialect
 from .launch import VERSION_ARGS, ClaudeLauncher
-from .mock import ClaudeMockSetup
+from .mock_setup import ClaudeMockSetup
 from .screen import ClaudeScreenReader
 from .transcript import ClaudeTranscriptReader
 

@@ -13,7 +13,7 @@ from ..common.options import without_options
 from ..common.programs import installed_version
 from ..common.settings import dig, merged_settings, read_json
 from ..facts import Cause, Launch, Limits, Setup
-from ..guard import describe_error
+from ..fault_guard import describe_error
 from ..interface import Launcher
 from . import paths
 from .conversations import Conversations

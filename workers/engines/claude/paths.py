@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from ....config.repository import find_repository
+from ....config.git_repository import find_repository
 from ..common.conversations import folder_slug
 from ..facts import Setup
 

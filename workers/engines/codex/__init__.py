@@ -4,7 +4,7 @@ from ..facts import Setup
 from ..interface import Engine
 from .hooks import CodexDialect
 from .launch import CodexLauncher
-from .mock import CodexMockSetup
+from .mock_setup import CodexMockSetup
 from .screen import CodexScreenReader
 from .threads import Threads
 from .transcript import CodexTranscriptReader

@@ -11,7 +11,7 @@ from ..common.options import has_option, option_values
 from ..common.settings import dig, hook_command
 from ..decoding import Payload, decode
 from ..facts import Cause, Json, Launch, Limits, Setup
-from ..guard import describe_error
+from ..fault_guard import describe_error
 from ..interface import Launcher
 from . import app_server
 from .sandbox import narrow_sandbox

@@ -5,7 +5,7 @@ from ..interface import Engine
 from .hook_notes import HookNotes
 from .hooks import CopilotDialect
 from .launch import CopilotLauncher
-from .mock import CopilotMockSetup
+from .mock_setup import CopilotMockSetup
 from .screen import CopilotScreenReader
 from .transcript import CopilotTranscriptReader
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import psutil
 
-from ....config.repository import find_repository
+from ....config.git_repository import find_repository
 from ..common.conversations import UUID, has_messages
 from ..common.options import has_option, without_options
 from ..common.settings import hook_command, read_json

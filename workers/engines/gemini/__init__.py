@@ -5,7 +5,7 @@ from ..interface import Engine
 from .conversations import Conversations
 from .hooks import GeminiDialect
 from .launch import GeminiLauncher
-from .mock import GeminiMockSetup
+from .mock_setup import GeminiMockSetup
 from .paths import GeminiPaths
 from .quota import QuotaReset
 from .screen import GeminiScreenReader

@@ -4,7 +4,7 @@ from ..facts import Setup
 from ..interface import Engine
 from .hooks import OpenCodeDialect
 from .launch import OpenCodeLauncher
-from .mock import OpenCodeMockSetup
+from .mock_setup import OpenCodeMockSetup
 from .screen import OpenCodeScreenReader
 from .sessions import SessionTracker
 from .transcript import OpenCodeTranscriptReader

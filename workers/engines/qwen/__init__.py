@@ -5,7 +5,7 @@ from ..interface import Engine
 from .conversations import Conversations
 from .hooks import QwenDialect
 from .launch import QwenLauncher
-from .mock import QwenMockSetup
+from .mock_setup import QwenMockSetup
 from .paths import QwenPaths
 from .screen import QwenScreenReader
 from .settings import Settings

@@ -1,10 +1,10 @@
 """Starts or resumes Qwen Code, with inview's hooks and tools added to the machine's system defaults."""
 
 import json
-import os
 import shlex
 from pathlib import Path
 
+from ....config.git_repository import nearest_checkout
 from ..common.conversations import UUID, folder_slug
 from ..common.options import without_options
 from ..common.settings import dig, hook_command, merged_settings, rule_path
@@ -99,8 +99,7 @@ class QwenLauncher(Launcher):
     def scratch_paths(self) -> list[Path]:
         runtime, project = self._settings.runtime_folder, self._paths.project
         memory = self._paths.expand(self.setup.env.get("QWEN_CODE_MEMORY_BASE_DIR") or str(runtime))
-        # Qwen Code files memory under the nearest folder with any `.git`. Unlike a repository, that may be a submodule.
-        root = next((folder for folder in (project, *project.parents) if os.path.exists(folder / ".git")), project)
+        root = nearest_checkout(project) or project
         project_memory = memory / "projects" / folder_slug(root) / "memory"
         return [self._paths.home / "plans", runtime / "tmp", memory / "memories", project_memory]
 

@@ -10,7 +10,7 @@ from .run import RunState
 DISCOVER_EVERY = 0.3
 
 
-class Observer:
+class WitnessReader:
     def __init__(self, run: RunState, pty: EnginePty, on_records: Callable[[list[Record]], None]) -> None:
         """Records go to `on_records` and not straight to the run, since the bridge may have to adjust them."""
         self._run, self._pty, self._on_records = run, pty, on_records

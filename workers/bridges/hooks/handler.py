@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from ....config.text import one_line
 from ....supervisor.bus.messages import Letter
 from ...engines.facts import Event, Hook, Json
-from ...engines.guard import EngineError, describe_error
+from ...engines.fault_guard import EngineError, describe_error
 from ...mail import events, wording
 from ...mail.delivery import WAKE_LINE, Stage
 from ...state.life_cycle import Phase
@@ -22,7 +22,7 @@ AT_CAP = "inview: the owner's cap on spending has been reached. Stop now, and ca
 log = logging.getLogger(__name__)
 
 
-class HookResponder:
+class HookHandler:
     def __init__(self, run: RunState, read_transcript: Callable[[], None]) -> None:
         self._run, self._engine, self._read_transcript = run, run.engine, read_transcript
         self._nested = NestedEngineFilter(0)
@@ -94,7 +94,7 @@ class HookResponder:
             self._engine.setup.report("A pre-tool hook named no tool, so inview could not check that call.")
             return None
         try:
-            return self._run.boundaries.objection(self._engine.access(hook.call), hook.cwd)
+            return self._run.folder_limits.objection(self._engine.access(hook.call), hook.cwd)
         except Exception as error:  # A path can be anything, and a check that fails must not let the file through.
             problem = describe_error(error)
             return f"inview could not tell which files this {hook.call.name} call uses ({problem}), so it refused it."

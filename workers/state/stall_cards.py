@@ -1,4 +1,4 @@
-"""The cards that a worker asks for. Out-of-sight cards are not among them, since the watchdog decides those."""
+"""The cards that a worker asks for when its agent cannot go on. Out-of-sight cards come from the watchdog."""
 
 from ...config.names import title
 from ...config.text import one_line
@@ -9,7 +9,7 @@ from .run import RunState
 MAIL_WAITING_AFTER = 120.0
 
 
-def card_requests(run: RunState) -> tuple[CardRequest, ...]:
+def stall_cards(run: RunState) -> tuple[CardRequest, ...]:
     found = (_limited(run), _waiting_at_dialog(run), _mail_waiting(run), _breaker(run), run.cap)
     return tuple(request for request in found if request)
 

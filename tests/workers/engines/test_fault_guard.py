@@ -16,7 +16,7 @@ from inview.workers.engines.common.programs import run_helper
 from inview.workers.engines.decoding import Payload, decode
 from inview.workers.engines.facts import Setup
 from inview.workers.engines.fake import Fake
-from inview.workers.engines.guard import EngineError, GuardedEngine, describe_error
+from inview.workers.engines.fault_guard import EngineError, GuardedEngine, describe_error
 from support.crew import alive, fake, plain, until
 
 # The fork server loads this at its start, which breaks one method of inview's code for the fake engine.

@@ -3,9 +3,9 @@
 from ...supervisor.bus import messages as m
 from ..sight.causes import CauseSource
 from ..terminal.emulator import Terminal
-from .card_requests import card_requests
 from .life_cycle import Phase
 from .run import RunState
+from .stall_cards import stall_cards
 
 _SLOW_LAUNCH = 5.0  # A launch that has taken this long is worth a word in `status`.
 
@@ -20,7 +20,7 @@ def heartbeat(run: RunState, pid: int | None, causes: tuple[m.Cause, ...]) -> m.
         detail=paused or _detail(run),
         mail_wait=None if paused else run.mail.delivery.why_waiting,
         causes=causes,
-        card_requests=card_requests(run),
+        card_requests=stall_cards(run),
         usage=run.spend.totals.usage,
         others=run.spend.others,
         sandboxed=run.sandboxed,

@@ -14,7 +14,7 @@ from .interface import Bridge, BridgeContext
 log = logging.getLogger(__name__)
 
 
-class ReportingBridge(Bridge):
+class SocketBridge(Bridge):
     def __init__(self, context: BridgeContext) -> None:
         super().__init__(context)
         self._socket_path = Paths(self._run.team.state_dir).socket("hooks", self._run.agent.name)
@@ -41,7 +41,7 @@ class ReportingBridge(Bridge):
 
     def _on_request(self, request: HookRequest) -> None:
         self._context.on_report()
-        self._run.pause.hold()  # The engine is waiting for this reply, so it starts no other hook.
+        self._run.pause.hold()  # If a pause is pending, this is a safe moment: the engine starts no other hook.
         if request.label == TOOL_LABEL:
             self._context.tools.call(request.body, request.answer, self._run.wants_mail)
         elif self._in_drill:

@@ -8,14 +8,14 @@ from msgspec.structs import replace
 from ...config.paths import Paths
 from ...config.team import Team
 from ..engines import all_engines
-from ..engines.guard import GuardedEngine
-from ..guards.folders import Boundaries
+from ..engines.fault_guard import GuardedEngine
+from ..guards.folders import FolderLimits
 from ..guards.paths import within
 
 
-def make_boundaries(team: Team, engine: GuardedEngine) -> Boundaries:
+def make_folder_limits(team: Team, engine: GuardedEngine) -> FolderLimits:
     setup = engine.setup
-    return Boundaries(
+    return FolderLimits(
         team,
         setup.agent.name,
         setup.env,

@@ -16,6 +16,11 @@ class Repository(NamedTuple):
         return self.shared_folder.parent if self.shared_folder.name == ".git" else self.work_tree
 
 
+def nearest_checkout(path: Path) -> Path | None:
+    """The nearest folder with a `.git` of any kind, a submodule included. Some engines file their notes under it."""
+    return next((folder for folder in (path, *path.parents) if os.path.exists(folder / ".git")), None)
+
+
 def find_repository(path: str | Path) -> Repository | None:
     """A submodule counts as part of the repository around it."""
     for folder in (Path(path), *Path(path).parents):
