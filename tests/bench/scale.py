@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import shlex
 import sqlite3
 import statistics
@@ -140,6 +141,12 @@ def commands(setup):
     yield from command_figures(setup, names(200), 100_000)
 
 
+def peak_memory(process):
+    """The memory at the end would be a matter of chance: the allocator may or may not have returned its buffers."""
+    status = Path(f"/proc/{process.pid}/status").read_text()
+    return 1024 * int(re.search(r"VmHWM:\s*(\d+) kB", status)[1])
+
+
 def transcript_figures(setup, megabytes):
     with scratch_crew(setup.inview) as crew:
         crew.up({"one": fake()})
@@ -155,7 +162,7 @@ def transcript_figures(setup, megabytes):
         (meanwhile,) = medians([shlex.split(start["hook"])], 3, b'{"hook_event_name": "PreToolUse"}')
         crew.turn("one")
         until(lambda: crew.row("one")["usage"]["tokens"] == 2000)  # The second turn's usage comes after the padding.
-        caught_up, grown = time.perf_counter() - began, worker.memory_info().rss - memory_before
+        caught_up, grown = time.perf_counter() - began, peak_memory(worker) - memory_before
         assert hooks_heard(crew, "one") == hooks_before + 3 + 2  # The timed hooks were heard, as were the turn's two.
         began = time.perf_counter()
         crew.cli("restart", "one")
@@ -163,7 +170,7 @@ def transcript_figures(setup, megabytes):
         again = time.perf_counter() - began
     case = f"A transcript that gains {megabytes} MB at once"
     yield Figure(f"{case}: read in", caught_up, "seconds")
-    yield Figure(f"{case}: memory gained", grown, "bytes")
+    yield Figure(f"{case}: memory gained at the peak", grown, "bytes")
     yield Figure(f"{case}: a hook meanwhile", meanwhile, "seconds")
     yield Figure(f"{case}: restart, then mail", again, "seconds")
 
