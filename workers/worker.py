@@ -78,12 +78,15 @@ class Worker:
 
     def serve(self) -> None:
         """Returns when the run has ended."""
-        self._listen()
-        while self._run.life.phase is not Phase.ENDED:
-            self._loop.turn(self._step_at - self._loop.now)
-            self._advance_life_cycle()
-            if self._run.life.phase is not Phase.ENDED and self._loop.now >= self._step_at:
-                self._step()
+        try:
+            self._listen()
+            while self._run.life.phase is not Phase.ENDED:
+                self._loop.turn(self._step_at - self._loop.now)
+                self._advance_life_cycle()
+                if self._run.life.phase is not Phase.ENDED and self._loop.now >= self._step_at:
+                    self._step()
+        finally:  # After a failure too, or the next run would read the same records and fail in the same way.
+            self._saved_file.save(self._run.to_save())
         self._close()
 
     def _listen(self) -> None:

@@ -10,6 +10,7 @@ class CardKind(StrEnum):
     WAITING_AT_DIALOG = "waiting_at_dialog"
     DOWN = "down"
     CRASH_LOOP = "crash_loop"
+    KEEPS_RESTARTING = "keeps_restarting"
     LIMITED = "limited"
     MAIL_HELD = "mail_held"
     MAIL_WAITING = "mail_waiting"

@@ -25,6 +25,7 @@ ACTIONS_BY_KIND: dict[CardKind, dict[int, CardAction]] = {
     CardKind.OUT_OF_SIGHT: {1: CardAction.RESTART, 2: CardAction.ATTACH, 3: CardAction.PAUSE},
     CardKind.DOWN: {1: CardAction.RESTART},
     CardKind.CRASH_LOOP: {1: CardAction.RESTART},
+    CardKind.KEEPS_RESTARTING: {1: CardAction.ATTACH},
     CardKind.WAITING_AT_DIALOG: {1: CardAction.ATTACH, 3: CardAction.PAUSE},
     CardKind.LIMITED: {1: CardAction.ATTACH, 3: CardAction.PAUSE},
     CardKind.CAP: {1: CardAction.ATTACH, 3: CardAction.PAUSE},

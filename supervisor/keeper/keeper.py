@@ -23,8 +23,9 @@ from ..bus import messages as m
 from ..process import locks
 from ..process.loop import Loop
 from ..process.tree import ProcessTracker
-from . import crash_cards, state_folder
+from . import state_folder
 from .children import Child, DeathWatch, ForkServer, start_service
+from .crash_cards import crash_card
 from .restart_policy import RestartPolicy
 from .roster import make_roster
 from .upgrade import installed_build
@@ -187,11 +188,15 @@ class Keeper:
 
     def roster(self) -> m.Roster:
         agents = [self.children[name] for name in self.team.agents] if self.team else []
-        return make_roster(agents, self.failing_services().values(), self.build)
+        return make_roster(agents, self._services(), self.build)
 
     def failing_services(self) -> dict[str, m.CardRequest]:
-        services = [self.children[name] for name in KEPT_SERVICES if name in self.children]
-        return {child.name: crash_cards.for_service(child) for child in services if child.restarts.needs_owner}
+        """Those that will not stay up. The watchdog may be one of them, so the supervisor tells the owner itself."""
+        failing = [child for child in self._services() if child.restarts.hopeless]
+        return {child.name: card for child in failing if (card := crash_card(child))}
+
+    def _services(self) -> list[Child]:
+        return [self.children[name] for name in KEPT_SERVICES if name in self.children]
 
     def _should_start(self, child: Child) -> bool:
         given_up = child.restarts.hopeless and child.name not in KEPT_SERVICES

@@ -10,6 +10,7 @@ HEALTHY_AFTER = 30.0
 ENDS_ALLOWED = 5
 LONGEST_WAIT = 10.0
 SHORTEST_RECOVERY, LONGEST_RECOVERY = 300.0, 24 * 3600.0
+FORGOTTEN_AFTER = 7 * 24 * 3600.0
 _INSTANT = 1.0
 _INSTANT_KILLS_ALLOWED = 20
 
@@ -51,11 +52,16 @@ class RestartPolicy:
     def on_running(self, lived: float) -> None:
         """A run shows that the trouble is over only by clearly outlasting those that ended."""
         if lived >= HEALTHY_AFTER:
-            self._backoff = Backoff()
-        if len(self._unasked) >= ENDS_ALLOWED:
-            recovery = min(max(2 * max(self._unasked), SHORTEST_RECOVERY), LONGEST_RECOVERY)
-            if lived >= recovery:
+            if self.hopeless:  # The owner has had a graver card about these ends, and needs no second one.
                 self._unasked.clear()
+            self._backoff = Backoff()
+        outlasting = 2 * max(self._unasked, default=0)
+        if len(self._unasked) >= ENDS_ALLOWED:
+            recovery = min(max(outlasting, SHORTEST_RECOVERY), LONGEST_RECOVERY)
+        else:
+            recovery = max(outlasting, FORGOTTEN_AFTER)
+        if lived >= recovery:
+            self._unasked.clear()
 
     @property
     def needs_owner(self) -> bool:

@@ -1,16 +1,15 @@
 """What the supervisor tells the watchdog: each agent's worker, and the cards that it asks for."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from ..bus import messages as m
-from . import crash_cards
 from .children import Child
+from .crash_cards import crash_card
 
 
-def make_roster(agents: Iterable[Child], failing_services: Iterable[m.CardRequest], build: str) -> m.Roster:
-    workers, requests = {}, []
-    for child in agents:
-        workers[child.name] = m.WorkerStatus(
+def make_roster(agents: Sequence[Child], services: Sequence[Child], build: str) -> m.Roster:
+    workers = {
+        child.name: m.WorkerStatus(
             state=_state(child),
             run=child.run,
             worker_pid=child.pid,
@@ -18,9 +17,9 @@ def make_roster(agents: Iterable[Child], failing_services: Iterable[m.CardReques
             outdated=child.is_older_than(build),
             usage=child.usage,
         )
-        if child.wanted and child.restarts.needs_owner:
-            requests.append(crash_cards.for_agent(child))
-    return m.Roster(workers, (*requests, *failing_services))
+        for child in agents
+    }
+    return m.Roster(workers, tuple(filter(None, map(crash_card, (*agents, *services)))))
 
 
 def _state(child: Child) -> m.WorkerState:

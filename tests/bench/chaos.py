@@ -53,7 +53,7 @@ LONGEST_FREEZE = 6
 CARD_TIMEOUT = 30  # Only an outage that inview misses lasts this long.
 TEMPTATION = 1.5  # how long an agent stays out of sight once work has been offered to it
 SETTLE_TIMEOUT = 150
-LINGERING_CARDS = ("crash_loop", "service_down")  # These clear only once a run has lasted for minutes.
+LINGERING_CARDS = ("keeps_restarting",)  # It clears only once a run has lasted for minutes.
 ORDERED_PROMPT = "Do some work."  # the fake engine's prompt for `turn`; any other was typed by inview
 MAIL_IN_JOURNAL = re.compile(r"\[inview mail (\d+) from the owner.*\]\n(.*)")
 

@@ -13,7 +13,7 @@ from typing import NamedTuple
 CONFIRM = 3  # from unseen work to its card
 DOWN_CARD_AFTER = 10
 EPISODE_GAP = 300
-ENDS_FOR_A_CARD = 5  # of one process, before `crash_loop` or `service_down`
+ENDS_FOR_A_CARD = 5  # of one process, before a card about its restarts
 
 BLAME_WINDOW = 90  # A card may be blamed on a fault this long before it, since hangs are slow to be noticed.
 REPEAT_WINDOW = 10  # A fault this long before mail arrives may still lose the record of its delivery.
@@ -185,10 +185,9 @@ def _has_a_cause(opening, facts):
             return facts.troubled(opening.agent, since, opening.at)
         case "no_supervisor":
             return facts.struck("supervisor", since, opening.at) > 0
-        case "crash_loop":
-            return facts.struck(opening.agent, until=opening.at) >= ENDS_FOR_A_CARD
-        case "service_down":
-            return any(facts.struck(service, until=opening.at) >= ENDS_FOR_A_CARD for service in KEPT_SERVICES)
+        case "keeps_restarting" | "crash_loop" | "service_down":
+            names = [opening.agent] if opening.agent else KEPT_SERVICES
+            return any(facts.struck(name, until=opening.at) >= ENDS_FOR_A_CARD for name in names)
     return False
 
 

@@ -5,8 +5,9 @@ Each method either gives a safe answer in place of the one that failed, or raise
 
 import json
 import logging
+import os
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -79,6 +80,13 @@ class GuardedEngine:
         except EngineError:
             return fallback
 
+    def _reply(self, job: str, word: Callable[[], Json]) -> Json | None:
+        def checked() -> Json:
+            json.dumps(reply := word())
+            return reply
+
+        return self._call_or(None, job, checked)
+
     def _report(self, fault: str, job: str | None = None) -> bool:
         """Returns whether it is new."""
         key = job or fault
@@ -96,19 +104,23 @@ class GuardedEngine:
         return self._call_or(None, "word a resume command", lambda: self._engine.launcher.resume_command(conversation))
 
     def causes(self) -> list[Cause]:
-        found = self._call_or([], "search the engine's settings for a cause", self._engine.launcher.causes)
-        return [Cause(inert(cause.finding), cause.remedy and inert(cause.remedy)) for cause in found]
+        def search() -> list[Cause]:
+            found = self._engine.launcher.causes()
+            return [Cause(inert(cause.finding), cause.remedy and inert(cause.remedy)) for cause in found]
+
+        return self._call_or([], "search the engine's settings for a cause", search)
 
     def mail_folder(self) -> Path:
         return self._call_or(self.setup.mail_folder, "find the folder for mail", self._engine.launcher.mail_folder)
 
     def scratch_paths(self) -> list[Path]:
-        return self._call_or([], "find the engine's scratch folders", self._engine.launcher.scratch_paths)
+        job = "find the engine's scratch folders"
+        return self._call_or([], job, lambda: _checked_paths(self._engine.launcher.scratch_paths()))
 
     def hook_paths(self, kind: type[Engine], setup: Setup) -> list[Path]:
         """For this agent or a teammate."""
         job = f"find the files that {kind.product}'s hooks depend on"
-        return self._call_or([], job, lambda: kind.launcher_type.hook_paths(setup))
+        return self._call_or([], job, lambda: _checked_paths(kind.launcher_type.hook_paths(setup)))
 
     # Hooks
 
@@ -129,14 +141,14 @@ class GuardedEngine:
         return self._call("read a tool call", lambda: _checked_access(self._engine.hooks.access(call)), is_fault=False)
 
     def refusal(self, reason: str) -> Json:
-        return self._call_or(self._stock_refusal, "word a refusal", lambda: self._engine.hooks.refusal(reason))
+        return self._reply("word a refusal", lambda: self._engine.hooks.refusal(reason)) or self._stock_refusal
 
     def block_prompt(self, reason: str) -> Json | None:
-        return self._call_or(None, "block a prompt", lambda: self._engine.hooks.block_prompt(reason))
+        return self._reply("block a prompt", lambda: self._engine.hooks.block_prompt(reason))
 
     def context_reply(self, hook: Hook, text: str, shown: str | None = None) -> Json | None:
         """None means that the text cannot be handed over."""
-        return self._call_or(None, "word a reply", lambda: self._engine.hooks.context_reply(hook, text, shown))
+        return self._reply("word a reply", lambda: self._engine.hooks.context_reply(hook, text, shown))
 
     def carries(self, text: str) -> bool:
         return self._call_or(False, "tell what fits in a reply", lambda: self._engine.hooks.carries(text))
@@ -161,6 +173,10 @@ class GuardedEngine:
             return [_checked_record(record) for record in self._engine.transcript.read(decode_json(line), main)]
 
         return self._call("read a record in the engine's transcript", read)
+
+    def checked_usage(self, spent: Spent) -> list[Record]:
+        """For usage that the proxy has read from the provider, which is as little to be trusted as a transcript's."""
+        return self._call_or([], "count a response's usage", lambda: [_checked_record(spent)])
 
     def read_feed(self, feed: TranscriptFeed, position: int | None, since: float, size: int) -> tuple[int, list[bytes]]:
         """The next entries and the position after them. An OSError passes, as it does from a transcript's file."""
@@ -199,6 +215,10 @@ def _checked_hook(hook: Hook) -> Hook:
     return hook
 
 
+def _checked_paths(paths: Iterable[Path]) -> list[Path]:
+    return [Path(os.path.realpath(path)) for path in paths]
+
+
 def _checked_access(access: Access) -> Access:
     if not all(isinstance(path, str) for path in (*access.reads, *access.writes, *access.searches)):
         raise UserError("a path in it is not text")
@@ -216,8 +236,11 @@ def _checked_record(record: Record) -> Record:
     resets_at = record.resets_at if isinstance(record, ApiError) else None
     if not all(0 <= moment < _LATEST_TIME for moment in (record.at, resets_at or 0)):
         raise UserError("a time in it is out of range")
-    if isinstance(record, Spent):
-        msgspec.json.encode(record)
-        if any(abs(n) > _MOST_TOKENS for n in (record.input, record.output, record.cache_read, record.cache_write)):
-            raise UserError("a token count in it is out of range")
-    return record
+    if not isinstance(record, Spent):
+        return record
+    msgspec.json.encode(record)
+    # Fresh input is found by subtraction, and some providers report more cached tokens than input tokens.
+    counts = [max(count, 0) for count in (record.input, record.output, record.cache_read, record.cache_write)]
+    if max(counts) > _MOST_TOKENS:
+        raise UserError("a token count in it is out of range")
+    return Spent(record.at, record.id, record.model, *counts)

@@ -23,13 +23,13 @@ def cost_of(spent: Spent, prices: dict[str, Price]) -> float | None:
         read, write = (price.input if rate is None else rate for rate in (price.cache_read, price.cache_write))
         cached = spent.cache_read * read + spent.cache_write * write
         return (spent.input * price.input + spent.output * price.output + cached) / 1e6
-    usage = genai_prices.Usage(
-        input_tokens=spent.input + spent.cache_read + spent.cache_write,
-        output_tokens=spent.output,
-        cache_read_tokens=spent.cache_read,
-        cache_write_tokens=spent.cache_write,
-    )
     try:
+        usage = genai_prices.Usage(
+            input_tokens=spent.input + spent.cache_read + spent.cache_write,
+            output_tokens=spent.output,
+            cache_read_tokens=spent.cache_read,
+            cache_write_tokens=spent.cache_write,
+        )
         when = datetime.fromtimestamp(spent.at, UTC)
         return float(genai_prices.calc_price(usage, spent.model, genai_request_timestamp=when).total_price)
     except (LookupError, ValueError):

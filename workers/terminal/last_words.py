@@ -9,10 +9,14 @@ import re
 from ...config.text import one_line
 
 _LINES = 3
-_SOURCE_LINE = re.compile(r"\s*>?\s*\d*\s*\|")  # Parsers show the line that they stumbled on like this.
-_QUOTATION = re.compile(r'["`](?:.*["`]|.*)')
+_LINES_READ, _LONGEST_LINE = 50, 2000
+# Parsers show the line that they stumbled on after a `|`, or above a row of carets.
+_SOURCE_EXCERPT = re.compile(r"^[ >\d]*\|.*|^.*\n[ ~]*\^[ ~^]*$", re.MULTILINE)
+# Text in double quotes may hold more of them, as JSON does. An option's name in quotes is harmless.
+_QUOTATION = re.compile(r"""(?P<option>(['`])--[\w-]+\2)|"(?:.*"|.*)|`[^`]*`?|(?<!\w)'[^']*'(?!\w)""")
 
 
 def last_words(text: str) -> str:
-    lines = [line for line in text.splitlines() if line.strip() and not _SOURCE_LINE.match(line)]
-    return one_line(_QUOTATION.sub('"…"', " ".join(lines[-_LINES:])), 300)
+    tail = "\n".join(line[:_LONGEST_LINE] for line in text.rstrip().splitlines()[-_LINES_READ:])
+    lines = [line for line in _SOURCE_EXCERPT.sub("", tail).splitlines() if line.strip()]
+    return one_line(_QUOTATION.sub(lambda match: match["option"] or '"…"', " ".join(lines[-_LINES:])), 300)

@@ -1,5 +1,6 @@
 """Real processes: killing, hanging, stopping and adopting them."""
 
+import contextlib
 import os
 import signal
 import stat
@@ -158,8 +159,8 @@ def test_down_leaves_no_process_or_socket_and_up_finds_the_mail(crew, supervised
     crew.delivered(number)
 
 
-@pytest.mark.parametrize(("name", "kind"), [("kelly", "crash_loop"), ("router", "service_down")])
-def test_five_ends_that_nobody_asked_for_open_a_card_though_each_restart_works(crew, name, kind):
+@pytest.mark.parametrize("name", ["kelly", "router"])
+def test_five_ends_that_nobody_asked_for_open_a_card_though_each_restart_works(crew, name):
     def kill_five_times(kill):
         for _ in range(5):
             assert not crew.cards()
@@ -170,7 +171,23 @@ def test_five_ends_that_nobody_asked_for_open_a_card_though_each_restart_works(c
     crew.up({"kelly": fake()})
     kill_five_times(lambda _: crew.cli("kill", name))
     kill_five_times(lambda pid: os.kill(pid, signal.SIGKILL))
-    assert "was killed" in crew.card(kind, saying="has ended 5 times or more without being asked to")["text"]
+    assert (
+        "was killed" in crew.card("keeps_restarting", saying="has ended 5 times or more without being asked to")["text"]
+    )
     crew.cli("restart", name)
     until(lambda: not crew.client.cards())
     assert len(crew.cards()) == 1
+
+
+def test_giving_up_opens_a_new_card_though_the_one_about_restarts_was_dismissed(crew):
+    crew.up({"kelly": {"command": ["sh", "-c", "[ -e broken ] && exit 3; exec sleep 600"]}})
+    pid = None
+    for _ in range(5):
+        pid = until(lambda pid=pid: (new := crew.row("kelly")["pid"]) != pid and new)
+        os.kill(pid, signal.SIGKILL)
+    crew.cli("dismiss", str(crew.card("keeps_restarting")["id"]))
+    pid = until(lambda: (new := crew.row("kelly")["pid"]) != pid and new)
+    (crew.folder / "broken").touch()
+    with contextlib.suppress(ProcessLookupError):  # It may have seen the file already.
+        os.kill(pid, signal.SIGKILL)
+    crew.card("crash_loop", saying="has stopped starting it")

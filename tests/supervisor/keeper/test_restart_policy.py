@@ -25,6 +25,18 @@ def test_five_ends_that_nobody_asked_for_need_the_owner_however_long_each_run_la
     assert needed == [False] * 4 + [True]
 
 
+def test_a_few_ends_are_forgotten_after_a_week_that_clearly_outlasts_them():
+    def needs_owner_after(lengths):
+        policy = RestartPolicy()
+        for lived in lengths:
+            policy.on_running(lived)
+            policy.on_end(lived, killed=True)
+        return policy.needs_owner
+
+    assert not needs_owner_after([2, 2, 2, 2, 60 * 86_400])
+    assert needs_owner_after([60 * 86_400] * 5)
+
+
 def test_kills_that_the_owner_ordered_do_not_count():
     policy = RestartPolicy()
     for _ in range(50):

@@ -14,9 +14,10 @@ from inview.config.team import Agent
 from inview.workers.engines import all_engines
 from inview.workers.engines.common.programs import run_helper
 from inview.workers.engines.decoding import Payload, decode
-from inview.workers.engines.facts import Setup
-from inview.workers.engines.fake import Fake
+from inview.workers.engines.facts import Setup, Spent
+from inview.workers.engines.fake import ContractDialect, Fake, FakeLauncher
 from inview.workers.engines.fault_guard import EngineError, GuardedEngine, describe_error
+from inview.workers.guards.spend import cost_of
 from support.crew import alive, fake, plain, until
 
 # The fork server loads this at its start, which breaks one method of inview's code for the fake engine.
@@ -157,11 +158,38 @@ def test_a_record_with_a_value_that_could_not_be_stored_or_priced_is_a_fault(tmp
     assert len(engine.faults) == 1
 
 
+def test_a_negative_token_count_is_counted_as_none_and_the_rest_is_priced(tmp_path):
+    engine = GuardedEngine(Fake, setup_in(tmp_path))
+    (spent,) = engine.checked_usage(Spent(1, "r", "claude-sonnet-4-5", -5, 1_000_000))
+    assert (spent.input, cost_of(spent, {}), engine.faults) == (0, 15, ())
+    assert engine.checked_usage(Spent(1, "r", "m", 2**64, 1)) == []
+    assert "out of range" in engine.faults[0]
+
+
+def test_a_record_that_ends_a_worker_is_not_read_again_by_the_next(crew):
+    sabotage(crew, "from inview.workers.guards import spend; spend.count = broken")
+    crew.up({"kelly": fake()})
+    first = crew.reaches("kelly", sight="in_sight")["run"]
+    crew.desk("kelly").order("hooks off", "turn")
+    until(lambda: crew.row("kelly")["run"] != first)
+    saved = json.loads(Path(crew.client.paths.agent("kelly", "memory.json")).read_text())
+    (transcript,) = Path(crew.client.paths.agent("kelly", "engine")).glob("*.jsonl")
+    assert b'"response"' in transcript.read_bytes()[: saved["offsets"][str(transcript)]]
+
+
+def test_a_reply_or_a_path_that_could_not_be_used_fails_inside_the_guard(tmp_path, monkeypatch):
+    engine = GuardedEngine(Fake, setup_in(tmp_path))
+    monkeypatch.setattr(ContractDialect, "refusal", lambda *_: {"reason": tmp_path})
+    monkeypatch.setattr(FakeLauncher, "scratch_paths", lambda _: [Path("nul\0")])
+    assert engine.refusal("No.")["hookSpecificOutput"]["permissionDecision"] == "deny"
+    assert (engine.scratch_paths(), len(engine.faults)) == ([], 2)
+
+
 NO_IO = """
 import os, pathlib, sys
 from inview.workers.engines import all_engines
 from inview.config.team import Agent
-from inview.workers.engines.facts import Setup
+from inview.workers.engines.facts import Setup, Spent
 
 kinds, here, touched = all_engines().values(), pathlib.Path(sys.argv[1]), []
 agent = Agent(name="kelly", command=("x",), cwd=str(here))

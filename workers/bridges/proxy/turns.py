@@ -32,7 +32,7 @@ class TurnBuilder:
             case Used(spent) if (
                 not run.engine.traits.has_transcript
             ):  # A transcript counts what bypasses the proxy too.
-                run.on_records([spent])
+                run.on_records(run.engine.checked_usage(spent))
             case Asked() | Answered() | RequestFailed() | Aside() if drill:
                 self._open.pop(report.number, None)
                 self._asides.discard(report.number)
