@@ -1,23 +1,37 @@
 """Notices that another build of inview has been installed under the running team."""
 
+import csv
 import importlib.metadata
 import logging
+import re
 import subprocess
 import sys
 import zlib
 
 from ... import workers
 
+_ADDED_BY_INSTALLER = re.compile(r"^\.\./|\.pyc$|\.dist-info/(?!METADATA$)")
+
 log = logging.getLogger(__name__)
 
 
 def installed_build() -> str | None:
-    """None while an installer is at work. RECORD is written last, and has a hash of every file."""
+    """None while an installer is at work. RECORD is written after the code, and has a hash of every file."""
     try:
         record = importlib.metadata.distribution("inview").read_text("RECORD")
     except importlib.metadata.PackageNotFoundError:
         return None
-    return f"{zlib.crc32(record.encode()):08x}" if record else None
+    return build_id(record) if record else None
+
+
+def build_id(record: str) -> str:
+    """Only the package's own files count.
+
+    pip first unpacks the wheel's RECORD, and later writes it again with more rows. That is one build, and not two.
+    """
+    rows = [row for row in csv.reader(record.splitlines()) if len(row) > 1 and row[1]]
+    files = sorted(f"{path} {digest}" for path, digest, *_ in rows if not _ADDED_BY_INSTALLER.search(path))
+    return f"{zlib.crc32(' '.join(files).encode()):08x}"
 
 
 class Upgrade:

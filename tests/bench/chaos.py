@@ -159,7 +159,9 @@ class Chaos:
         replaced_if_hung = kind not in ("engine", "supervisor")
         if freeze_for and not (freeze_for == HANG and replaced_if_hung):
             self.in_background(self.thaw, victim, min(freeze_for, LONGEST_FREEZE))
-        elif kind == "supervisor":
+            return
+        self.facts.fatal_strikes[name].append(at)
+        if kind == "supervisor":
             self.in_background(self.replace_supervisor, victim)
 
     def holder_of(self, name):
@@ -257,9 +259,11 @@ class Chaos:
         text = f"Offered to {outage.agent} at {outage.shown_at}."
         with self.new_client() as client:
             outage.offered_mail = self.send(client, outage.agent, text).state
-            with contextlib.suppress(UserError):
+            try:
                 client.ask("router", TaskOrder(text, "add", text=text, to=outage.agent))
                 outage.took_task = True
+            except UserError as error:
+                outage.refused_task = "is out of sight" in str(error)
         time.sleep(TEMPTATION)
 
     # What came of it

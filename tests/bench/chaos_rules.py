@@ -62,6 +62,7 @@ class Outage:
     shown_at: float | None = None  # when `status` was first seen to say `out_of_sight`
     offered_mail: str | None = None  # the state of a message that was then sent to it, if the router answered
     took_task: bool = False  # whether a task could then be assigned to it
+    refused_task: bool = False  # whether the router answered, and refused it
 
 
 @dataclass
@@ -72,6 +73,8 @@ class Facts:
     accepted: dict[int, Letter] = field(default_factory=dict)  # by the id that the router gave
     arrivals: list[Arrival] = field(default_factory=list)  # in each engine's own order
     strikes: dict[str, list[float]] = field(default_factory=lambda: defaultdict(list))  # signals, by agent or service
+    # The signals that end a process: each SIGKILL, and each freeze that is left for inview to take for a hang.
+    fatal_strikes: dict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
     outages: list[Outage] = field(default_factory=list)
     openings: list[Opening] = field(default_factory=list)
     cards: list[Card] = field(default_factory=list)
@@ -87,6 +90,10 @@ class Facts:
     def struck(self, name, since=-math.inf, until=math.inf):
         """How many signals an agent or a service was sent in that time."""
         return sum(since <= at <= until for at in self.strikes.get(name, ()))
+
+    def ended(self, name, until=math.inf):
+        """How many times an agent or a service was sent a signal that ends it."""
+        return sum(at <= until for at in self.fatal_strikes.get(name, ()))
 
     def troubled(self, agent, since, until):
         """Whether an agent met a signal or an outage in that time."""
@@ -187,7 +194,7 @@ def _has_a_cause(opening, facts):
             return facts.struck("supervisor", since, opening.at) > 0
         case "keeps_restarting" | "crash_loop" | "service_down":
             names = [opening.agent] if opening.agent else KEPT_SERVICES
-            return any(facts.struck(name, until=opening.at) >= ENDS_FOR_A_CARD for name in names)
+            return any(facts.ended(name, opening.at) >= ENDS_FOR_A_CARD for name in names)
     return False
 
 
@@ -219,8 +226,8 @@ def no_work_while_out_of_sight(facts):
 def only_signals_restarted_engines(facts):
     """So a fault in a service, or in a teammate, interrupts nobody."""
     for agent, conversations in facts.runs.items():
-        if len(conversations) - 1 > facts.struck(agent):
-            yield f"{agent} was restarted {len(conversations) - 1} times, but sent {facts.struck(agent)} signals."
+        if len(conversations) - 1 > facts.ended(agent):
+            yield f"{agent} was restarted {len(conversations) - 1} times, but sent {facts.ended(agent)} fatal signals."
         if len(set(conversations)) > 1:
             yield f"{agent} lost its conversation in a restart."
 
@@ -238,7 +245,7 @@ def round_proved_something(facts):
         yield "No signal was sent."
     if not any(sum(outage.complete for outage in facts.outages_of(agent)) > 1 for agent in facts.agents):
         yield "No agent had two outages."
-    if not any(outage.complete and outage.offered_mail for outage in facts.outages):
+    if not any(outage.complete and outage.offered_mail and outage.refused_task for outage in facts.outages):
         yield "No agent was offered work while out of sight."
     if facts.processes_before_down < 2 * len(facts.agents):
         yield "The search for processes left after `down` did not find the running team."

@@ -6,7 +6,7 @@ from .chaos_rules import Arrival, Card, Facts, Letter, Opening, Outage, problems
 
 
 def outage(agent, began):
-    return Outage(agent, began, began + 6, complete=True, shown_at=began + 3.2, offered_mail="held")
+    return Outage(agent, began, began + 6, complete=True, shown_at=began + 3.2, offered_mail="held", refused_task=True)
 
 
 @pytest.fixture
@@ -20,6 +20,7 @@ def facts():
         accepted=letters,
         arrivals=[Arrival(1, "kelly", "One.", 110), Arrival(2, "toby", "Two.", 50), Arrival(3, "toby", "Three.", 51)],
         strikes={"oscar": [100]},
+        fatal_strikes={"oscar": [100]},
         outages=[outage("kelly", 100), outage("kelly", 200)],
         openings=[Opening(1, "out_of_sight", "kelly", 103.1), Opening(1, "out_of_sight", "kelly", 203.1)],
         cards=[Card("out_of_sight", "kelly", 103.1, 206.1)],
@@ -88,6 +89,7 @@ def test_an_out_of_sight_card_that_no_outage_explains_is_a_false_alarm_for_any_a
 )
 def test_any_other_card_needs_a_fault_that_explains_it(facts, kind, agent, strikes, is_false):
     facts.strikes |= strikes
+    facts.fatal_strikes |= strikes
     facts.openings.append(Opening(9, kind, agent, 120))
     assert bool(list(problems(facts))) == is_false
 
@@ -144,8 +146,8 @@ def test_mail_keeps_its_order(facts):
 @pytest.mark.parametrize(
     ("change", "said"),
     [
-        ({"runs": {"toby": ["d", "d"]}}, "restarted 1 times, but sent 0 signals"),
-        ({"runs": {"oscar": ["c", "c", "c"]}}, "restarted 2 times, but sent 1 signals"),
+        ({"runs": {"toby": ["d", "d"]}}, "restarted 1 times, but sent 0 fatal signals"),
+        ({"runs": {"oscar": ["c", "c", "c"]}}, "restarted 2 times, but sent 1 fatal signals"),
         ({"runs": {"oscar": ["c", "new"]}}, "lost its conversation"),
         ({"unsettled": ["toby is down"]}, "never became calm"),
         ({"left_after_down": ["pid 7"]}, "Left after down"),
@@ -162,3 +164,8 @@ def test_other_planted_faults(facts, change, said):
 def test_a_round_with_no_outage_proves_nothing(facts):
     facts.outages = facts.openings = []
     assert list(problems(facts)) == ["No agent had two outages.", "No agent was offered work while out of sight."]
+
+
+def test_a_brief_freeze_does_not_excuse_a_restart(facts):
+    facts.fatal_strikes = {}
+    assert "oscar was restarted 1 times" in only_problem(facts)

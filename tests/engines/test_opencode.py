@@ -70,3 +70,13 @@ def test_a_long_wait_for_a_limit_gets_a_card_and_esc_there_loses_no_mail(stage, 
     kelly.type(kelly.cue(Answer("Topped up.")))
     crew.delivered(number)
     until(lambda: not crew.client.cards())
+
+
+def test_the_card_for_a_config_that_opencode_refuses_does_not_quote_it(stage, crew):
+    kelly = stage.cast()
+    settings = kelly.folder / "opencode.json"
+    settings.write_text("""{\n  "provider": {"x": {"options": {\n    "apiKey": 'hunter2'\n}}}}""")
+    stage.up(wait=False)
+    assert "Its last words:" in until(lambda: crew.cards("crash_loop"), 120)[0]["text"]
+    assert "hunter2" in crew.cli("logs", "kelly")
+    assert "hunter2" not in str(crew.cards()) + crew.cli("events") + crew.cli("status")

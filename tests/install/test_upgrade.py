@@ -222,6 +222,7 @@ def assert_proxy_agent_works(team, tokens_before):
 def assert_nothing_went_wrong(team):
     assert sorted(card["agent"] for card in team.json("cards", "--all")) == ["oscar", "pam"]
     assert "card_reopened" not in [event["kind"] for event in team.json("events")]
+    assert "fault" not in [event["kind"] for event in team.json("events")]
     for log in team.state.glob("logs/*.log"):
         assert "Traceback" not in log.read_text(), log.name
         assert "Dropped a message" not in log.read_text(), log.name
@@ -248,9 +249,10 @@ def test_a_running_team_upgrades_in_place(team, model, keep_build_folder):
         team.upgrade(keep_build_folder)
 
         # The supervisor becomes the new build under its own pid, and replaces the other services.
-        assert alive(services.pop("supervisor"))
+        supervisor = services.pop("supervisor")
         until(lambda: not any(alive(pid) for pid in services.values()))
         until(lambda: all(team.service_pids().values()) and not team.json("status")["stale"])
+        assert team.service_pids()["supervisor"] == supervisor
         for name in ("dwight", "kelly"):
             team.reaches(name, outdated=True, sight="in_sight", worker_pid=rows[name]["worker_pid"])
         assert_stored_whole(before, team.stored())

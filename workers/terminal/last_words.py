@@ -10,8 +10,8 @@ from ...config.text import one_line
 
 _LINES = 3
 _LINES_READ, _LONGEST_LINE = 50, 2000
-# Parsers show the line that they stumbled on after a `|`, or above a row of carets.
-_SOURCE_EXCERPT = re.compile(r"^[ >\d]*\|.*|^.*\n[ ~]*\^[ ~^]*$", re.MULTILINE)
+# Parsers show the line that they stumbled on after a `|` or its number, or above a row of carets.
+_SOURCE_EXCERPT = re.compile(r"^[ >\d]*\|.*|^ *Line \d+:.*(?:\n[ ~]*\^[ ~^]*$)?|^.*\n[ ~]*\^[ ~^]*$", re.MULTILINE)
 # Text in double quotes may hold more of them, as JSON does. An option's name in quotes is harmless.
 _QUOTATION = re.compile(r"""(?P<option>(['`])--[\w-]+\2)|"(?:.*"|.*)|`[^`]*`?|(?<!\w)'[^']*'(?!\w)""")
 

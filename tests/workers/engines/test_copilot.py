@@ -262,7 +262,7 @@ def test_a_result_of_a_new_shape_is_named_and_the_hook_still_counts(make):
     assert "toolResult" in fault
 
 
-@pytest.mark.parametrize("counts", [{"input": 5}, {"inputTokens": 5, "cacheReadTokens": {"short": 1}}])
+@pytest.mark.parametrize("counts", [{"inputTokens": {"fresh": 5}}, {"inputTokens": 5, "cacheReadTokens": {"short": 1}}])
 def test_usage_of_a_new_shape_is_not_counted_as_zero(make, counts):
     record = next(line for line in lines("odd_calls") if line["type"] == "session.usage_record")
     record["data"]["usage"] = {"model": "m", "outputTokens": 1} | counts
@@ -272,3 +272,11 @@ def test_usage_of_a_new_shape_is_not_counted_as_zero(make, counts):
 
 def test_a_record_of_an_unused_type_may_have_any_shape(make):
     assert not read(make(), [{"type": "session.new_kind", "timestamp": [], "data": 1}], object)
+
+
+def test_the_token_counts_that_a_provider_does_give_are_counted_and_the_owner_is_told_of_the_rest(make):
+    engine = make(faulty=True)
+    data = {"model": "m", "compactionTokensUsed": {"inputTokens": 5000}}
+    line = {"type": "session.compaction_complete", "id": "r", "timestamp": "1970-01-01T00:00:01Z", "data": data}
+    assert engine.read_line(json.dumps(line).encode(), main=True) == [Spent(1, "r", "m", 5000, 0)]
+    assert "caps may not hold" in engine.faults[0]

@@ -185,6 +185,14 @@ def test_a_reply_or_a_path_that_could_not_be_used_fails_inside_the_guard(tmp_pat
     assert (engine.scratch_paths(), len(engine.faults)) == ([], 2)
 
 
+@pytest.mark.parametrize("name", ["claude", "codex", "gemini", "qwen", "copilot", "opencode"])
+def test_a_real_engines_pre_tool_event_that_names_no_tool_cannot_be_read(tmp_path, name):
+    engine = GuardedEngine(all_engines()[name], setup_in(tmp_path))
+    event = engine.mcp_rule.event
+    with pytest.raises(EngineError):
+        engine.parse(json.dumps({"hook_event_name": event, "renamed_tool": "Write"}).encode(), event)
+
+
 NO_IO = """
 import os, pathlib, sys
 from inview.workers.engines import all_engines

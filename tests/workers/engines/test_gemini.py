@@ -48,10 +48,13 @@ def owners(tmp_path):
 
 @pytest.fixture
 def make(tmp_path, owners):
+    """A test fails if one of its engines has had a fault, unless that was built with `faulty`."""
     (tmp_path / "project").mkdir()
 
-    def make(*args, conversation=None, env=None):
-        agent = Agent(name="kelly", command=("gemini",), args=args, cwd=str(tmp_path / "project"))
+    healthy = []
+
+    def make(*args, command=("gemini",), faulty=False, conversation=None, env=None):
+        agent = Agent(name="kelly", command=command, args=args, cwd=str(tmp_path / "project"))
         setup = Setup(
             agent=agent,
             env={"HOME": str(owners.parent), **(env or {})},
@@ -61,9 +64,13 @@ def make(tmp_path, owners):
             tools=("tools", "--serve"),
             conversation=conversation,
         )
-        return GuardedEngine(Gemini, setup)
+        engine = GuardedEngine(Gemini, setup)
+        if not faulty:
+            healthy.append(engine)
+        return engine
 
-    return make
+    yield make
+    assert not [fault for engine in healthy for fault in engine.faults]
 
 
 def write(file, *values):
@@ -215,7 +222,7 @@ RESPONSE = {"id": "r", "type": "gemini", "timestamp": stamp(0), "tokens": {"inpu
     ],
 )
 def test_usage_or_calls_of_a_new_shape_are_a_fault(make, change):
-    engine = make()
+    engine = make(faulty=True)
     assert only(Spent, read(engine, RESPONSE))
     with pytest.raises(EngineError):
         read(engine, RESPONSE | change)
@@ -223,7 +230,7 @@ def test_usage_or_calls_of_a_new_shape_are_a_fault(make, change):
 
 
 def test_text_of_a_new_shape_costs_no_usage(make):
-    engine = make()
+    engine = make(faulty=True)
     assert only(Spent, engine.read_line(json.dumps(RESPONSE | {"content": 7}).encode(), True))
     assert "`content`" in engine.faults[0]
 
@@ -370,7 +377,7 @@ def test_a_refreshed_login_does_not_outlive_the_owners(make, owners):
 def test_broken_settings_are_named(make, owners):
     write(owners / "settings.json").write_text("{oops")
     with pytest.raises(EngineError, match=r"settings\.json is not valid JSON"):
-        make().launch(None)
+        make(faulty=True).launch(None)
 
 
 @pytest.mark.parametrize("name", ["the owner", "project"])
@@ -407,7 +414,7 @@ def test_settings_are_read_as_gemini_reads_them(make, tmp_path, name, content):
 def test_settings_that_gemini_would_refuse_are_named_and_not_quoted(make, tmp_path, name, content, cause):
     (file := write(tmp_path / name / ".gemini/settings.json")).write_bytes(content)
     with pytest.raises(EngineError, match=cause) as raised:
-        make().launch(None)
+        make(faulty=True).launch(None)
     assert str(file) in str(raised.value)
     assert "hunter2" not in str(raised.value)
 
@@ -518,3 +525,17 @@ def test_a_switch_that_the_project_overrides_is_no_cause(make, tmp_path, owners)
     write(owners / "settings.json", {"hooksConfig": {"enabled": False}})
     write(tmp_path / "project/.gemini/settings.json", {"hooksConfig": {"enabled": True}})
     assert make().causes() == []
+
+
+@pytest.mark.parametrize(
+    ("command", "names_inview"),
+    [(("op", "run", "--", "gemini", "-e", "mine"), True), (("sh", "-ec", 'exec gemini "$@"', "sh"), False)],
+)
+def test_a_wrappers_own_words_are_not_taken_for_geminis(make, command, names_inview):
+    assert ("--extensions" in make(command=command).launch(None).argv) == names_inview
+
+
+def test_folders_that_are_included_after_a_wrappers_dashes_are_part_of_a_search(make):
+    engine = make(command=("op", "run", "--", "gemini", "--include-directories", "../other"))
+    engine.launch(None)
+    assert engine.access(Call("key", "grep_search", {"pattern": "x"})).searches == (".", "../other")

@@ -40,17 +40,24 @@ OLD = "11111111-1111-4111-8111-111111111111"
 
 @pytest.fixture
 def make(tmp_path, monkeypatch):
+    """A test fails if one of its engines has had a fault, unless that was built with `faulty`."""
     monkeypatch.setattr(qwen.paths, "SYSTEM_FOLDER", tmp_path / "system")
     for name in ("private", "project"):
         (tmp_path / name).mkdir()
 
-    def make(*args, env=None, hook=("shim",), **setup):
-        agent = Agent(name="kelly", command=("qwen",), cwd=str(tmp_path / "project"), args=args)
+    healthy = []
+
+    def make(*args, command=("qwen",), faulty=False, env=None, hook=("shim",), **setup):
+        agent = Agent(name="kelly", command=command, cwd=str(tmp_path / "project"), args=args)
         places = {"private": tmp_path / "private", "mail_folder": tmp_path / "mail"}
         env = {"HOME": str(tmp_path), **(env or {})}
-        return GuardedEngine(qwen.ENGINE, Setup(agent=agent, env=env, hook=hook, **places, **setup))
+        engine = GuardedEngine(qwen.ENGINE, Setup(agent=agent, env=env, hook=hook, **places, **setup))
+        if not faulty:
+            healthy.append(engine)
+        return engine
 
-    return make
+    yield make
+    assert not [fault for engine in healthy for fault in engine.faults]
 
 
 def write(file, content):
@@ -174,7 +181,7 @@ def test_the_machines_defaults_are_kept_and_another_agents_hooks_are_not(make, t
     assert settings["mcpServers"]["inview"]["args"] == ["-c", "exec tools"]
     write(tmp_path / "system/system-defaults.json", "{")
     with pytest.raises(EngineError, match=r"system-defaults\.json"):
-        make().launch(None)
+        make(faulty=True).launch(None)
 
 
 def test_a_path_in_the_hook_survives_the_engines_expansion_of_variables(make):
@@ -266,7 +273,7 @@ def test_a_submodule_has_its_own_memory(make, tmp_path):
 )
 def test_an_event_that_lacks_its_usage_or_outcome_is_a_fault(make, name, field):
     line = next(json.dumps(line) for line in RUN if f"qwen-code.{name}" in json.dumps(line))
-    engine = make()
+    engine = make(faulty=True)
     with pytest.raises(EngineError, match=field):
         engine.read_line(line.replace(f'"{field}"', '"renamed"').encode(), True)
     assert engine.faults
@@ -277,7 +284,7 @@ def test_a_record_of_an_unknown_type_is_skipped(make):
 
 
 def test_background_tasks_of_a_new_shape_cost_no_hook(make):
-    engine = make()
+    engine = make(faulty=True)
     hook, _ = engine.parse(b'{"hook_event_name": "Stop", "background_tasks": ["shell"]}', "")
     assert hook.event is Event.TURN_END
     assert "`background_tasks`" in engine.faults[0]
@@ -323,17 +330,17 @@ def test_settings_are_read_as_qwen_reads_them(make, tmp_path, name, content):
 def test_settings_that_qwen_would_refuse_are_named_and_not_quoted(make, tmp_path, name, content, cause):
     (file := write(tmp_path / name, "")).write_bytes(content)
     with pytest.raises(EngineError, match=cause) as raised:
-        make().launch(None)
+        make(faulty=True).launch(None)
     assert str(file) in str(raised.value)
     assert "hunter2" not in str(raised.value)
 
 
 def test_broken_project_settings_are_left_to_qwen_unless_it_would_refuse_them(make, tmp_path):
     write(tmp_path / "project/.qwen/settings.json", "{oops")
-    make().launch(None)
+    make(faulty=True).launch(None)
     write(tmp_path / ".qwen/settings.json", {"tools": {"executionSandbox": {"backend": "auto"}}})
     with pytest.raises(EngineError, match="not valid JSON"):
-        make().launch(None)
+        make(faulty=True).launch(None)
 
 
 def test_settings_are_utf_8_in_any_locale(tmp_path):

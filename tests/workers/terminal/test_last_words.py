@@ -17,6 +17,7 @@ from inview.workers.terminal.last_words import last_words
         ("unknown option `--foo`: it is gone, see `x help`", 'unknown option `--foo`: it is gone, see "…"'),
         ("line 2, column 22:\r\n    api_key: hunter2: y\r\n                    ^", "line 2, column 22:"),
         ("apiKey: hunter2 oops\r\n                ^^^^\r\n\r\nSyntaxError: oops", "SyntaxError: oops"),
+        ("Bad JSON.\r\n   Line 3: key: hunter2,\r\n      ^\r\n   Line 4: hunter2\r\nEnd.", "Bad JSON. End."),
         ('Bad value "hunter2', 'Bad value "…"'),
         (f"Bad file.\r\n3 | key = {'hunter2' * 50}\r\n  | ^\r\nBad string.", "Bad file. Bad string."),
     ],

@@ -8,8 +8,8 @@ from typing import NamedTuple, TypedDict
 import msgspec
 
 from ....config.team import Agent
-from ..common.options import option_values
-from ..common.settings import dig, hook_command, rule_path
+from ..common.options import given_words, option_values
+from ..common.settings import dig, hook_command, read_rules, rule_path
 from ..decoding import decode_json
 from ..facts import Json, Limits, Setup
 
@@ -54,7 +54,7 @@ def given_files(agent: Agent) -> list[Path]:
 
 
 def _given_values(agent: Agent) -> list[str]:
-    return option_values([*agent.command, *agent.args], "--settings")
+    return option_values(given_words(agent), "--settings")
 
 
 def _is_inline(value: str) -> bool:
@@ -87,7 +87,7 @@ def inview_settings(setup: Setup, events: Iterable[str], limits: Limits | None) 
     # Without `onFailure`, a pause that outlasts the timeout would let a refused tool run.
     hooks["PreToolUse"] = [{"hooks": [handler | {"onFailure": "block"}]}]
     mail = setup.mail_folder
-    allow = [f"Read({rule_path(path)}/**)" for path in dict.fromkeys((mail, mail.resolve()))]
+    allow = read_rules(mail)
     if setup.tools:
         allow.append("mcp__inview")
     settings = {"disableAllHooks": False, "hooks": hooks, "permissions": {"allow": allow}}

@@ -7,7 +7,7 @@ import tomllib
 from pathlib import Path
 
 from ....config.errors import UserError
-from ..common.options import has_option, option_values
+from ..common.options import given_words, has_option, option_values
 from ..common.settings import dig, hook_command
 from ..decoding import Payload, decode
 from ..facts import Cause, Json, Launch, Limits, Setup
@@ -15,7 +15,7 @@ from ..fault_guard import describe_error
 from ..interface import Launcher
 from . import app_server
 from .sandbox import narrow_sandbox
-from .settings import MANAGED_FILES, codex_home, given_overrides, given_words, override, read_toml
+from .settings import MANAGED_FILES, codex_home, given_overrides, override, read_toml
 
 _HOOK_TIMEOUT = 10
 # The events that inview subscribes to, each with the settings that only its handler has.

@@ -5,11 +5,11 @@ from typing import Any, ClassVar, NamedTuple
 
 import msgspec
 
-from ..common.options import has_option, option_values, without_options
+from ..common.options import given_words, has_option, option_values, without_options
 from ..common.programs import run_helper
 from ..decoding import Payload, decode
 from ..facts import Json, Limits, Setup
-from .settings import codex_home, given_words, helper_command, override, read_toml
+from .settings import codex_home, helper_command, override, read_toml
 
 TRIAL_TIMEOUT = 20.0
 

@@ -24,11 +24,6 @@ def read_toml(file: Path) -> Json:
         return {}
 
 
-def given_words(agent: Agent) -> list[str]:
-    """The whole command line, to search for options. A `--` in `command` ends a wrapper's options, not Codex's."""
-    return [*(word for word in agent.command if word != "--"), *agent.args]
-
-
 def given_overrides(agent: Agent) -> list[str]:
     """Each `key=value` that the agent's arguments set."""
     return option_values(agent.args, "-c", "--config")

@@ -4,6 +4,7 @@ Each conversation, subagent, review and side chat is a thread, with a file of it
 """
 
 import contextlib
+import json
 import time
 from collections.abc import Iterable
 from pathlib import Path
@@ -42,7 +43,7 @@ class Threads:
     def header(self, rollout: Path) -> Header | None:
         """None means that it cannot be read, which is usual until Codex has written the whole line."""
         if rollout not in self._headers:
-            with contextlib.suppress(OSError, ValueError), rollout.open("rb") as file:
+            with contextlib.suppress(OSError, json.JSONDecodeError), rollout.open("rb") as file:
                 self._headers[rollout] = decode(decode_json(file.readline()), _FirstLine, self._report).payload
         return self._headers.get(rollout)
 

@@ -1,7 +1,10 @@
 """Reads and strips the options on an engine's command line."""
 
+import re
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
+
+from ....config.team import Agent
 
 
 class Option(NamedTuple):
@@ -14,6 +17,16 @@ class Option(NamedTuple):
     @property
     def following(self) -> tuple[str, ...]:
         return self.words[1:] if self.name else self.words
+
+
+def given_words(agent: Agent) -> list[str]:
+    """The agent's whole command line, to search for the engine's options.
+
+    `command` may start with a wrapper. A `--` there ends the wrapper's options and not the engine's, and a word such as
+    `-ec` there is the wrapper's flags and not an option with its value.
+    """
+    own = (word for word in agent.command if word != "--" and not re.fullmatch(r"-[A-Za-z]{2,}", word))
+    return [*own, *agent.args]
 
 
 def split_options(args: Sequence[str]) -> Iterator[Option]:

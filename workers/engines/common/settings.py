@@ -25,6 +25,11 @@ def merged_settings(under: Any, over: Any) -> Any:
     return under + over if isinstance(under, list) and isinstance(over, list) else over
 
 
+def read_rules(folder: Path) -> list[str]:
+    """The permission rules that let an agent read a folder unprompted, by its given path and its real one."""
+    return [f"Read({rule_path(path)}/**)" for path in dict.fromkeys((folder, folder.resolve()))]
+
+
 def rule_path(path: Path) -> str:
     """An absolute path in a permission rule, which is a gitignore pattern after two slashes."""
     return "/" + re.sub(r"([\\*?\[\]()])", r"\\\1", str(path))

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, ClassVar
 
+from ....config.errors import UserError
 from ..decoding import Payload
 from ..facts import Access, Call, Event, Hook, Json, call_key
 from ..interface import McpRule
@@ -45,7 +46,8 @@ class StandardPayload(Payload, frozen=True):
     error: Any = None
 
 
-def parse(payload: StandardPayload, label: str, events: Mapping[str, Event] = EVENTS) -> Hook:
+def parse(payload: StandardPayload, label: str, events: Mapping[str, Event] = EVENTS, needs_tool: bool = True) -> Hook:
+    """With `needs_tool`, a pre-tool event that names no tool is unreadable, and so its call is refused."""
     name = payload.hook_event_name or label
     event = events.get(name, Event.OTHER)
     if name == "Notification" and payload.notification_type == "permission_prompt":
@@ -53,6 +55,8 @@ def parse(payload: StandardPayload, label: str, events: Mapping[str, Event] = EV
     call = None
     if tool := payload.tool_name:
         call = Call(_id(payload.tool_use_id) or call_key(tool, payload.tool_input), tool, payload.tool_input)
+    elif needs_tool and event is Event.BEFORE_TOOL:
+        raise UserError("a pre-tool event has no `tool_name`")
     return Hook(
         event=event,
         name=name,

@@ -19,11 +19,13 @@ class Envelope(Payload, frozen=True):
 
 
 class Usage(Payload, frozen=True, rename="camel"):
-    essential: ClassVar[frozenset[str]] = frozenset({"cache_read_tokens", "cache_write_tokens"})
+    essential: ClassVar[frozenset[str]] = frozenset(
+        {"input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens"}
+    )
 
-    model: str
-    input_tokens: int  # This includes both kinds of cached token.
-    output_tokens: int
+    model: str | None = None
+    input_tokens: int | None = None  # This includes both kinds of cached token.
+    output_tokens: int | None = None
     cache_read_tokens: int = 0
     cache_write_tokens: int = 0
 
@@ -36,6 +38,7 @@ class Compaction(Payload, frozen=True, rename="camel"):
     essential: ClassVar[frozenset[str]] = frozenset({"compaction_tokens_used"})
 
     compaction_tokens_used: Usage | None = None
+    model: str | None = None
 
 
 class ToolStart(Payload, frozen=True, rename="camel"):

@@ -69,10 +69,11 @@ class CopilotTranscriptReader(TranscriptReader):
         at = seconds(record.timestamp)
         match kind:
             case "session.usage_record":
-                yield _spent(at, record.id, self._decode(record.data, records.UsageRecord).usage)
+                yield self._spent(at, record.id, self._decode(record.data, records.UsageRecord).usage)
             case "session.compaction_complete":
-                if usage := self._decode(record.data, records.Compaction).compaction_tokens_used:
-                    yield _spent(at, record.id, usage)
+                compaction = self._decode(record.data, records.Compaction)
+                if usage := compaction.compaction_tokens_used:
+                    yield self._spent(at, record.id, usage, compaction.model)
             case "tool.execution_start":
                 start = self._decode(record.data, records.ToolStart)
                 if start.turn_id is not None:  # The engine's own calls have no hook.
@@ -85,6 +86,13 @@ class CopilotTranscriptReader(TranscriptReader):
                     had_hook = self._notes.match_tool_hook(call.key)
                     if end.success or had_hook:
                         yield ToolRan(at, call)
+
+    def _spent(self, at: float, key: str, usage: records.Usage, model: str | None = None) -> Spent:
+        if usage.input_tokens is None or usage.output_tokens is None:  # Some providers stream no usage.
+            self._report("A response's token counts are missing from Copilot's log, so caps may not hold.")
+        read, written = usage.cache_read_tokens, usage.cache_write_tokens
+        uncached = max(0, (usage.input_tokens or 0) - read - written)
+        return Spent(at, key, usage.model or model or "unknown", uncached, usage.output_tokens or 0, read, written)
 
     def _follow_subagent(self, kind: str, subagent: str | int) -> None:
         if kind in ("subagent.started", "assistant.turn_start"):
@@ -138,9 +146,3 @@ def _modified_at(file: Path) -> float:
         return file.stat().st_mtime
     except OSError:
         return 0
-
-
-def _spent(at: float, key: str, usage: records.Usage) -> Spent:
-    read, written = usage.cache_read_tokens, usage.cache_write_tokens
-    uncached = max(0, usage.input_tokens - read - written)
-    return Spent(at, key, usage.model, uncached, usage.output_tokens, read, written)

@@ -2,17 +2,16 @@
 
 import contextlib
 import os
-import re
 import time
 from collections import deque
 from datetime import datetime
 from pathlib import Path
-from typing import Any
 
 from msgspec.structs import replace
 
 from ..common import standard_hooks
-from ..decoding import Payload, decode
+from ..common.gemini_family import comparable_result, survives_escaping
+from ..decoding import decode
 from ..facts import Access, Call, Event, Hook, Json, Setup
 from ..interface import HookDialect, McpRule
 from . import tools
@@ -39,10 +38,6 @@ class GeminiPayload(standard_hooks.StandardPayload, frozen=True):
     prompt_response: str = ""
 
 
-class _ToolResponse(Payload, frozen=True, rename="camel"):
-    llm_content: Any = None
-
-
 class GeminiDialect(HookDialect[GeminiPayload]):
     payload_type = GeminiPayload
     mcp_rule = McpRule("BeforeTool", "tool_name", "mcp_")
@@ -57,12 +52,7 @@ class GeminiDialect(HookDialect[GeminiPayload]):
 
     def parse(self, payload: GeminiPayload, label: str) -> Hook:
         hook = standard_hooks.parse(payload, label, EVENTS)
-        if not isinstance(hook.result, dict):
-            return hook
-        result = decode(hook.result, _ToolResponse, self._report).llm_content
-        if isinstance(result, str):
-            result = re.sub(r"\nProcess Group PGID: \d+", "", result)
-        return replace(hook, result=result)
+        return replace(hook, result=comparable_result(hook.result, self._report))
 
     def on_hook(self, hook: Hook, payload: GeminiPayload) -> Hook:
         match hook.event:
@@ -125,4 +115,4 @@ class GeminiDialect(HookDialect[GeminiPayload]):
         return standard_hooks.context_reply(hook, text, shown)
 
     def carries(self, text: str) -> bool:
-        return "<" not in text and ">" not in text
+        return survives_escaping(text)

@@ -3,7 +3,7 @@
 import shlex
 from pathlib import Path
 
-from ..common.options import option_values, without_options
+from ..common.options import given_words, option_values, without_options
 from ..facts import Cause, Launch, Limits, Setup
 from ..interface import Launcher
 from .conversations import Conversations
@@ -25,7 +25,7 @@ class GeminiLauncher(Launcher):
         env = build_home(self.setup, self._paths)
         self.mail_folder().mkdir(exist_ok=True)
         args = list(agent.args)
-        if any(option_values(words, "-e", "--extensions") for words in (agent.command, agent.args)):
+        if option_values(given_words(agent), "-e", "--extensions"):
             args += ["--extensions", NAME]  # Gemini then loads only the extensions that are named.
         if conversation and self._conversations.prepare_resume(conversation):
             args = [*without_options(args, _CONVERSATION_OPTIONS), "--resume", conversation]

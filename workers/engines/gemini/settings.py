@@ -1,15 +1,14 @@
 """Reads the owner's Gemini CLI settings, and finds those that turn hooks off."""
 
-import contextlib
 import os
 import stat
 from pathlib import Path
 from typing import Any
 
-from ....config.errors import UserError
 from ....config.team import Agent
-from ..common.options import option_values
-from ..common.settings import dig, read_commented_json
+from ..common.gemini_family import setting_values, texts_in
+from ..common.options import given_words, option_values
+from ..common.settings import read_commented_json
 from ..facts import Cause
 from .paths import GeminiPaths
 
@@ -27,9 +26,9 @@ class Settings:
         read_commented_json(self._paths.project_settings)
         if _only_root_can_write(self._paths.system_settings):  # Gemini skips it otherwise.
             read_commented_json(self._paths.system_settings)
-        folders = [folder for _, value in self._values("context", "includeDirectories") for folder in _texts(value)]
-        for words in (self._agent.command, self._agent.args):
-            folders += [part for value in option_values(words, "--include-directories") for part in value.split(",")]
+        folders = [folder for _, value in self._values("context", "includeDirectories") for folder in texts_in(value)]
+        for value in option_values(given_words(self._agent), "--include-directories"):
+            folders += value.split(",")
         self._included_folders = tuple(folders)
 
     @property
@@ -43,31 +42,20 @@ class Settings:
             if not enabled:
                 found.append((file, "sets hooksConfig.enabled to false"))
         for file, names in self._values("hooksConfig", "disabled"):
-            if NAME in _texts(names):
+            if NAME in texts_in(names):
                 found.append((file, f"lists {NAME} in hooksConfig.disabled"))
         for file, patterns in self._values("security", "allowedExtensions"):
             if patterns:
                 found.append((file, "sets security.allowedExtensions, which keeps out the extension with the hooks"))
         switches = self._paths.extension_switches
-        if any(rule.startswith("!") for rule in _texts(_value_in(switches, NAME, "overrides"))):
+        rules = [rule for _, value in setting_values([switches], NAME, "overrides") for rule in texts_in(value)]
+        if any(rule.startswith("!") for rule in rules):
             found.append((switches, f"disables the {NAME} extension, which carries the hooks"))
         return [Cause(f"{file} {does}.", f"Remove that from {file}, then restart the agent.") for file, does in found]
 
     def _values(self, *keys: str) -> list[tuple[Path, Any]]:
         """Each file that has this setting, with the value. The last one wins."""
-        values = ((file, _value_in(file, *keys)) for file in self._paths.settings_files)
-        return [(file, value) for file, value in values if value is not None]
-
-
-def _value_in(file: Path, *keys: str) -> Any:
-    with contextlib.suppress(OSError, UserError):  # `load` names a broken file that matters.
-        return dig(read_commented_json(file), *keys)
-    return None
-
-
-def _texts(value: Any) -> list[str]:
-    """The texts in a setting that should be a list of them."""
-    return [item for item in (value if isinstance(value, list) else [value]) if isinstance(item, str)]
+        return setting_values(self._paths.settings_files, *keys)
 
 
 def _only_root_can_write(file: Path) -> bool:

@@ -18,7 +18,8 @@ class ContractDialect(HookDialect[ContractPayload]):
     mcp_rule = standard_hooks.MCP_RULE
 
     def parse(self, payload: ContractPayload, label: str) -> Hook:
-        return replace(standard_hooks.parse(payload, label), background=bool(payload.background_tasks))
+        hook = standard_hooks.parse(payload, label, needs_tool=False)  # The contract requires only the event's name.
+        return replace(hook, background=bool(payload.background_tasks))
 
     def access(self, call: Call) -> Access:
         return standard_hooks.access(call)

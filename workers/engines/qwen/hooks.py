@@ -1,6 +1,5 @@
 """Translates Qwen Code's hook events, and words the replies."""
 
-import re
 import time
 from datetime import datetime
 from pathlib import Path
@@ -9,7 +8,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from ..common import standard_hooks
-from ..decoding import Payload, decode
+from ..common.gemini_family import comparable_result, survives_escaping
+from ..decoding import Payload
 from ..facts import Access, Call, Event, Hook, Json, Setup
 from ..interface import HookDialect
 from . import tools
@@ -44,10 +44,6 @@ class QwenPayload(standard_hooks.StandardPayload, frozen=True):
     background_tasks: tuple[_BackgroundTask, ...] = ()
 
 
-class _ToolResponse(Payload, frozen=True, rename="camel"):
-    llm_content: Any = None
-
-
 class QwenDialect(HookDialect[QwenPayload]):
     payload_type = QwenPayload
     mcp_rule = standard_hooks.MCP_RULE
@@ -59,17 +55,13 @@ class QwenDialect(HookDialect[QwenPayload]):
 
     def parse(self, payload: QwenPayload, label: str) -> Hook:
         hook = standard_hooks.parse(payload, label, EVENTS)
-        call, result = hook.call, hook.result
+        call = hook.call
         if call and payload.tool_call_id:
             call = replace(call, key=payload.tool_call_id)
-        if isinstance(result, dict):
-            result = decode(result, _ToolResponse, self._report).llm_content
-        if isinstance(result, str):
-            result = re.sub(r"\nProcess Group PGID: \d+", "", result)
         return replace(
             hook,
             call=call,
-            result=result,
+            result=comparable_result(hook.result, self._report),
             # After a subagent's report, its id leaks into the hooks of the main conversation.
             subagent=hook.subagent and call is not None,
             turn=None if hook.name in _OUTSIDE_TURNS else hook.turn,
@@ -112,4 +104,4 @@ class QwenDialect(HookDialect[QwenPayload]):
         return standard_hooks.context_reply(hook, text, shown)
 
     def carries(self, text: str) -> bool:
-        return "<" not in text and ">" not in text
+        return survives_escaping(text)

@@ -7,7 +7,7 @@ from pathlib import Path
 from ....config.git_repository import nearest_checkout
 from ..common.conversations import UUID, folder_slug
 from ..common.options import without_options
-from ..common.settings import dig, hook_command, merged_settings, rule_path
+from ..common.settings import dig, hook_command, merged_settings, read_rules
 from ..facts import Cause, Json, Launch, Limits, Setup
 from ..interface import Launcher
 from .conversations import Conversations
@@ -53,8 +53,7 @@ class QwenLauncher(Launcher):
     def _own_settings(self) -> Json:
         command = _hide_variables(hook_command(self.setup.hook))
         group = {"name": _NAME, "hooks": [{"type": "command", "command": command, "timeout": _HOOK_TIMEOUT_MS}]}
-        mail = self.setup.mail_folder
-        allow = [f"Read({rule_path(path)}/**)" for path in dict.fromkeys((mail, mail.resolve()))]
+        allow = read_rules(self.setup.mail_folder)
         settings: Json = {"hooks": {name: [group] for name in EVENTS}, "permissions": {"allow": allow}}
         if self.setup.tools:
             script = _hide_variables(f"exec {shlex.join(self.setup.tools)}")

@@ -1,21 +1,21 @@
 """Reads the owner's Qwen Code settings, and finds those that turn hooks off."""
 
-import contextlib
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from ....config.errors import UserError
-from ..common.options import option_values
-from ..common.settings import dig, read_commented_json
+from ..common.gemini_family import setting_values, texts_in
+from ..common.options import given_words, option_values
+from ..common.settings import read_commented_json
 from ..facts import Cause, Json, Setup
 from .paths import QwenPaths
 
+_ENCODING = "utf-8-sig"  # Qwen Code skips a byte order mark.
 _TOOL_SANDBOX = ("tools", "executionSandbox")
 
 
 def read_settings(file: Path) -> Json:
-    return read_commented_json(file, "utf-8-sig")  # Qwen Code skips a byte order mark.
+    return read_commented_json(file, _ENCODING)
 
 
 class Settings:
@@ -30,12 +30,9 @@ class Settings:
             files.remove(self._paths.project_settings)  # It then resets that file if it is broken, and carries on.
         for file in files:
             read_settings(file)
-        folders = []
-        for _, value in self._values("context", "includeDirectories"):
-            folders += [item for item in (value if isinstance(value, list) else [value]) if isinstance(item, str)]
-        for words in (self._agent.command, self._agent.args):
-            for value in option_values(words, "--include-directories", "--add-dir"):
-                folders += [part.strip() for part in value.split(",")]
+        folders = [folder for _, value in self._values("context", "includeDirectories") for folder in texts_in(value)]
+        for value in option_values(given_words(self._agent), "--include-directories", "--add-dir"):
+            folders += [part.strip() for part in value.split(",")]
         self._included_folders = tuple(folders)
 
     @property
@@ -63,9 +60,4 @@ class Settings:
 
     def _values(self, *keys: str) -> list[tuple[Path, Any]]:
         """Each file that has this setting, with the value. The last one wins."""
-        values = []
-        for file in self._paths.settings_files:
-            with contextlib.suppress(OSError, UserError):  # `load` names a broken file that matters.
-                if (value := dig(read_settings(file), *keys)) is not None:
-                    values.append((file, value))
-        return values
+        return setting_values(self._paths.settings_files, *keys, encoding=_ENCODING)
