@@ -85,6 +85,10 @@ class Delivery:
         return bool(self._handed_over)
 
     @property
+    def handed_over(self) -> list[int]:
+        return list(self._handed_over)
+
+    @property
     def unreported(self) -> list[int]:
         return list(self._answered)
 

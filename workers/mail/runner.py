@@ -41,10 +41,10 @@ class DeliveryRunner:
 
     def handle(self, event: e.DeliveryEvent) -> list[e.Action]:
         """Returns the keys to press, since the terminal is the caller's. Only a `Tick` leads to any."""
-        awaited = self.delivery.awaits_response
+        awaited = self.delivery.handed_over
         actions = self.delivery.handle(event, self._clock.now)
         if isinstance(event, e.TurnDropped) and awaited and not self.delivery.awaits_response:
-            log.info("The model did not respond to its mail, so that will be offered again")
+            log.info("The model did not respond to mail %s, so it will be offered again", awaited)
         keys: list[e.Action] = []
         for action in actions:
             match action:
