@@ -161,9 +161,8 @@ class Attachment:
         for kind, body in take_frames(self._received):
             if not self._drawn:
                 self._drawn = True
-                shown += (
-                    b"\r" + b"\n" * (screen_size()[1] - 1) + b"\x1b[H"
-                )  # What was on the screen goes to the scrollback.
+                # What was on the screen goes to the scrollback.
+                shown += b"\r" + b"\n" * (screen_size()[1] - 1) + b"\x1b[H"
             if kind == AFRESH:
                 shown += self._output.undo()
             elif kind == OUTPUT:

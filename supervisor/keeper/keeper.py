@@ -30,7 +30,7 @@ from .restart_policy import RestartPolicy
 from .roster import make_roster
 from .upgrade import installed_build
 
-KEPT_SERVICES = SERVICES[1:]
+KEPT_SERVICES = tuple(name for name in SERVICES if name != "supervisor")
 HUNG_SERVICE, HUNG_WORKER = 8.0, 30.0
 EXIT_TIMEOUT = 6.0
 SIGNING_TIMEOUT = 10.0

@@ -1,4 +1,4 @@
-"""The event loop, the clock and the log of one inview process."""
+"""The event loop of one inview process, with its listening time and its log."""
 
 import contextlib
 import logging
@@ -32,13 +32,13 @@ class Loop:
         self._poller = zmq.Poller()
         self._handlers: dict[Any, tuple[Callable[[], None] | None, Callable[[], None] | None]] = {}
         self._signals: set[int] = set()
-        self._ear, self._bell = socket.socketpair()
-        self._bell.setblocking(False)
-        self.watch(self._ear.fileno(), lambda: self._ear.recv(4096))
+        self._wake_reader, self._wake_writer = socket.socketpair()
+        self._wake_writer.setblocking(False)
+        self.watch(self._wake_reader.fileno(), lambda: self._wake_reader.recv(4096))
 
     def close(self) -> None:
-        self._ear.close()
-        self._bell.close()
+        self._wake_reader.close()
+        self._wake_writer.close()
 
     def watch(self, source: Any, read: Callable[[], Any] | None = None, write: Callable[[], Any] | None = None) -> None:
         """Call these when a descriptor or ZeroMQ socket is ready. With neither, stop watching it."""
@@ -49,7 +49,7 @@ class Loop:
             self._handlers.pop(source, None)
 
     def catch(self, *numbers: int) -> None:
-        signal.set_wakeup_fd(self._bell.fileno(), warn_on_full_buffer=False)
+        signal.set_wakeup_fd(self._wake_writer.fileno(), warn_on_full_buffer=False)
         for number in numbers:
             signal.signal(number, lambda caught, _: self._signals.add(caught))
 
@@ -60,9 +60,9 @@ class Loop:
         return came
 
     def nudge(self) -> None:
-        """End the current wait. For other threads."""
+        """End the current wait. Other threads may call this."""
         with contextlib.suppress(OSError):
-            self._bell.send(b".")
+            self._wake_writer.send(b".")
 
     def wake_within(self, seconds: float) -> None:
         """Cut the next wait short."""
