@@ -172,7 +172,7 @@ class Worker:
         self._run.on_output(is_echo=self._loop.now < self._echo_until)
 
     def _on_input(self, keys: bytes, typed: bool) -> None:
-        if self._run.pause.frozen:  # The keys would be acted on, unseen, at some later time.
+        if self._run.pause.frozen or not self._pty.pid:  # Keys must not be acted on, unseen, at some later time.
             return
         self._pty.write(keys)
         self._schedule_step(TICK)

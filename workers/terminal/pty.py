@@ -9,7 +9,7 @@ from collections.abc import Callable
 import pexpect
 
 from ...supervisor.process.loop import Loop
-from .emulator import COLUMNS, ROWS, Terminal
+from .emulator import Terminal
 
 _MOST_READ = 256 << 10  # No more is read in one turn, so that a flood cannot keep a hook waiting.
 _MAX_UNSENT = 16 << 20
@@ -31,12 +31,13 @@ class EnginePty:
 
     def spawn(self, argv: list[str], env: dict[str, str], cwd: str) -> int:
         program, *arguments = argv
+        columns, rows = self.terminal.size  # A viewer may have changed it while the launch was prepared.
         self._child = child = pexpect.spawn(
             program if arguments else shlex.quote(program),  # With no arguments, pexpect splits it like a shell.
             arguments,
             env=env,  # pyright: ignore[reportArgumentType]
             cwd=cwd,
-            dimensions=(ROWS, COLUMNS),
+            dimensions=(rows, columns),
             preexec_fn=_default_signals,
         )
         assert child.pid
