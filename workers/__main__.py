@@ -13,12 +13,15 @@ from typing import NoReturn
 import msgspec
 
 from ..config.paths import Paths
+from ..config.team import Team
 from ..supervisor.process import locks
 from ..supervisor.process.loop import open_log
 from .engines import all_engines
+from .engines.decoding import Payload
 from .engines.facts import Spent
 from .engines.fault_guard import describe_error
 from .guards.spend import cost_of
+from .launch.environment import not_inherited
 from .state.life_cycle import Change, outcome_of
 from .state.saved import Assignment, SavedStateFile
 from .terminal.emulator import Terminal
@@ -47,10 +50,17 @@ def work(assignment: Assignment, lock: int) -> NoReturn:
 def warm_up() -> None:
     """Libraries build much on first use. What is built here is shared, and not paid for by each worker."""
     all_engines()
+    not_inherited()
+    for kind in (Team, Assignment, *_with_subclasses(Payload)):
+        msgspec.json.Decoder(kind)
     cost_of(Spent(0, "", "no such model", 1, 1), {})
     terminal = Terminal(lambda _: None)
     terminal.feed(b"\x1b]7501;state=idle\x1b\\\x1b[cwarm")
     _ = terminal.rows(), terminal.contents(), terminal.style(0, 0), terminal.title, terminal.bracketed_paste
+
+
+def _with_subclasses(kind: type) -> list[type]:
+    return [kind, *(descendant for child in kind.__subclasses__() for descendant in _with_subclasses(child))]
 
 
 def main() -> None:

@@ -73,6 +73,8 @@ class Worker:
 
         self._step_at = self._lively_at = self._echo_until = 0.0
         self._faults_noted = 0
+        # An idle agent's heartbeat is only repeated, until something happens. A large team would otherwise cost much.
+        self._idle_beat: m.Heartbeat | None = None
 
     # The loop
 
@@ -121,11 +123,14 @@ class Worker:
         if self._pty.pid and not run.pause.frozen:
             self._witnesses.observe(self._pty.pid, quiet=not self._is_lively)
             self._retry_after_limit()
-            if not run.pause.why:
+            if not (run.pause.why or run.mail.delivery.is_at_rest):
                 self._type_for_mail()
-        run.apply_guards()
-        self._saved_file.save(run.to_save())
-        self._report(now)
+        if self._idle_beat and not self._is_lively and self._idle_beat.faults == run.engine.faults:
+            self._heartbeats.repeat_if_due(self._idle_beat, now, m.beat_interval(len(run.team.agents)))
+        else:
+            run.apply_guards()
+            self._saved_file.save(run.to_save())
+            self._report(now)
         self._saved_screen.save_if_due(now)
         self._viewers.tick(run.pause.frozen)
         self._step_at = self._next_step_at(now)
@@ -198,7 +203,7 @@ class Worker:
         if isinstance(incoming.message, m.Inspect):
             causes = heartbeat_builder.current_causes(run, self._bridge)
             return heartbeat_builder.inspection(run, self._pty.terminal, causes, incoming.message)
-        self._step_at = 0
+        self._step_at, self._idle_beat = 0, None
         if incoming.ref < 0:
             self._requests.on_reply(incoming)
             return None
@@ -228,6 +233,7 @@ class Worker:
     def _follow_team(self) -> None:
         if (team := self._team.current()) is not self._run.team:
             self._run.on_team(team)
+            self._idle_beat = None
 
     # What goes out
 
@@ -268,6 +274,7 @@ class Worker:
         past_threshold = run.evidence.threshold_fraction(run.now) >= 1
         interval = m.beat_interval(len(run.team.agents))
         self._heartbeats.send_if_needed(beat, past_threshold, run.agent.watch, now, interval, retry=self._is_lively)
+        self._idle_beat = beat if not self._is_lively and heartbeat_builder.is_settled(run, beat) else None
 
     def _note(self, kind: str, text: str) -> None:
         log.info("%s", text)

@@ -12,6 +12,7 @@ from ...supervisor.bus.messages import CardRequest, Usage
 from ..engines.facts import Spent
 from .totals import UsageTotals
 
+_NO_CAPS = Caps()
 _RECENT = 100
 _RESPONSES_PAST_CAP = 2  # One is the model saying that it stops.
 _LIFT = "Raise the cap in the config, then: `inview reload`"
@@ -117,6 +118,8 @@ class SpendMeter:
         _reprice(self.totals, prices, wall)
 
     def cap(self, team: Team, agent: Agent) -> CardRequest | None:
+        if agent.caps == team.caps == _NO_CAPS:  # This is asked several times in each step.
+            return None
         return _cap_reached(team, agent, self.totals.usage, self.others)
 
     @property

@@ -2,6 +2,8 @@
 
 import fnmatch
 import os
+import re
+from functools import cache
 
 from ...config.team import VARIABLE, Agent, Team
 from ..engines import all_engines
@@ -12,9 +14,17 @@ _ALWAYS_KEPT = ("HOME", "USER", "LOGNAME", "PATH")
 
 
 def environment(team: Team, agent: Agent) -> dict[str, str]:
-    patterns = [*_NOT_INHERITED, *(name for engine in all_engines().values() for name in engine.session_variables)]
-    patterns += [name for url in team.notify for name in VARIABLE.findall(url)]  # They hold the owner's tokens.
-    patterns = [pattern for pattern in patterns if pattern not in _ALWAYS_KEPT]
-    dropped = {name for pattern in patterns for name in fnmatch.filter(os.environ, pattern)}
-    inherited = {name: value for name, value in os.environ.items() if name not in dropped}
+    owners_tokens = {name for url in team.notify for name in VARIABLE.findall(url)}
+    inherited = {
+        name: value
+        for name, value in os.environ.items()
+        if name in _ALWAYS_KEPT or not (name in owners_tokens or not_inherited().match(name))
+    }
     return inherited | {"TERM": "xterm-256color", "COLORTERM": "truecolor", "PWD": agent.cwd} | agent.env
+
+
+@cache
+def not_inherited() -> re.Pattern[str]:
+    """Matches the names above, and those of every engine's session variables."""
+    patterns = [*_NOT_INHERITED, *(name for engine in all_engines().values() for name in engine.session_variables)]
+    return re.compile("|".join(map(fnmatch.translate, patterns)))

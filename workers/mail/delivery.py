@@ -81,6 +81,13 @@ class Delivery:
         return not self._claiming and bool(self._offered.difference(self._handed_over, self._answered))
 
     @property
+    def is_at_rest(self) -> bool:
+        """There is nothing that the passing of time could change, so no `Tick` is needed."""
+        return self._stage is Stage.RESTING and not (
+            self._offered or self._answered or self._forced or self._why_waiting
+        )
+
+    @property
     def awaits_response(self) -> bool:
         return bool(self._handed_over)
 

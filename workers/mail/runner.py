@@ -36,7 +36,7 @@ class DeliveryRunner:
 
     def step(self) -> None:
         """Forget an offer that the router has not renewed, and repeat a report that it has not stored."""
-        if time.monotonic() >= self._offer_ends:
+        if not self.delivery.is_at_rest and time.monotonic() >= self._offer_ends:
             self.handle(e.Offered(()))
 
     def handle(self, event: e.DeliveryEvent) -> list[e.Action]:

@@ -23,11 +23,21 @@ class HeartbeatSender:
         # Ages change all the time, so they are news only when they cross a threshold.
         crossed = past_threshold, (beat.evidence.missed_again or 0) >= watch.confirm
         news = replace(beat, evidence=m.Evidence(hooks=beat.evidence.hooks)), crossed
-        if is_due := now >= self.due_at:
-            self.due_at = now + interval
-            os.utime(self._lock)  # The supervisor takes this for a sign of life.
-        if is_due or news != self._sent:
+        if self._pulse(now, interval) or news != self._sent:
             self._sent = news if self._link.send("watchdog", beat) or not retry else None
+
+    def repeat_if_due(self, beat: m.Heartbeat, now: float, interval: float) -> None:
+        """For a heartbeat that is known to have no news."""
+        if self._pulse(now, interval):
+            self._link.send("watchdog", beat)
+
+    def _pulse(self, now: float, interval: float) -> bool:
+        """Returns whether a heartbeat is due."""
+        if now < self.due_at:
+            return False
+        self.due_at = now + interval
+        os.utime(self._lock)  # The supervisor takes this for a sign of life.
+        return True
 
     def repeat(self) -> None:
         """A watchdog that has just started needs the next heartbeat even if nothing has changed."""

@@ -30,6 +30,12 @@ def heartbeat(run: RunState, pid: int | None, causes: tuple[m.Cause, ...]) -> m.
     )
 
 
+def is_settled(run: RunState, beat: m.Heartbeat) -> bool:
+    """Whether the heartbeat will stay as it is, however much time passes, until something happens."""
+    timers_run = run.evidence.is_counting or beat.evidence.unheard or not run.mail.delivery.is_at_rest
+    return beat.activity == "idle" and not (timers_run or beat.card_requests or beat.causes or run.pause.why)
+
+
 def inspection(run: RunState, terminal: Terminal, causes: tuple[m.Cause, ...], asked: m.Inspect) -> m.Inspection:
     return m.Inspection(
         evidence=run.evidence.summary(run.now),
