@@ -37,6 +37,7 @@ from .terminal.viewers import Viewers
 
 TICK = 0.05  # between steps while anything is happening
 PENDING_TICK = 0.25  # between steps while only a rule's time is running
+CATCH_UP_TICK = 0.02  # between steps while a transcript has more to be read
 AFTER_REPORT = 0.005  # The step after a hook waits this long, so that the shim gets the processor back first.
 LIVELY_FOR = 4.0  # after the last output, hook or record
 ECHO, REDRAW = 0.5, 1.0  # Output this soon after a key or a resize is not the engine's own work.
@@ -139,9 +140,11 @@ class Worker:
         run = self._run
         if run.mail.delivery.stage is Stage.TYPED:
             return now + min(run.engine.traits.enter_delay, TICK)
+        if run.transcript.behind and not run.pause.frozen:
+            return now + CATCH_UP_TICK
         freezing = bool(run.pause.why) and not run.pause.frozen
         starting = run.life.phase is not Phase.RUNNING and not run.pause.why
-        if self._is_lively or self._requests or run.transcript.behind or freezing or starting:
+        if self._is_lively or self._requests or freezing or starting:
             return now + TICK
         if run.evidence.is_counting or run.mail.delivery.awaits_response:
             return min(self._heartbeats.due_at, now + PENDING_TICK)

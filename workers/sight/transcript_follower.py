@@ -10,7 +10,7 @@ from ...config.text import inert
 from ..engines.facts import Record, Spent, TranscriptFeed, Transcripts
 from ..engines.fault_guard import EngineError, GuardedEngine
 
-CHUNK = 4 << 20  # per file and poll, so that a huge transcript never keeps a hook waiting
+CHUNK = 2 << 20  # No more of a file is read at once, so that a huge transcript never keeps a hook waiting.
 LONGEST_LINE = 64 << 20
 
 log = logging.getLogger(__name__)
