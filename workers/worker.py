@@ -37,7 +37,7 @@ from .terminal.viewers import Viewers
 
 TICK = 0.05  # between steps while anything is happening
 PENDING_TICK = 0.25  # between steps while only a rule's time is running
-CATCH_UP_TICK = 0.02  # between steps while a transcript has more to be read
+CATCH_UP_TICK = 0.005  # between steps while a transcript has more to be read
 AFTER_REPORT = 0.005  # The step after a hook waits this long, so that the shim gets the processor back first.
 LIVELY_FOR = 4.0  # after the last output, hook or record
 ECHO, REDRAW = 0.5, 1.0  # Output this soon after a key or a resize is not the engine's own work.
