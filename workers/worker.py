@@ -132,6 +132,8 @@ class Worker:
             run.apply_guards()
             self._saved_file.save(run.to_save())
             self._report(now)
+            if self._idle_beat:  # Making the heartbeat may have marked the version as good.
+                self._saved_file.save(run.to_save())
         self._saved_screen.save_if_due(now)
         self._viewers.tick(run.pause.frozen)
         self._step_at = self._next_step_at(now)
@@ -141,7 +143,7 @@ class Worker:
         if run.mail.delivery.stage is Stage.TYPED:
             return now + min(run.engine.traits.enter_delay, TICK)
         if run.transcript.behind and not run.pause.frozen:
-            return now + CATCH_UP_TICK
+            return now + (TICK if run.transcript.busy else CATCH_UP_TICK)
         freezing = bool(run.pause.why) and not run.pause.frozen
         starting = run.life.phase is not Phase.RUNNING and not run.pause.why
         if self._is_lively or self._requests or freezing or starting:

@@ -191,9 +191,8 @@ class Keeper:
         return make_roster(agents, self._services(), self.build)
 
     def failing_services(self) -> dict[str, m.CardRequest]:
-        """Those that will not stay up. The watchdog may be one of them, so the supervisor tells the owner itself."""
-        failing = [child for child in self._services() if child.restarts.hopeless]
-        return {child.name: card for child in failing if (card := crash_card(child))}
+        """The watchdog may be one of them, so the supervisor tells the owner of these itself."""
+        return {child.name: card for child in self._services() if (card := crash_card(child))}
 
     def _services(self) -> list[Child]:
         return [self.children[name] for name in KEPT_SERVICES if name in self.children]

@@ -6,11 +6,16 @@ import time
 from ...config.paths import Paths
 from ...config.team import Team
 from ..bus.card_kinds import CardKind
-from ..bus.messages import CardRequest
+from ..bus.messages import Card, CardRequest
 from ..storage.card_store import CardContent, CardStore
 from .notifier import Notifier
 
 log = logging.getLogger(__name__)
+
+
+def is_about_a_service(card: Card) -> bool:
+    """The watchdog shows such a card, but leaves it to the supervisor to notify."""
+    return card.kind in (CardKind.SERVICE_DOWN, CardKind.KEEPS_RESTARTING) and card.agent is None
 
 
 class Alarm:
@@ -20,8 +25,7 @@ class Alarm:
 
     def step(self, team: Team, failing: dict[str, CardRequest], now: float) -> None:
         wanted = {
-            (CardKind.SERVICE_DOWN, name): CardContent(None, request.text, "supervisor")
-            for name, request in failing.items()
+            (request.kind, name): CardContent(None, request.text, "supervisor") for name, request in failing.items()
         }
         self._notifier.step(team, self._cards.latest(), now)
         self._cards.reconcile(wanted, lambda _: True, time.time())

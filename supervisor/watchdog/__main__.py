@@ -12,6 +12,7 @@ from ...config.team import Caps, Team, TeamFile
 from ..bus import messages as m
 from ..bus.card_kinds import CardKind
 from ..bus.link import EVERYONE, Incoming, Link
+from ..notify.alarm import is_about_a_service
 from ..notify.notifier import Notifier
 from ..process import locks
 from ..process.service import Service
@@ -60,7 +61,7 @@ class Watchdog:
 
     def notify_owner(self, now: float) -> None:
         """The supervisor itself notifies of a service that is down, since that service may be the watchdog."""
-        cards = [card for card in self._cards.latest() if card.kind != CardKind.SERVICE_DOWN]
+        cards = [card for card in self._cards.latest() if not is_about_a_service(card)]
         self._notifier.step(self._team.current(), cards, now)
 
     def close(self) -> None:

@@ -27,17 +27,21 @@ class CauseFinder:
         self._version: str | None = None  # It is set once it has been checked in this run.
         self._found: tuple[Cause, ...] = ()
         self._searched_at: float | None = None
+        self._asking_version = self.version_is_pending = False
 
     def learn_version(self) -> None:
         def ask() -> None:
             if found := installed_version(self._engine.setup, self._engine.traits.version_args, self.installed):
                 self.installed, self._version = found, found.version
+            self._asking_version = False
 
         if self._engine.traits.version_args:
+            self._asking_version = self.version_is_pending = True
             threading.Thread(target=ask, daemon=True).start()
 
     def on_hooks_working(self, proven: bool) -> None:
         """`proven` means that they have worked through a turn, and not only at the start."""
+        self.version_is_pending = self._asking_version  # It stays pending until the answer has been used here.
         if proven and self._version:
             self.good_version = self._version
         self._found, self._searched_at = (), None

@@ -32,7 +32,7 @@ class TranscriptFollower:
         self._tails: dict[Path, _Tail] = {}
         self.files: Transcripts | None = None
         self.problem: str | None = "its transcript has not been found"
-        self.behind = False
+        self.behind = self.busy = False  # There is more to read; its writer has it locked.
         self._lines = self._understood = 0
 
     @property
@@ -57,7 +57,7 @@ class TranscriptFollower:
 
     def poll(self) -> list[Record]:
         records: list[Record] = []
-        self.behind = False
+        self.behind = self.busy = False
         if self.files:
             for path in (self.files.main, *self.files.subagents):
                 main = path == self.files.main
@@ -67,7 +67,7 @@ class TranscriptFollower:
                     else:
                         self._read_feed(path, main, records)
                 except BlockingIOError:
-                    self.behind = True
+                    self.behind = self.busy = True
                 except (OSError, EngineError, ValueError) as error:  # A path with a NUL in it gives ValueError.
                     if main:
                         self.problem = inert(f"{path} cannot be read: {getattr(error, 'strerror', None) or error}")

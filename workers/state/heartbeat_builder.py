@@ -33,7 +33,9 @@ def heartbeat(run: RunState, pid: int | None, causes: tuple[m.Cause, ...]) -> m.
 def is_settled(run: RunState, beat: m.Heartbeat) -> bool:
     """Whether the heartbeat will stay as it is, however much time passes, until something happens."""
     timers_run = run.evidence.is_counting or beat.evidence.unheard or not run.mail.delivery.is_at_rest
-    return beat.activity == "idle" and not (timers_run or beat.card_requests or beat.causes or run.pause.why)
+    awaits_version = run.hook_times and run.cause_finder.version_is_pending
+    in_trouble = run.may_be_out_of_sight or beat.card_requests or beat.causes or run.pause.why
+    return beat.activity == "idle" and not (timers_run or awaits_version or in_trouble)
 
 
 def inspection(run: RunState, terminal: Terminal, causes: tuple[m.Cause, ...], asked: m.Inspect) -> m.Inspection:

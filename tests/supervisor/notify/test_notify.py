@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -229,6 +230,18 @@ def test_the_supervisor_says_once_that_the_watchdog_will_not_stay_up(crew, webho
         path.unlink()
     crew.card("service_down")
     throughout(QUIET, lambda: hook.titles == ["Needs you in team: Watchdog (service down)"])
+
+
+def test_the_supervisor_tells_once_of_a_watchdog_that_keeps_being_killed(crew, webhook):
+    hook = webhook()
+    crew.up({"kelly": fake()}, notify=[hook.url])
+    pid = None
+    for _ in range(5):
+        pid = until(lambda pid=pid: (new := crew.client.pid("watchdog")) != pid and new)
+        os.kill(pid, signal.SIGKILL)
+    crew.card("keeps_restarting")
+    until(lambda: hook.messages)
+    throughout(QUIET, lambda: hook.titles == ["Needs you in team: Watchdog (keeps restarting)"])
 
 
 def test_up_says_when_the_owner_is_out_of_reach(crew):

@@ -1,11 +1,12 @@
 """An idle worker only repeats its heartbeat, and must still notice all that happens."""
 
 import json
+import shlex
 import time
 from pathlib import Path
 
 from inview.workers.worker import LIVELY_FOR
-from support.crew import fake, throughout
+from support.crew import FAKE, fake, throughout, until
 
 
 def test_a_long_idle_agent_stays_in_sight_and_a_reload_or_a_silent_record_still_reaches_the_table(crew):
@@ -22,3 +23,17 @@ def test_a_long_idle_agent_stays_in_sight_and_a_reload_or_a_silent_record_still_
     crew.save()
     crew.cli("reload")
     assert (crew.card("cap")["agent"], crew.card("out_of_sight")["agent"]) == ("kelly", "oscar")
+
+
+def test_a_version_that_is_learnt_after_the_agent_has_gone_idle_is_saved_as_good(crew):
+    (program := crew.folder / "engine").write_text(
+        '#!/bin/sh\n[ "$1" = --version ] && { until [ -e go ]; do sleep 0.1; done; exec echo 1.2.3; }\n'
+        f'exec {shlex.join(FAKE)} "$@"\n'
+    )
+    program.chmod(0o755)
+    crew.up({"kelly": fake(command=["./engine"])})
+    crew.turn("kelly")
+    saved = Path(crew.client.paths.agent("kelly", "memory.json"))
+    throughout(LIVELY_FOR + 2, lambda: not json.loads(saved.read_text())["good_version"])
+    (crew.folder / "go").touch()
+    assert until(lambda: json.loads(saved.read_text())["good_version"]) == "1.2.3"

@@ -82,7 +82,8 @@ class ProxyBridge(SocketBridge):
 
     def step(self) -> str | None:
         self._sidecar.step()
-        self._turns.step()
+        if self._turns.step():
+            self._context.on_report()
         failure = self._in_use and self._sidecar.failure
         return f"inview's proxy died and could not be replaced: {failure}." if failure else None
 

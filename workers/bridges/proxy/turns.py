@@ -54,7 +54,8 @@ class TurnBuilder:
         for number in list(self._open):
             self._failed(RequestFailed(number, "inview's proxy died"))
 
-    def step(self) -> None:
+    def step(self) -> bool:
+        """Returns whether a turn has just been given up for failed."""
         run, quiet = self._run, self._run.now - self._heard_at
         run.evidence.on_proxy_requests(any_open=bool(self._open or self._asides))
         if self._open:
@@ -63,6 +64,8 @@ class TurnBuilder:
             if not run.engine.traits.has_transcript:
                 run.on_records([ApiError(time.time(), self._error)])
             self._end(Event.TURN_FAILED)
+            return True
+        return False
 
     def _asked(self, asked: Asked) -> None:
         run = self._run
