@@ -8,6 +8,8 @@ class CardKind(StrEnum):
 
     OUT_OF_SIGHT = "out_of_sight"
     WAITING_AT_DIALOG = "waiting_at_dialog"
+    DEGRADED = "degraded"
+    STALLED = "stalled"
     DOWN = "down"
     CRASH_LOOP = "crash_loop"
     KEEPS_RESTARTING = "keeps_restarting"

@@ -16,7 +16,20 @@ VERSION = 1
 MAX_MAIL_BYTES = 1 << 20
 
 Sight = Literal["starting", "in_sight", "out_of_sight", "unwatched", "down", "stopped"]
-Reason = Literal["never_checked_in", "went_silent", "tools_unchecked", "bridge_failed"]
+Reason = Literal["never_checked_in", "went_silent", "tools_unchecked", "bridge_failed", "replies_ignored"]
+Reliance = Literal[
+    "transcript",
+    "prompt_records",
+    "response_records",
+    "tool_records",
+    "usage_records",
+    "mail_receipts",
+    "prompt_hook",
+    "end_of_turn_hook",
+    "screen",
+    "engine_format",
+    "engine_version",
+]
 Activity = Literal["idle", "working", "blocked", "limited", "paused", "unknown"]
 WorkerState = Literal["running", "stopped", "down"]
 MailState = Literal["queued", "held", "delivered", "forwarded"]
@@ -25,6 +38,11 @@ MailState = Literal["queued", "held", "delivered", "forwarded"]
 def beat_interval(agents: int) -> float:
     """How often an idle worker reports. A large team reports less often, to keep the cost of idling flat."""
     return min(max(agents / 30, 1.0), 6.0)
+
+
+def engine_subject(engine: str, version: str | None) -> str:
+    """The subject of the `degraded` card for one version of an engine."""
+    return f"{engine} {version}" if version else engine
 
 
 class Message(Struct, tag=True, frozen=True):
@@ -53,6 +71,7 @@ class CardRequest(Struct, frozen=True):
     agent: str | None
     text: str
     ripe: bool = True  # If false, it keeps an existing card open, but does not open a new one.
+    subject: str | None = None  # what the card is about, if not `agent`. Requests with one subject share a card.
 
 
 class Cause(Struct, frozen=True):
@@ -60,6 +79,13 @@ class Cause(Struct, frozen=True):
 
     finding: str
     remedy: str | None = None  # None means that a restart mends it.
+
+
+class Weakness(Struct, frozen=True):
+    """Something that inview cannot rely on for one agent now."""
+
+    what: Reliance
+    text: str  # for the owner: what was seen, and what follows from it
 
 
 class Evidence(Struct, frozen=True, kw_only=True):
@@ -74,6 +100,7 @@ class Evidence(Struct, frozen=True, kw_only=True):
     missed_again: float | None = None  # age of the first such work that came `confirm` or more after that
     others_arrive: bool = False  # Only pre-tool hooks are missing.
     bridge_error: str | None = None
+    ignored: str | None = None  # a sentence about the reply that the engine did not obey
 
 
 class Usage(Struct, frozen=True):
@@ -98,6 +125,9 @@ class Heartbeat(Message, frozen=True):
     lapsed_at: float = 0  # when it last went out of sight, which may have ended while the watchdog was away
     ended: Literal["stopped", "down"] | None = None
     faults: tuple[str, ...] = ()  # what inview's code for this engine has failed at in this run, in whole sentences
+    degraded: tuple[Weakness, ...] = ()
+    engine_version: str | None = None  # once it has been asked in this run
+    product: str = ""  # the engine's name, for people
 
 
 class WorkerStatus(Struct, frozen=True, kw_only=True):
@@ -141,6 +171,7 @@ class Row(Struct, frozen=True, kw_only=True):
     sandboxed: bool = False
     outdated: bool = False
     faults: tuple[str, ...] = ()
+    degraded: tuple[Reliance, ...] = ()
 
 
 class Card(Struct, kw_only=True):
@@ -293,6 +324,8 @@ class Inspection(Message, tag="Insight", frozen=True):
     box: str | None = None  # the text in its input box
     coloured: str = ""  # the visible screen with SGR styles, if it was asked for
     witness_proven: bool = False  # The transcript has matched a hook in this run.
+    trusted: tuple[str, ...] = ()  # the kinds of record that it is trusted for: prompt, response, tool and usage
+    degraded: tuple[Weakness, ...] = ()
 
 
 # Orders for the supervisor

@@ -23,6 +23,8 @@ class CardAction(Enum):
 # 1 is the likely remedy. Pause is always 3 and Dismiss always 4, so a press from habit does nothing unexpected.
 ACTIONS_BY_KIND: dict[CardKind, dict[int, CardAction]] = {
     CardKind.OUT_OF_SIGHT: {1: CardAction.RESTART, 2: CardAction.ATTACH, 3: CardAction.PAUSE},
+    CardKind.DEGRADED: {},
+    CardKind.STALLED: {1: CardAction.ATTACH, 2: CardAction.RESTART},
     CardKind.DOWN: {1: CardAction.RESTART},
     CardKind.CRASH_LOOP: {1: CardAction.RESTART},
     CardKind.KEEPS_RESTARTING: {1: CardAction.ATTACH},

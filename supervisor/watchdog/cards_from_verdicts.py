@@ -97,7 +97,7 @@ class CardPlanner:
         return _CardDraft(name, card.text, reason=card.reason, is_complete=True)
 
     def _add_request(self, drafts: dict[Topic, _CardDraft], request: CardRequest, source: str) -> None:
-        subject = request.agent or ""
+        subject = request.subject or request.agent or ""
         if not (request.ripe or self._cards.open_card((request.kind, subject))):
             return
         # Mail that is held because an agent is away is the same trouble, so it joins the card about the absence.

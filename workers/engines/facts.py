@@ -98,6 +98,7 @@ class Hook(Struct, frozen=True, kw_only=True):
     subagent: bool = False
     background: bool = False  # work goes on after this with no further hook
     new_process: bool = False  # a START that says the engine has just been launched
+    recorded: bool = True  # The transcript will have a `ToolRan` or a `ToolFailed` for this AFTER_TOOL's call.
 
 
 # Witnesses
@@ -156,6 +157,12 @@ class ToolRan(Record, frozen=True):
     call: Call
 
 
+class ToolFailed(Record, frozen=True):
+    """A call ended in an error, or was refused, so it may never have run. It needs no hook."""
+
+    call: Call
+
+
 class TurnEnded(Record, frozen=True):
     outcome: TurnOutcome
 
@@ -181,6 +188,7 @@ class Spent(Record, frozen=True):
     output: int
     cache_read: int = 0
     cache_write: int = 0
+    cache_write_1h: int = 0  # the part of `cache_write` that is kept for an hour, which costs more
 
 
 # Running against the mock model

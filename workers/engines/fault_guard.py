@@ -240,7 +240,8 @@ def _checked_record(record: Record) -> Record:
         return record
     msgspec.json.encode(record)
     # Fresh input is found by subtraction, and some providers report more cached tokens than input tokens.
-    counts = [max(count, 0) for count in (record.input, record.output, record.cache_read, record.cache_write)]
+    given = record.input, record.output, record.cache_read, record.cache_write, record.cache_write_1h
+    counts = [max(count, 0) for count in given]
     if max(counts) > _MOST_TOKENS:
         raise UserError("a token count in it is out of range")
     return Spent(record.at, record.id, record.model, *counts)

@@ -135,6 +135,8 @@ class Engine(ABC):
     product: ClassVar[str]
     launcher_type: ClassVar[type[Launcher]]  # for `hook_paths`, which is asked without building the engine
     version_args: ClassVar[tuple[str, ...]] = ()
+    oldest_version: ClassVar[str | None] = None  # No older one is known to work.
+    keeps_context: ClassVar[bool] = False  # Text from a reply stays in the conversation even if its turn is dropped.
     reads_screen: ClassVar[bool] = False  # `screen` knows the input box, so a screen that it does not know is not idle.
     has_transcript: ClassVar[bool] = False
     has_mock: ClassVar[bool] = False

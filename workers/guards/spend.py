@@ -97,6 +97,7 @@ class SpendMeter:
         self.totals = copy.deepcopy(totals)
         self.others = Usage()
         self._responses_past_cap = 0
+        self._uncounted: str | None = None
 
     def start(self, wall: float) -> None:
         """A conversation that is taken over from outside the team must not bring its past usage with it."""
@@ -111,6 +112,10 @@ class SpendMeter:
         elif is_new:
             self._responses_past_cap += 1
 
+    def on_counting(self, problem: str | None) -> None:
+        """`problem` says why what is being spent cannot be counted, or is None while it can."""
+        self._uncounted = problem
+
     def on_team_spend(self, others: Usage) -> None:
         self.others = others
 
@@ -120,7 +125,18 @@ class SpendMeter:
     def cap(self, team: Team, agent: Agent) -> CardRequest | None:
         if agent.caps == team.caps == _NO_CAPS:  # This is asked several times in each step.
             return None
-        return _cap_reached(team, agent, self.totals.usage, self.others)
+        return _cap_reached(team, agent, self.totals.usage, self.others) or self._cap_uncounted(agent)
+
+    def _cap_uncounted(self, agent: Agent) -> CardRequest | None:
+        if not self._uncounted:
+            return None
+        who = title(agent.name)
+        text = (
+            f"{who} has a cap, but inview cannot count what {who} spends, so {who} is kept from spending more. "
+            f"{self._uncounted} `inview doctor` checks the engine. To go on uncounted, remove the cap from the config, "
+            "then: `inview reload`"
+        )
+        return CardRequest(CardKind.CAP, agent.name, text)
 
     @property
     def ignores_cap(self) -> bool:

@@ -24,7 +24,7 @@ class CauseFinder:
         self._engine = engine
         self.installed = Installed(*installed) if installed else None
         self.good_version = good_version
-        self._version: str | None = None  # It is set once it has been checked in this run.
+        self.version: str | None = None  # It is set once it has been checked in this run.
         self._found: tuple[Cause, ...] = ()
         self._searched_at: float | None = None
         self._asking_version = self.version_is_pending = False
@@ -32,7 +32,7 @@ class CauseFinder:
     def learn_version(self) -> None:
         def ask() -> None:
             if found := installed_version(self._engine.setup, self._engine.traits.version_args, self.installed):
-                self.installed, self._version = found, found.version
+                self.installed, self.version = found, found.version
             self._asking_version = False
 
         if self._engine.traits.version_args:
@@ -42,8 +42,8 @@ class CauseFinder:
     def on_hooks_working(self, proven: bool) -> None:
         """`proven` means that they have worked through a turn, and not only at the start."""
         self.version_is_pending = self._asking_version  # It stays pending until the answer has been used here.
-        if proven and self._version:
-            self.good_version = self._version
+        if proven and self.version:
+            self.good_version = self.version
         self._found, self._searched_at = (), None
 
     def causes(self, now: float, bridge: CauseSource) -> tuple[Cause, ...]:
@@ -61,7 +61,7 @@ class CauseFinder:
 
     def _version_change(self) -> list[Cause]:
         product, good = self._engine.traits.product, self.good_version
-        if not self._version or good in (None, self._version):
+        if not self.version or good in (None, self.version):
             return []
         remedy = f"If `inview doctor` shows that its hooks do not work, go back to {product} {good} or upgrade inview."
-        return [Cause(f"{product} changed from {good} to {self._version} since its hooks last worked.", remedy)]
+        return [Cause(f"{product} changed from {good} to {self.version} since its hooks last worked.", remedy)]

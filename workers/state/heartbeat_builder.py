@@ -27,6 +27,8 @@ def heartbeat(run: RunState, pid: int | None, causes: tuple[m.Cause, ...]) -> m.
         resumed_at=run.resumed_at,
         lapsed_at=run.lapsed_at,
         faults=run.engine.faults,
+        engine_version=run.cause_finder.version,
+        product=run.engine.traits.product,
     )
 
 

@@ -35,11 +35,16 @@ class ToolResultBlock(Payload, frozen=True):
 # Records of type `assistant`
 
 
+class CacheCreation(Payload, frozen=True):
+    ephemeral_1h_input_tokens: int = 0
+
+
 class Usage(Payload, frozen=True):
     input_tokens: int
     output_tokens: int
     cache_read_input_tokens: int | None = None  # Providers with no cache leave these out.
     cache_creation_input_tokens: int | None = None
+    cache_creation: CacheCreation = CacheCreation()
 
 
 class AssistantMessage(Payload, frozen=True):
