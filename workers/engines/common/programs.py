@@ -73,3 +73,14 @@ def installed_version(setup: Setup, args: Sequence[str], known: Installed | None
         return None
     match = re.search(r"\d+\.\d+[\w.+-]*", said)
     return Installed(fingerprint, match[0]) if match else None
+
+
+def is_older(version: str, oldest: str) -> bool:
+    """Compares the leading numbers, so a preview counts as its release. A version with no numbers is not older."""
+    found, wanted = _numbers(version), _numbers(oldest)
+    return bool(found) and found + (0,) * len(wanted) < wanted
+
+
+def _numbers(version: str) -> tuple[int, ...]:
+    match = re.search(r"\d+(\.\d+)*", version)
+    return tuple(map(int, match[0].split("."))) if match else ()
