@@ -46,8 +46,8 @@ class SignIn(BaseHTTPRequestHandler):
         text = json.dumps(reply | {"expires_in": 3600}).encode()
         if ":streamGenerateContent" in self.path:
             self.server.authorized.append(self.headers["authorization"])
-            event = self.server.model.respond(self.path, json.loads(body)["request"]).body
-            text = b'data: {"response": %b}\n\n' % event.removeprefix(b"data: ").strip()
+            events = self.server.model.respond(self.path, json.loads(body)["request"]).parts
+            text = b"".join(b'data: {"response": %b}\n\n' % event.removeprefix(b"data: ").strip() for event in events)
         self.send_response(200)
         self.send_header("content-type", "application/json")
         self.end_headers()

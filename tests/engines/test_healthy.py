@@ -83,6 +83,20 @@ def test_a_slow_model_and_then_esc(healthy):
     healthy.finish()
 
 
+def test_thinking_and_text_and_much_later_a_tool_call_in_one_response(healthy):
+    kelly = healthy.start()
+    late = kelly.folder / "late.txt"
+    kelly.begin(
+        Answer("First the plan.\n\nThen the file.", kelly.write(late).calls, calls_after=(gate := kelly.gate()))
+    )
+    healthy.hold()
+    assert kelly.row["activity"] == "working"
+    assert not late.exists()
+    gate.set()
+    until(late.exists)
+    healthy.finish()
+
+
 def test_a_permission_prompt_and_then_a_long_tool(healthy):
     kelly = healthy.start(auto_approve=False)
     kelly.begin(kelly.shell(healthy.slow_command()))

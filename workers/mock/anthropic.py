@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import urlsplit
 
-from .script import Answer, ModelRequest, Response, Tokens, event_stream
+from .script import Answer, ModelRequest, Tokens
+from .wire import Event, Gate, Response, event_stream, pieces, whole
 
 _MESSAGES = "/v1/messages"
 _COUNT = "/v1/messages/count_tokens"
@@ -23,59 +24,83 @@ def request(path: str, body: dict[str, Any]) -> ModelRequest | None:
 
 def response(request: ModelRequest, answer: Answer, tokens: Tokens) -> Response:
     if request.path == _COUNT:
-        return Response(json.dumps({"input_tokens": len(request.said) // 4}).encode())
+        return whole({"input_tokens": len(request.said) // 4})
     if answer.status != 200:
         return _error(answer)
-    blocks: list[dict[str, Any]] = [{"type": "text", "text": answer.text}] if answer.text else []
-    blocks += [{"type": "tool_use", "id": _id("toolu"), "name": name, "input": value} for name, value in answer.calls]
+    blocks: list[dict[str, Any]] = []
+    if answer.thinking and (request.body.get("thinking") or {}).get("type", "disabled") != "disabled":
+        blocks.append({"type": "thinking", "thinking": answer.thinking, "signature": uuid.uuid4().hex})
+    if answer.text:
+        blocks.append({"type": "text", "text": answer.text})
+    calls = [{"type": "tool_use", "id": _id("toolu"), "name": name, "input": value} for name, value in answer.calls]
     message = {
         "id": _id("msg"),
         "type": "message",
         "role": "assistant",
         "model": request.body["model"],
-        "content": blocks,
-        "stop_reason": "tool_use" if answer.calls else "end_turn",
+        "content": blocks + calls,
+        "stop_reason": "tool_use" if calls else "end_turn",
         "stop_sequence": None,
-        "usage": {
-            "input_tokens": tokens.input,
-            "output_tokens": tokens.output,
-            "cache_read_input_tokens": tokens.cache_read,
-            "cache_creation_input_tokens": tokens.cache_write,
-        },
     }
-    if request.body.get("stream"):
-        return event_stream(list(_events(message)))
-    return Response(json.dumps(message).encode())
+    counts = {
+        "input_tokens": tokens.input,
+        "output_tokens": tokens.output,
+        "cache_read_input_tokens": tokens.cache_read,
+        "cache_creation_input_tokens": tokens.cache_write,
+    }
+    known_first = {
+        "cache_creation": {
+            "ephemeral_5m_input_tokens": tokens.cache_write - tokens.cache_write_1h,
+            "ephemeral_1h_input_tokens": tokens.cache_write_1h,
+        },
+        "service_tier": "standard",
+    }
+    known_last = {"output_tokens_details": {"thinking_tokens": tokens.thinking}}
+    if not request.body.get("stream"):
+        return whole(message | {"usage": counts | known_first | known_last})
 
-
-def _events(message: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    # Like the real API, it gives the output count only at the end.
-    opening = {"content": [], "stop_reason": None, "usage": message["usage"] | {"output_tokens": 1}}
-    yield {"type": "message_start", "message": message | opening}
-    for index, block in enumerate(message["content"]):
-        if block["type"] == "text":
-            empty, delta = {"text": ""}, {"type": "text_delta", "text": block["text"]}
-        else:
-            empty, delta = {"input": {}}, {"type": "input_json_delta", "partial_json": json.dumps(block["input"])}
-        yield {"type": "content_block_start", "index": index, "content_block": block | empty}
-        yield {"type": "content_block_delta", "index": index, "delta": delta}
-        yield {"type": "content_block_stop", "index": index}
+    # Like the real API, it gives the kinds of cache write only at the start, and the output count only at the end.
+    opening = {"content": [], "stop_reason": None, "usage": counts | known_first | {"output_tokens": 1}}
     closing = {"stop_reason": message["stop_reason"], "stop_sequence": None}
-    yield {"type": "message_delta", "delta": closing, "usage": message["usage"]}
-    yield {"type": "message_stop"}
+    events: list[Event | Gate] = [{"type": "message_start", "message": message | opening}, {"type": "ping"}]
+    events += _block_events(blocks, 0)
+    if answer.calls_after:
+        events.append(answer.calls_after)
+    events += _block_events(calls, len(blocks))
+    events += [{"type": "message_delta", "delta": closing, "usage": counts | known_last}, {"type": "message_stop"}]
+    return event_stream(events)
+
+
+def _block_events(blocks: list[dict[str, Any]], first_index: int) -> Iterator[Event]:
+    for index, block in enumerate(blocks, first_index):
+        if block["type"] == "thinking":
+            empty = {"thinking": "", "signature": ""}
+            deltas = [{"type": "thinking_delta", "thinking": piece} for piece in pieces(block["thinking"])]
+            deltas.append({"type": "signature_delta", "signature": block["signature"]})
+        elif block["type"] == "text":
+            empty = {"text": ""}
+            deltas = [{"type": "text_delta", "text": piece} for piece in pieces(block["text"])]
+        else:
+            empty = {"input": {}}
+            arguments = ["", *pieces(json.dumps(block["input"]))]
+            deltas = [{"type": "input_json_delta", "partial_json": piece} for piece in arguments]
+        yield {"type": "content_block_start", "index": index, "content_block": block | empty}
+        for delta in deltas:
+            yield {"type": "content_block_delta", "index": index, "delta": delta}
+        yield {"type": "content_block_stop", "index": index}
 
 
 def _error(answer: Answer) -> Response:
-    headers = {"content-type": "application/json"}
+    headers = {}
     if answer.resets_at is not None:
-        headers |= {
+        headers = {
             "anthropic-ratelimit-unified-status": "rejected",
             "anthropic-ratelimit-unified-representative-claim": "five_hour",
             "anthropic-ratelimit-unified-reset": str(round(answer.resets_at)),
             "x-should-retry": "false",
         }
     error = {"type": _ERRORS.get(answer.status, "api_error"), "message": answer.text}
-    return Response(json.dumps({"type": "error", "error": error}).encode(), answer.status, headers)
+    return whole({"type": "error", "error": error}, answer.status, headers)
 
 
 def _texts(content: Any) -> Iterator[str]:

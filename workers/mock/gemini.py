@@ -2,10 +2,12 @@
 
 import json
 import time
+import uuid
 from collections.abc import Iterator
 from typing import Any
 
-from .script import Answer, ModelRequest, Response, Tokens, event_stream
+from .script import Answer, ModelRequest, Tokens
+from .wire import Event, Gate, Response, event_stream, pieces, whole
 
 _STREAM = ":streamGenerateContent"
 
@@ -21,23 +23,46 @@ def request(path: str, body: dict[str, Any]) -> ModelRequest | None:
 
 def response(request: ModelRequest, answer: Answer, tokens: Tokens) -> Response:
     if answer.status != 200:
-        return Response(json.dumps({"error": _error(answer)}).encode(), answer.status)
+        return whole({"error": _error(answer)}, answer.status)
     if ":countTokens" in request.path:
-        return Response(json.dumps({"totalTokens": tokens.input}).encode())
-    parts: list[dict[str, Any]] = [{"text": answer.text}] if answer.text else []
-    parts += [{"functionCall": {"name": name, "args": arguments}} for name, arguments in answer.calls]
-    thoughts = tokens.output // 3
-    reply = {
-        "candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": "STOP", "index": 0}],
-        "usageMetadata": {
-            "promptTokenCount": tokens.total - tokens.output,
-            "cachedContentTokenCount": tokens.cache_read,
-            "candidatesTokenCount": tokens.output - thoughts,
-            "thoughtsTokenCount": thoughts,
-            "totalTokenCount": tokens.total,
-        },
+        return whole({"totalTokens": tokens.input})
+    thinking_config = (request.body.get("generationConfig") or {}).get("thinkingConfig") or {}
+    thoughts: list[dict[str, Any]] = []
+    if answer.thinking and thinking_config.get("includeThoughts"):
+        thoughts.append({"text": answer.thinking, "thought": True})
+    calls: list[dict[str, Any]] = [{"functionCall": {"name": name, "args": value}} for name, value in answer.calls]
+    if calls:
+        calls[0]["thoughtSignature"] = uuid.uuid4().hex
+    prompt = tokens.total - tokens.output
+    usage = {
+        "promptTokenCount": prompt,
+        "promptTokensDetails": [{"modality": "TEXT", "tokenCount": prompt}],
+        "cachedContentTokenCount": tokens.cache_read,
+        "candidatesTokenCount": tokens.output - tokens.thinking,
+        "thoughtsTokenCount": tokens.thinking,
+        "totalTokenCount": tokens.total,
     }
-    return event_stream([reply], named=False) if _STREAM in request.path else Response(json.dumps(reply).encode())
+    head = {"modelVersion": request.path.rpartition("/")[2].partition(":")[0], "responseId": uuid.uuid4().hex}
+
+    def reply(parts: list[dict[str, Any]], last: bool = False) -> Event:
+        candidate = {"content": {"role": "model", "parts": parts}, "index": 0}
+        if last:
+            return head | {"candidates": [candidate | {"finishReason": "STOP"}], "usageMetadata": usage}
+        # Like the real API, every chunk has counts, and only the last has them all.
+        so_far = {"promptTokenCount": prompt, "totalTokenCount": prompt}
+        return head | {"candidates": [candidate], "usageMetadata": so_far}
+
+    if _STREAM not in request.path:
+        text = [{"text": answer.text}] if answer.text else []
+        return whole(reply(thoughts + text + calls, last=True))
+    # This API never splits a thought or a call's arguments.
+    events: list[Event | Gate] = [reply([thought]) for thought in thoughts]
+    events += [reply([{"text": piece}]) for piece in pieces(answer.text)]
+    if answer.calls_after:
+        events.append(answer.calls_after)
+    events += [reply([call]) for call in calls]
+    events.append(reply([{"text": ""}], last=True))
+    return event_stream(events, named=False)
 
 
 def _error(answer: Answer) -> dict[str, Any]:

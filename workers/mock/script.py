@@ -1,9 +1,8 @@
 """What the mock model is asked and what it answers, in no API's format."""
 
-import json
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 
@@ -17,12 +16,14 @@ class ModelRequest:
 
 @dataclass(frozen=True)
 class Tokens:
-    """The counts do not overlap. An API with no cache writes reports them as input."""
+    """The first four counts do not overlap. An API with no cache writes reports them as input."""
 
     input: int
     output: int
     cache_read: int = 0
     cache_write: int = 0
+    cache_write_1h: int = 0  # the part of `cache_write` that is kept for an hour, where the API tells them apart
+    thinking: int = 0  # a part of `output`
 
     @property
     def total(self) -> int:
@@ -36,13 +37,8 @@ class Answer:
     status: int = 200  # any other is an API error whose message is `text`
     resets_at: float | None = None  # with status 429: the account's usage limit, as this API reports it
     after: threading.Event | None = None  # a slow model: it answers once this is set
-
-
-@dataclass(frozen=True)
-class Response:
-    body: bytes
-    status: int = 200
-    headers: dict[str, str] = field(default_factory=lambda: {"content-type": "application/json"})
+    calls_after: threading.Event | None = None  # The stream stops after the text, and goes on once this is set.
+    thinking: str = "**Weighing it up**\n\nThe next step is plain."  # Models head a summary of thoughts in bold.
 
 
 Step = Answer | Callable[[ModelRequest], Answer]
@@ -50,9 +46,3 @@ Step = Answer | Callable[[ModelRequest], Answer]
 
 def use(name: str, arguments: Any) -> Answer:
     return Answer(calls=((name, arguments),))
-
-
-def event_stream(events: list[dict[str, Any]], named: bool = True, end: str = "") -> Response:
-    """Server-sent events; `named` ones repeat their `type` on an `event:` line."""
-    lines = [(f"event: {event['type']}\n" if named else "") + f"data: {json.dumps(event)}\n\n" for event in events]
-    return Response("".join([*lines, end]).encode(), headers={"content-type": "text/event-stream"})

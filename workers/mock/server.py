@@ -15,7 +15,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any, Self
 
-from .script import Answer, ModelRequest, Response, Step, Tokens
+from .script import Answer, ModelRequest, Step, Tokens
+from .wire import Gate, Response, whole
+
+STREAM_SECONDS = 0.12  # A stream's events are spread over this time.
 
 _MODULES = [
     importlib.import_module(f".{info.name}", __package__)
@@ -29,7 +32,7 @@ class MockModel:
     def __init__(self) -> None:
         self.requests: list[ModelRequest] = []  # the conversation's turns, as they arrive
         self.spent: list[Tokens] = []  # what it reported for each of those that it answered
-        self.answered_at: list[float] = []
+        self.answered_at: list[float] = []  # when each of those answers began, just before its first byte
         self._scripts: list[tuple[str, deque[Step]]] = []
         self._lock = threading.Lock()
         self._server = _Server(("127.0.0.1", 0), _Handler)
@@ -61,11 +64,11 @@ class MockModel:
         for api in _APIS:
             if request := api.request(path, body):
                 return api.response(request, *self._answer(request))
-        return Response(b'{"error": {"message": "The mock model has no such path."}}', 404)
+        return whole({"error": {"message": "The mock model has no such path."}}, 404)
 
     def _answer(self, request: ModelRequest) -> tuple[Answer, Tokens]:
         if request.side:
-            return Answer("Done."), Tokens(1, 1)
+            return Answer("Done.", thinking=""), Tokens(1, 1)
         with self._lock:
             self.requests.append(request)
             number = len(self.requests)
@@ -75,7 +78,9 @@ class MockModel:
         if answer.after:
             answer.after.wait()
         # Different on every turn, so that a count that skips or repeats one cannot come out right.
-        tokens = Tokens(input=100 + 7 * number, output=10 + number, cache_read=30 + number, cache_write=5)
+        tokens = Tokens(
+            100 + 7 * number, 10 + number, cache_read=30 + number, cache_write=5, cache_write_1h=2, thinking=4
+        )
         if answer.status == 200:
             self.spent.append(tokens)
             self.answered_at.append(time.time())
@@ -88,16 +93,31 @@ class _Server(ThreadingHTTPServer):
 
 class _Handler(BaseHTTPRequestHandler):
     server: _Server  # pyright: ignore[reportIncompatibleVariableOverride]
+    protocol_version = "HTTP/1.1"  # for chunks
+    disable_nagle_algorithm = True
 
     def do_POST(self) -> None:
         body = self.rfile.read(int(self.headers.get("content-length", 0)))
         response = self.server.model.respond(self.path, json.loads(body or "{}"))
+        framing = {"transfer-encoding": "chunked"} if response.streamed else {"content-length": str(len(response.body))}
         with contextlib.suppress(ConnectionError):  # Esc hangs up on a slow answer.
             self.send_response(response.status)
-            for name, value in {**response.headers, "content-length": str(len(response.body))}.items():
+            for name, value in (response.headers | framing | {"connection": "close"}).items():
                 self.send_header(name, value)
             self.end_headers()
-            self.wfile.write(response.body)
+            if response.streamed:
+                self._stream(response)
+            else:
+                self.wfile.write(response.body)
+
+    def _stream(self, response: Response) -> None:
+        for part in response.parts:
+            if isinstance(part, Gate):
+                part.wait()
+            else:
+                time.sleep(STREAM_SECONDS / len(response.parts))
+                self.wfile.write(b"%x\r\n%b\r\n" % (len(part), part))
+        self.wfile.write(b"0\r\n\r\n")
 
     do_GET = do_POST
 
