@@ -23,6 +23,13 @@ def pytest_addoption(parser):
         help="hold each healthy state of a real engine for over 4 minutes, at the default timers",
     )
     parser.addoption("--all", action="store_true", help="run every conformance test on every engine")
+    parser.addoption(
+        "--engine",
+        action="append",
+        default=[],
+        metavar="NAME@VERSION",
+        help="test only this engine, which `scripts/test` has put on the path at this version",
+    )
 
 
 def pytest_terminal_summary(terminalreporter):

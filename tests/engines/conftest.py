@@ -24,16 +24,24 @@ def pytest_collection_modifyitems(config, items):
     for item in items:
         if Path(__file__).parent in item.path.parents:
             item.add_marker(pytest.mark.engines)
-    if not config.getoption("--all"):
+    left_out = []
+    if chosen := _chosen_versions(config):
+        left_out = [item for item in items if _engine_of(item) not in chosen]
+    elif not config.getoption("--all"):
         left_out = [item for item in items if _engine_of(item) in SAMPLED and not item.name.startswith(SAMPLE)]
-        config.hook.pytest_deselected(items=left_out)
-        items[:] = [item for item in items if item not in left_out]
+    config.hook.pytest_deselected(items=left_out)
+    items[:] = [item for item in items if item not in left_out]
+
+
+def _chosen_versions(config):
+    return dict(choice.split("@") for choice in config.getoption("--engine"))
 
 
 def _engine_of(item):
     if not item.get_closest_marker("engines"):
         return None
     driver = item.callspec.params.get("driver") if hasattr(item, "callspec") else None
+    driver = driver or getattr(item.module, "DRIVER", None)
     return driver.preset if driver else item.path.stem.removeprefix("test_")
 
 

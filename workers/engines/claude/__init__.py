@@ -14,6 +14,7 @@ class Claude(Engine):
     product = "Claude Code"
     launcher_type = ClaudeLauncher
     version_args = VERSION_ARGS
+    oldest_version = "2.1.287"
     reads_screen = True
     has_transcript = True
     has_mock = True

@@ -14,6 +14,7 @@ class Codex(Engine):
     product = "Codex"
     launcher_type = CodexLauncher
     version_args = ("--version",)
+    oldest_version = "0.160.0"
     reads_screen = True
     has_transcript = True
     has_mock = True

@@ -14,6 +14,7 @@ class Copilot(Engine):
     product = "Copilot CLI"
     launcher_type = CopilotLauncher
     version_args = ("--version",)
+    oldest_version = "1.0.102"
     reads_screen = True
     has_transcript = True
     has_mock = True

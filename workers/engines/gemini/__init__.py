@@ -18,6 +18,7 @@ class Gemini(Engine):
     product = "Gemini CLI"
     launcher_type = GeminiLauncher
     version_args = ("--version",)
+    oldest_version = "0.61.0"
     reads_screen = True
     has_transcript = True
     has_mock = True

@@ -14,6 +14,7 @@ class OpenCode(Engine):
     product = "OpenCode"
     launcher_type = OpenCodeLauncher
     version_args = ("--version",)
+    oldest_version = "1.19.5"
     reads_screen = True
     has_transcript = True
     has_mock = True

@@ -17,6 +17,7 @@ class Qwen(Engine):
     product = "Qwen Code"
     launcher_type = QwenLauncher
     version_args = ("--version",)
+    oldest_version = "0.24.4"
     reads_screen = True
     has_transcript = True
     has_mock = True
