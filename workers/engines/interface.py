@@ -7,12 +7,14 @@ fault that the owner can see. All run on the worker's loop and must be quick, un
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+from typing import Any, ClassVar, Generic, Literal, NamedTuple, TypeVar
 
 from ..terminal.emulator import Terminal
 from .facts import Access, Call, Cause, Hook, Json, Launch, Limits, Record, Rehearsal, ScreenState, Setup, Transcripts
 
 PayloadT = TypeVar("PayloadT")
+# What runs the hook: no shell, /bin/sh, bash with `QUIET_BASH`, the owner's own bash or zsh, or a shell not known.
+HookShell = Literal["none", "sh", "quiet_bash", "owners", "unknown"]
 
 
 class Launcher:
@@ -140,6 +142,7 @@ class Engine(ABC):
     reads_screen: ClassVar[bool] = False  # `screen` knows the input box, so a screen that it does not know is not idle.
     has_transcript: ClassVar[bool] = False
     has_mock: ClassVar[bool] = False
+    hook_shell: ClassVar[HookShell] = "unknown"
     enter_delay: ClassVar[float] = 0.02  # seconds between typing a line and pressing Enter
     line_limit: ClassVar[int | None] = None  # Its read tool cuts lines that are longer.
     # These fnmatch patterns name the variables that it sets in its shells. No agent inherits them.

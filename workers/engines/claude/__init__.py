@@ -13,6 +13,7 @@ from .transcript import ClaudeTranscriptReader
 class Claude(Engine):
     product = "Claude Code"
     launcher_type = ClaudeLauncher
+    hook_shell = "sh"
     version_args = VERSION_ARGS
     oldest_version = "2.1.287"
     reads_screen = True

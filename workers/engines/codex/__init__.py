@@ -13,6 +13,7 @@ from .transcript import CodexTranscriptReader
 class Codex(Engine):
     product = "Codex"
     launcher_type = CodexLauncher
+    hook_shell = "owners"
     version_args = ("--version",)
     oldest_version = "0.160.0"
     reads_screen = True

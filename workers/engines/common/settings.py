@@ -11,6 +11,10 @@ from typing import Any
 from ....config.errors import UserError
 from ..facts import Json
 
+# A hook with these variables gets a bash that reads no start-up file, so nothing is printed before inview's reply.
+# Without SHLVL, bash takes a socket on its input for a remote login, and reads ~/.bashrc.
+QUIET_BASH = {"BASH_ENV": "", "SHLVL": "1"}
+
 
 def hook_command(argv: Sequence[str], hide_errors: bool = True) -> str:
     """The shim as a shell command. Python exits 2 when the shim is missing, which engines take for a refusal."""

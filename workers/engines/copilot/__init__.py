@@ -13,6 +13,7 @@ from .transcript import CopilotTranscriptReader
 class Copilot(Engine):
     product = "Copilot CLI"
     launcher_type = CopilotLauncher
+    hook_shell = "quiet_bash"
     version_args = ("--version",)
     oldest_version = "1.0.102"
     reads_screen = True

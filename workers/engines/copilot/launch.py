@@ -14,7 +14,7 @@ import psutil
 from ....config.git_repository import find_repository
 from ..common.conversations import UUID, has_messages
 from ..common.options import has_option, without_options
-from ..common.settings import hook_command, read_json
+from ..common.settings import QUIET_BASH, hook_command, read_json
 from ..facts import Cause, Json, Launch, Limits, Setup
 from ..interface import Launcher
 from .hook_notes import HookNotes
@@ -56,7 +56,8 @@ class CopilotLauncher(Launcher):
 
     def _write_plugin(self) -> Path:
         def handlers(event: str) -> list[Json]:
-            return [{"type": "command", "bash": hook_command([*self.setup.hook, event]), "timeoutSec": _HOOK_TIMEOUT}]
+            command = hook_command([*self.setup.hook, event])
+            return [{"type": "command", "bash": command, "env": QUIET_BASH, "timeoutSec": _HOOK_TIMEOUT}]
 
         plugin = self.setup.private / "plugin"
         plugin.mkdir(exist_ok=True)

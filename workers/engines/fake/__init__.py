@@ -11,6 +11,7 @@ from .transcript import FakeTranscriptReader
 class Fake(Engine):
     product = "The fake engine"
     launcher_type = FakeLauncher
+    hook_shell = "sh"
     version_args = ("--version",)
     reads_screen = True
     has_transcript = True

@@ -17,6 +17,7 @@ from .turns import TurnKeys
 class Gemini(Engine):
     product = "Gemini CLI"
     launcher_type = GeminiLauncher
+    hook_shell = "quiet_bash"
     version_args = ("--version",)
     oldest_version = "0.61.0"
     reads_screen = True

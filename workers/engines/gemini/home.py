@@ -5,7 +5,7 @@ import os
 import re
 from pathlib import Path
 
-from ..common.settings import dig, hook_command, read_commented_json
+from ..common.settings import QUIET_BASH, dig, hook_command, read_commented_json
 from ..facts import Json, Setup
 from .hooks import EVENTS
 from .paths import GeminiPaths, replace_link
@@ -30,7 +30,8 @@ def build_home(setup: Setup, paths: GeminiPaths) -> dict[str, str]:
 
 
 def _write_extension(setup: Setup, paths: GeminiPaths) -> None:
-    hooks = [{"type": "command", "name": NAME, "command": hook_command(setup.hook), "timeout": _HOOK_TIMEOUT_MS}]
+    command = hook_command(setup.hook)
+    hooks = [{"type": "command", "name": NAME, "command": command, "env": QUIET_BASH, "timeout": _HOOK_TIMEOUT_MS}]
     groups: Json = {event: [{"hooks": hooks}] for event in EVENTS}
     groups["PreCompress"] = [{"matcher": "manual", "hooks": hooks}]  # "auto" fires before every model call.
     extension = paths.agent_config / "extensions" / NAME

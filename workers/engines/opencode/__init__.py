@@ -13,6 +13,7 @@ from .transcript import OpenCodeTranscriptReader
 class OpenCode(Engine):
     product = "OpenCode"
     launcher_type = OpenCodeLauncher
+    hook_shell = "none"
     version_args = ("--version",)
     oldest_version = "1.19.5"
     reads_screen = True

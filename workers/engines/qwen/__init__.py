@@ -16,6 +16,7 @@ from .turns import TurnKeys
 class Qwen(Engine):
     product = "Qwen Code"
     launcher_type = QwenLauncher
+    hook_shell = "quiet_bash"
     version_args = ("--version",)
     oldest_version = "0.24.4"
     reads_screen = True

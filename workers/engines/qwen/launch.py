@@ -7,7 +7,7 @@ from pathlib import Path
 from ....config.git_repository import nearest_checkout
 from ..common.conversations import UUID, folder_slug
 from ..common.options import without_options
-from ..common.settings import dig, hook_command, merged_settings, read_rules
+from ..common.settings import QUIET_BASH, dig, hook_command, merged_settings, read_rules
 from ..facts import Cause, Json, Launch, Limits, Setup
 from ..interface import Launcher
 from .conversations import Conversations
@@ -52,7 +52,8 @@ class QwenLauncher(Launcher):
 
     def _own_settings(self) -> Json:
         command = _hide_variables(hook_command(self.setup.hook))
-        group = {"name": _NAME, "hooks": [{"type": "command", "command": command, "timeout": _HOOK_TIMEOUT_MS}]}
+        handler = {"type": "command", "command": command, "env": QUIET_BASH, "timeout": _HOOK_TIMEOUT_MS}
+        group = {"name": _NAME, "hooks": [handler]}
         allow = read_rules(self.setup.mail_folder)
         settings: Json = {"hooks": {name: [group] for name in EVENTS}, "permissions": {"allow": allow}}
         if self.setup.tools:
