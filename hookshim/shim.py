@@ -11,6 +11,7 @@ import posix
 import sys
 
 TOOL_LABEL = "inview-tool"  # a call of the agent's own tools, which is no hook
+ECHO_LABEL = "inview-echo"  # The event is its own reply, which shows what a shell adds to one.
 
 
 connected = []
@@ -62,7 +63,7 @@ def main() -> None:
     _signal.alarm(4)
     event = read_all(0)
     try:
-        reply = ask(secret, event, label)
+        reply = event if label == ECHO_LABEL else ask(secret, event, label)
     except OSError:
         reply = unanswered(rule, event, label)
     while reply:

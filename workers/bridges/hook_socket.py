@@ -4,6 +4,8 @@ import hmac
 import json
 import logging
 import socket
+import struct
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -13,6 +15,7 @@ from ...supervisor.process.streams import Stream, listen
 
 MAX_EVENT_BYTES = 32 << 20
 _MAX_HEADER = 512
+_KEPT_OF_OVERSIZE = 1 << 16  # at each end
 _MAX_OPEN = 128
 _IDLE_TIMEOUT = 15.0
 
@@ -24,7 +27,7 @@ class HookRequest:
     pid: int
     label: str
     body: bytes
-    oversize: bool  # If so, `body` is only the start of the event.
+    oversize: bool  # If so, `body` is only the start of the event, and then its end.
     stream: Stream
 
     def answer(self, reply: Any = None, on_cut_short: Callable[[], object] | None = None) -> bool:
@@ -53,7 +56,7 @@ class HookSocket:
                 return
             try:
                 secret, pid, size, label = bytes(stream.received[: max(end, 0)]).split(b" ", 3)
-                header = int(pid), label.decode()
+                header = _peer_pid(connection) or int(pid), label.decode()
                 missing = int(size) - (len(stream.received) - end - 1) - skipped
             except ValueError:
                 log.warning("Closed a connection that did not speak the hook protocol")
@@ -61,8 +64,8 @@ class HookSocket:
                 return
             oversize = int(size) > MAX_EVENT_BYTES
             if oversize:  # Read on and discard, or the shim would never hear the refusal.
-                skipped += max(len(stream.received) - (1 << 16), 0)
-                del stream.received[1 << 16 :]
+                skipped += max(len(stream.received) - 2 * _KEPT_OF_OVERSIZE, 0)
+                del stream.received[_KEPT_OF_OVERSIZE:-_KEPT_OF_OVERSIZE]
             if missing <= 0:
                 request = HookRequest(*header, bytes(stream.received[end + 1 :]), oversize, stream)
                 stream.received.clear()
@@ -80,3 +83,11 @@ class HookSocket:
             self.bad_secrets += 1
             log.warning("Ignored a hook from pid %d with a wrong or old secret", request.pid)
             request.stream.close()
+
+
+def _peer_pid(connection: socket.socket) -> int | None:
+    """In a sandbox with process ids of its own, the id that the shim states is some other process's out here."""
+    if sys.platform != "linux":
+        return None
+    credentials = struct.Struct("3i")
+    return credentials.unpack(connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, credentials.size))[0]
