@@ -58,6 +58,12 @@ def driver(request):
 
 
 @pytest.fixture
+def version(driver, request):
+    """The one chosen with `scripts/test --engines --with`. None is the pinned one."""
+    return _chosen_versions(request.config).get(driver.preset)
+
+
+@pytest.fixture
 def stage(crew, driver, request):
     if reason := driver.lacks.get(request.node.originalname):
         pytest.skip(reason)

@@ -97,3 +97,13 @@ def test_the_card_for_a_config_that_codex_refuses_does_not_quote_it(stage, crew,
     crew.card("crash_loop", saying="Its last words:")
     assert "hunter2" in crew.cli("logs", "kelly")
     assert "hunter2" not in str(crew.cards()) + crew.cli("events") + crew.cli("status")
+
+
+def test_a_version_too_old_to_start_gets_a_card_that_says_so(stage, crew, version):
+    if version != "0.152.1":
+        pytest.skip("It needs `--with codex@0.152.1`.")
+    stage.cast()
+    stage.up(wait=False)
+    text = crew.card("crash_loop", saying="Codex 0.152.1 is too old")["text"]
+    assert "error: unexpected argument '--no-daemon' found" in text
+    assert "`args`" not in str(crew.cards())

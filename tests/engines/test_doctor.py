@@ -46,7 +46,7 @@ def results(checks):
     return {name: check.result for name, check in checks}
 
 
-def test_a_healthy_engine_passes_once_for_agents_alike_and_nothing_of_the_owners_is_used(kelly, crew):
+def test_a_healthy_engine_passes_once_for_agents_alike_and_nothing_of_the_owners_is_used(kelly, crew, version):
     crew.env = kelly.config["env"] | crew.env
     kelly.config["args"] = []  # A rehearsal's own would lead to her model.
     twin = kelly.config | {"folder": "twin", "folders": {"write": []}}
@@ -57,6 +57,7 @@ def test_a_healthy_engine_passes_once_for_agents_alike_and_nothing_of_the_owners
     assert report["ok"]
     assert engine["agents"] == ["kelly", "twin"]
     assert engine["version"]
+    assert version in (None, engine["version"])
     refuses = engine["bridge"] != "proxy"
     expected = set(CHECKS) if refuses else {"check_in", "tool_hook", "mail", "usage"}
     assert {name for name, check in engine["checks"].items() if check["result"] == "ok"} >= expected

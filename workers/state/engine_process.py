@@ -4,12 +4,14 @@ import contextlib
 import logging
 import os
 import signal
+import threading
 
 import pexpect
 
 from ...config.text import one_line, span
 from ...supervisor.process.loop import Loop
 from ...supervisor.process.tree import ProcessTracker
+from ..engines.common.programs import Installed, installed_version, is_older
 from ..engines.fault_guard import describe_error
 from ..launch.pipeline import LaunchPlan, Preparation, Step, launch_steps
 from ..terminal.last_words import last_words
@@ -19,6 +21,8 @@ from .life_cycle import Change
 from .run import RunState
 
 log = logging.getLogger(__name__)
+
+_VERSION_WAIT = 8.0
 
 
 class EngineProcess:
@@ -65,7 +69,33 @@ class EngineProcess:
         how = f"exited with status {code}." if code > 0 else f"was killed by signal {-code}."
         if said := last_words(self._pty.terminal.contents()):
             how += f" Its last words: {said}"
+        if code > 0 and (too_old := self._too_old()):
+            how = f"{how.rstrip('.')}. {too_old}"
         self._end(Change.ENGINE_KILLED if code == -signal.SIGKILL else Change.CRASHED, how)
+
+    def _too_old(self) -> str | None:
+        """What to tell the owner, if the engine is older than any that is known to work."""
+        traits = self._run.engine.traits
+        if not (oldest := traits.oldest_version):
+            return None
+        version = self._run.cause_finder.version or self._ask_version()
+        if not version or not is_older(version, oldest):
+            return None
+        return f"{traits.product} {version} is too old: the oldest that inview works with is {oldest}, so upgrade it."
+
+    def _ask_version(self) -> str | None:
+        """An engine that rejects its command line ends before the run has learnt its version."""
+        engine, known = self._run.engine, self._run.cause_finder.installed
+        found: list[Installed | None] = []
+
+        def ask() -> None:
+            found.append(installed_version(engine.setup, engine.traits.version_args, known))
+
+        threading.Thread(target=ask, daemon=True).start()
+        deadline = self._loop.now + _VERSION_WAIT
+        while not found and self._loop.now < deadline:
+            self._loop.turn(0.05)
+        return found[0].version if found and found[0] else None
 
     def stop(self) -> None:
         """Give the engine time to save its conversation. A frozen one is left as it stands, to be killed."""

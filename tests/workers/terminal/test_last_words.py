@@ -20,6 +20,9 @@ from inview.workers.terminal.last_words import last_words
         ("Bad JSON.\r\n   Line 3: key: hunter2,\r\n      ^\r\n   Line 4: hunter2\r\nEnd.", "Bad JSON. End."),
         ('Bad value "hunter2', 'Bad value "…"'),
         (f"Bad file.\r\n3 | key = {'hunter2' * 50}\r\n  | ^\r\nBad string.", "Bad file. Bad string."),
+        ("error: no '--x'\r\n\r\n  tip: a\r\n\r\nUsage: b\r\n  c\r\n\r\nTry '--help'.", "error: no '--x'"),
+        ("Unknown argument: x\r\nUsage: b\r\n" + "  an option\r\n" * 60, "Unknown argument: x"),
+        ("work\r\n" * 20 + "error: a tool's\r\nUsage: b\r\none\r\ntwo\r\nthree", "one two three"),
     ],
 )
 def test_quotations_are_left_out(printed, expected):
