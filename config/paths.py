@@ -69,6 +69,7 @@ class Paths:
         self.sight_db = f"{state}/sight.db"
         self.shim = f"{state}/shim.py"
         self.locks = f"{state}/locks"
+        self.spend = f"{state}/spend"  # It is apart from the agents' folders, since it outlasts them.
         self.logs = f"{state}/logs"
 
     def disk_trouble(self) -> str | None:

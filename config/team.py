@@ -50,6 +50,7 @@ class Price(Struct, frozen=True):
     output: Dollars
     cache_read: Dollars | None = None
     cache_write: Dollars | None = None
+    cache_write_1h: Dollars | None = None  # None means twice `input`.
 
 
 class BreakerRules(Struct, frozen=True):

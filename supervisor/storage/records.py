@@ -53,6 +53,17 @@ class TaskRecord(TypedDict):
     done_at: float | None
 
 
+class SpendRecord(TypedDict):
+    """The day and the model are None for what the first release counted without recording them."""
+
+    day: str | None  # the local date, as 2027-01-31
+    agent: str
+    model: str | None
+    tokens: int
+    cost: float  # in US dollars
+    unpriced_tokens: int  # those of `tokens` that are missing from `cost`
+
+
 class EventRecord(TypedDict):
     at: float
     agent: str | None
