@@ -20,7 +20,7 @@ from .engines import all_engines
 from .engines.decoding import Payload
 from .engines.facts import Spent
 from .engines.fault_guard import describe_error
-from .guards.spend import cost_of
+from .guards.prices import cost_of
 from .launch.environment import not_inherited
 from .state.life_cycle import Change, outcome_of
 from .state.saved import Assignment, SavedStateFile

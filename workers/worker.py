@@ -4,6 +4,8 @@ import logging
 import signal
 import time
 
+from msgspec.structs import replace
+
 from ..config.errors import UserError
 from ..config.names import title
 from ..config.paths import Paths
@@ -74,6 +76,7 @@ class Worker:
 
         self._step_at = self._lively_at = self._echo_until = 0.0
         self._faults_noted = 0
+        self._counted_offsets = saved.offsets
         # An idle agent's heartbeat is only repeated, until something happens. A large team would otherwise cost much.
         self._idle_beat: m.Heartbeat | None = None
 
@@ -89,7 +92,7 @@ class Worker:
                 if self._run.life.phase is not Phase.ENDED and self._loop.now >= self._step_at:
                     self._step()
         finally:  # After a failure too, or the next run would read the same records and fail in the same way.
-            self._saved_file.save(self._run.to_save())
+            self._save()
         self._close()
 
     def _listen(self) -> None:
@@ -102,7 +105,7 @@ class Worker:
     def _advance_life_cycle(self) -> None:
         run, phase = self._run, self._run.life.phase
         if self._loop.caught(signal.SIGTERM):
-            self._saved_file.save(run.to_save())
+            self._save()
             self._engine_process.stop()
         elif phase is Phase.WAITING and self._bridge.ready and not run.pause.why:
             self._engine_process.prepare(self._bridge.launch_step())
@@ -117,6 +120,7 @@ class Worker:
     def _step(self) -> None:
         run, now = self._run, self._loop.now
         self._follow_team()
+        run.spend.read_others(run.team, now, may_spend=self._is_lively or run.mail.delivery.has_mail)
         self._requests.resend_due()
         run.mail.step()
         if trouble := self._bridge.step():
@@ -130,10 +134,10 @@ class Worker:
             self._heartbeats.repeat_if_due(self._idle_beat, now, m.beat_interval(len(run.team.agents)))
         else:
             run.apply_guards()
-            self._saved_file.save(run.to_save())
+            self._save()
             self._report(now)
             if self._idle_beat:  # Making the heartbeat may have marked the version as good.
-                self._saved_file.save(run.to_save())
+                self._save()
         self._saved_screen.save_if_due(now)
         self._viewers.tick(run.pause.frozen)
         self._step_at = self._next_step_at(now)
@@ -160,11 +164,18 @@ class Worker:
     def _is_lively(self) -> bool:
         return self._loop.now - self._lively_at < LIVELY_FOR
 
+    def _save(self) -> None:
+        """The offsets never run ahead of the stored ledger, so the next worker reads again whatever that lacks."""
+        saved = self._run.to_save()
+        if self._run.spend.save(saved.conversation):
+            self._counted_offsets = saved.offsets
+        self._saved_file.save(replace(saved, offsets=self._counted_offsets))
+
     def _close(self) -> None:
         run = self._run
         self._witnesses.read_transcript()
         self._bridge.close()
-        self._saved_file.save(run.to_save())
+        self._save()
         self._saved_screen.save()
         self._viewers.draw()
         if outcome := run.life.outcome:

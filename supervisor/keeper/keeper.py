@@ -17,6 +17,7 @@ from ...config.names import SERVICES, title
 from ...config.paths import Paths, replace_file
 from ...config.team import Team
 from ...config.text import one_line
+from ...workers.guards.ledger_file import LedgerFile
 from ...workers.state.life_cycle import Change, Outcome, outcome_of
 from ...workers.state.saved import Assignment, SavedStateFile
 from ..bus import messages as m
@@ -227,7 +228,7 @@ class Keeper:
         saved = saved.for_next_run(self.team.agents[child.name], child.fresh, lift_pause=child.by_owner)
         with contextlib.suppress(OSError):  # If it is missing, the worker's card says so.
             state_folder.install_shim(self._paths)
-        child.run, child.usage = secrets.token_hex(8), saved.totals.usage
+        child.run, child.usage = secrets.token_hex(8), LedgerFile(self._paths, child.name).migrate().usage
         pid = self._forks.start(Assignment(self._paths.state, child.name, child.run, self.build, saved))
         child.fresh = child.by_owner = False
         return pid
@@ -284,7 +285,7 @@ class Keeper:
         outcome = saved.outcome
         if not outcome or outcome.run != child.run:
             outcome = outcome_of(child.run, Change.WORKER_KILLED)
-        child.usage, child.detail = saved.totals.usage, outcome.detail
+        child.usage, child.detail = LedgerFile(self._paths, child.name).migrate().usage, outcome.detail
         return outcome
 
     def _store_stopped(self) -> None:

@@ -1,142 +1,92 @@
-"""Counts tokens and cost from the transcript, and says when a cap is reached. Pure."""
+"""One agent's spend against its own cap and the team's."""
 
-import copy
-from datetime import UTC, datetime
+import math
+from typing import Literal
 
-import genai_prices
+from msgspec.structs import replace
 
-from ...config.names import title
-from ...config.team import Agent, Caps, Price, Team
-from ...supervisor.bus.card_kinds import CardKind
+from ...config.paths import Paths
+from ...config.team import Agent, Caps, Team
 from ...supervisor.bus.messages import CardRequest, Usage
 from ..engines.facts import Spent
-from .totals import UsageTotals
+from .bookkeeper import Bookkeeper
+from .caps import cap_reached, cap_uncounted, cap_unreadable
+from .team_spend import OthersSpend
+
+READ_OTHERS_EVERY = 0.5
 
 _NO_CAPS = Caps()
-_RECENT = 100
 _RESPONSES_PAST_CAP = 2  # One is the model saying that it stops.
-_LIFT = "Raise the cap in the config, then: `inview reload`"
-
-
-def cost_of(spent: Spent, prices: dict[str, Price]) -> float | None:
-    """In US dollars, or None if the model has no known price."""
-    if price := prices.get(spent.model):
-        read, write = (price.input if rate is None else rate for rate in (price.cache_read, price.cache_write))
-        cached = spent.cache_read * read + spent.cache_write * write
-        return (spent.input * price.input + spent.output * price.output + cached) / 1e6
-    try:
-        usage = genai_prices.Usage(
-            input_tokens=spent.input + spent.cache_read + spent.cache_write,
-            output_tokens=spent.output,
-            cache_read_tokens=spent.cache_read,
-            cache_write_tokens=spent.cache_write,
-        )
-        when = datetime.fromtimestamp(spent.at, UTC)
-        return float(genai_prices.calc_price(usage, spent.model, genai_request_timestamp=when).total_price)
-    except (LookupError, ValueError):
-        return None
-
-
-def count(totals: UsageTotals, spent: Spent, prices: dict[str, Price]) -> bool:
-    """Returns whether this is a response not seen before."""
-    known = spent.id in totals.recent
-    if not known and spent.at < (totals.since or 0):
-        return False
-    tokens = spent.input + spent.output + spent.cache_read + spent.cache_write
-    cost = cost_of(spent, prices) if tokens else 0
-    _, tokens_before, cost_before = totals.recent.get(spent.id, (0, 0, 0))
-    totals.recent[spent.id] = spent.at, tokens, cost or 0
-    if len(totals.recent) > _RECENT:
-        totals.since = max(totals.since or 0, totals.recent.pop(next(iter(totals.recent)))[0] + 1e-6)
-    usage = totals.usage
-    if cost is None:
-        sums = totals.unpriced.get(spent.model, (0, 0, 0, 0))
-        share = (tokens - tokens_before) / tokens  # A repeated record counts only for what it adds.
-        counts = spent.input, spent.output, spent.cache_read, spent.cache_write
-        totals.unpriced[spent.model] = tuple(round(old + new * share) for old, new in zip(sums, counts, strict=True))
-    total = usage.cost + (cost or 0) - cost_before
-    totals.usage = Usage(usage.tokens + tokens - tokens_before, total, tuple(totals.unpriced))
-    return not known
-
-
-def _reprice(totals: UsageTotals, prices: dict[str, Price], wall: float) -> None:
-    """Charge what was spent on models whose price has since become known."""
-    for model, counts in list(totals.unpriced.items()):
-        if (cost := cost_of(Spent(wall, "", model, *counts), prices)) is not None:
-            del totals.unpriced[model]
-            totals.usage = Usage(totals.usage.tokens, totals.usage.cost + cost, tuple(totals.unpriced))
-
-
-def _reached(caps: Caps, tokens: int, cost: float) -> str | None:
-    if caps.tokens is not None and tokens >= caps.tokens:
-        return f"{caps.tokens:,} tokens"
-    return f"${caps.cost:,.2f}" if caps.cost is not None and cost >= caps.cost else None
-
-
-def _cap_reached(team: Team, agent: Agent, own: Usage, others: Usage) -> CardRequest | None:
-    who = title(agent.name)
-    if cap := _reached(agent.caps, own.tokens, own.cost):
-        return CardRequest(
-            CardKind.CAP, agent.name, f"{who} has reached the cap of {cap}, and is kept from spending more. {_LIFT}"
-        )
-    if cap := _reached(team.caps, own.tokens + others.tokens, own.cost + others.cost):
-        return CardRequest(
-            CardKind.CAP, None, f"The team has reached its cap of {cap}, and is kept from spending more. {_LIFT}"
-        )
-    if own.unpriced and (agent.caps.cost is not None or team.caps.cost is not None):
-        text = (
-            f"{who} has a cost cap, but uses {', '.join(own.unpriced)}, whose price inview does not know, so {who} is "
-            "kept from spending more. Give the price under `prices` in the config, then: `inview reload`"
-        )
-        return CardRequest(CardKind.CAP, agent.name, text)
-    return None
 
 
 class SpendMeter:
-    def __init__(self, totals: UsageTotals) -> None:
-        self.totals = copy.deepcopy(totals)
-        self.others = Usage()
+    def __init__(self, paths: Paths, name: str, conversation: str | None, team: Team) -> None:
+        self._books, self._others = Bookkeeper(paths, name, conversation), OthersSpend(paths, name)
+        self.heard = Usage()  # what the watchdog last said that the others have spent
+        self._read_others_at = -math.inf
         self._responses_past_cap = 0
-        self._uncounted: str | None = None
+        self._uncounted: dict[str, str | None] = {}
+        self.on_team(team)
 
-    def start(self, wall: float) -> None:
-        """A conversation that is taken over from outside the team must not bring its past usage with it."""
-        if self.totals.since is None:
-            self.totals.since = wall
+    @property
+    def usage(self) -> Usage:
+        return self._books.ledger.usage
 
-    def on_spent(self, spent: Spent, team: Team, agent: Agent) -> None:
+    @property
+    def ledger_problem(self) -> str | None:
+        return self._books.problem
+
+    def on_launched(self) -> None:
+        self._books.on_launched()
+
+    def on_spent(self, spent: Spent, conversation: str | None, team: Team, agent: Agent) -> bool:
+        """Returns whether this is a response of the agent's that had not been counted."""
         was_at_cap = self.cap(team, agent) is not None
-        is_new = count(self.totals, spent, team.prices)
+        self._books.follow(conversation)
+        is_new = self._books.add(spent if spent.id else replace(spent, id=repr(spent.at)), team.prices)
         if not was_at_cap:
             self._responses_past_cap = 0
         elif is_new:
             self._responses_past_cap += 1
+        return is_new
 
-    def on_counting(self, problem: str | None) -> None:
+    def on_counting(self, problem: str | None, source: Literal["transcript", "proxy"] = "transcript") -> None:
         """`problem` says why what is being spent cannot be counted, or is None while it can."""
-        self._uncounted = problem
+        self._uncounted[source] = problem
+
+    def on_team(self, team: Team) -> None:
+        self._books.reprice(team.prices)
+        self._read_others_at = -math.inf
 
     def on_team_spend(self, others: Usage) -> None:
-        self.others = others
+        """This spares an idle worker from reading ledgers. It leaves out removed agents, so it is only a minimum."""
+        self.heard = others
 
-    def reprice(self, prices: dict[str, Price], wall: float) -> None:
-        _reprice(self.totals, prices, wall)
+    def read_others(self, team: Team, now: float, may_spend: bool) -> None:
+        """Unless the agent may be about to spend, they are read only at the start and after a reload."""
+        is_due = may_spend or self._others.problem or self._read_others_at == -math.inf
+        if team.caps != _NO_CAPS and is_due and now - self._read_others_at >= READ_OTHERS_EVERY:
+            self._read_others_at = now
+            self._others.read(team.prices)
+
+    def save(self, conversation: str | None) -> bool:
+        """Returns whether all that has been counted is stored."""
+        self._books.follow(conversation)
+        return self._books.save()
 
     def cap(self, team: Team, agent: Agent) -> CardRequest | None:
         if agent.caps == team.caps == _NO_CAPS:  # This is asked several times in each step.
             return None
-        return _cap_reached(team, agent, self.totals.usage, self.others) or self._cap_uncounted(agent)
-
-    def _cap_uncounted(self, agent: Agent) -> CardRequest | None:
-        if not self._uncounted:
-            return None
-        who = title(agent.name)
-        text = (
-            f"{who} has a cap, but inview cannot count what {who} spends, so {who} is kept from spending more. "
-            f"{self._uncounted} `inview doctor` checks the engine. To go on uncounted, remove the cap from the config, "
-            "then: `inview reload`"
-        )
-        return CardRequest(CardKind.CAP, agent.name, text)
+        read, heard = self._others.usage, self.heard
+        others = Usage(max(read.tokens, heard.tokens), max(read.cost, heard.cost))
+        if reached := cap_reached(team, agent, self.usage, others):
+            return reached
+        if self._books.problem:
+            return cap_unreadable(agent.name, self._books.problem)
+        if self._others.problem and team.caps != _NO_CAPS:
+            return cap_unreadable(None, self._others.problem)
+        problem = next(filter(None, self._uncounted.values()), None)
+        return cap_uncounted(agent, problem) if problem else None
 
     @property
     def ignores_cap(self) -> bool:

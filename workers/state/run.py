@@ -9,6 +9,7 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from ...config.errors import UserError
+from ...config.paths import Paths
 from ...config.team import Team
 from ...config.text import one_line
 from ...supervisor.bus import messages as m
@@ -60,7 +61,7 @@ class RunState:
         self.transcript = TranscriptFollower(engine, saved.offsets, time.time())
         self.cause_finder = CauseFinder(engine, saved.version, saved.good_version)
         self.output_times, self.hook_times = Timeline(), Timeline()
-        self.spend = SpendMeter(saved.totals)
+        self.spend = SpendMeter(Paths(assignment.state_dir), assignment.name, saved.conversation, team)
         self.repeats = RepeatBreaker()
         self.resumed_at, self.lapsed_at = saved.resumed_at, saved.lapsed_at
         self.sandboxed = False
@@ -83,7 +84,7 @@ class RunState:
         self.team = team
         self.agent = team.agents.get(self.agent.name, self.agent)
         self.evidence.on_config(self.agent)
-        self.spend.reprice(team.prices, time.time())
+        self.spend.on_team(team)
         self._check_sandbox()
 
     def on_started(self, plan: LaunchPlan) -> None:
@@ -91,7 +92,9 @@ class RunState:
         self._check_sandbox()
         if plan.launch.bridge_error:
             self.evidence.on_bridge_error(plan.launch.bridge_error)
-        self.spend.start(time.time())
+        self.spend.on_launched()
+        if problem := self.spend.ledger_problem:
+            self.engine.setup.report(problem)
         self.conversation.on_started(plan.launch, self.agent.prompt)
         self.cause_finder.learn_version()
 
@@ -130,7 +133,7 @@ class RunState:
                 case ApiError():
                     self.api_errors.on_error(record)
                 case Spent():
-                    self.spend.on_spent(record, self.team, self.agent)
+                    self.spend.on_spent(record, self.conversation.id, self.team, self.agent)
 
     def on_output(self, is_echo: bool) -> None:
         """`is_echo` means that it follows keys or a resize, and so is not the engine's own work."""
@@ -269,7 +272,6 @@ class RunState:
             paused_for_cap=self.pause.for_cap,
             resumed_at=self.resumed_at,
             lapsed_at=self.lapsed_at,
-            totals=self.spend.totals,
             offsets=self.transcript.offsets,
             delivered=self.mail.delivery.unreported,
             unseen=self._unseen,

@@ -28,7 +28,7 @@ class SavedState(Struct, frozen=True):
     paused_for_cap: bool | None = None
     resumed_at: float = 0
     lapsed_at: float = 0
-    totals: UsageTotals = field(default_factory=UsageTotals, name="tally")
+    totals: UsageTotals = field(default_factory=UsageTotals, name="tally")  # what the ledger was made from
     offsets: dict[str, int] = {}  # how far each transcript has been read
     delivered: list[int] = []  # The model has had this mail, and the router may not have heard so.
     unseen: list[UnseenToolCall] = []

@@ -17,7 +17,7 @@ from inview.workers.engines.decoding import Payload, decode
 from inview.workers.engines.facts import Setup, Spent
 from inview.workers.engines.fake import ContractDialect, Fake, FakeLauncher
 from inview.workers.engines.fault_guard import EngineError, GuardedEngine, describe_error
-from inview.workers.guards.spend import cost_of
+from inview.workers.guards.prices import cost_of
 from support.crew import alive, fake, plain, until
 
 # The fork server loads this at its start, which breaks one method of inview's code for the fake engine.
@@ -167,7 +167,7 @@ def test_a_negative_token_count_is_counted_as_none_and_the_rest_is_priced(tmp_pa
 
 
 def test_a_record_that_ends_a_worker_is_not_read_again_by_the_next(crew):
-    sabotage(crew, "from inview.workers.guards import spend; spend.count = broken")
+    sabotage(crew, "from inview.workers.guards import counting; counting.count = broken")
     crew.up({"kelly": fake()})
     first = crew.reaches("kelly", sight="in_sight")["run"]
     crew.desk("kelly").order("hooks off", "turn")
