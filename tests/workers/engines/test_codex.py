@@ -215,7 +215,30 @@ def test_access_names_every_file_in_a_patch(make):
     }.items(),
 )
 def test_screens(make, name, expected):
-    screen, terminal = SCREENS[name], Terminal(lambda reply: None)
+    assert make().read_screen(drawn(SCREENS[name])) == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "title", "expected"),
+    [
+        ("idle", "", ScreenState(None, "")),
+        ("idle", "kelly", ScreenState("idle", "")),
+        ("idle", "⠙ kelly", ScreenState("working", "")),
+        ("working", "kelly", ScreenState("working", "")),
+        ("permission", "[ ! ] Action Required | kelly", ScreenState("blocked", dialog="a permission prompt")),
+        ("model_menu", "kelly", ScreenState("blocked", dialog="a menu")),
+        ("trust", "", ScreenState("blocked", dialog="a trust dialog")),
+        ("hook_review", "", ScreenState("blocked", dialog="a review of new or changed hooks")),
+    ],
+)
+def test_screens_of_a_version_that_reports_no_status(make, name, title, expected):
+    terminal = drawn(SCREENS[name] | {"status": []})
+    terminal.feed(f"\x1b]0;{title}\x07".encode())
+    assert make().read_screen(terminal) == expected
+
+
+def drawn(screen):
+    terminal = Terminal(lambda reply: None)
     column, cursor_row = screen["cursor"]
     for report in screen["status"]:
         terminal.feed(f"\x1b]7501;{':'.join(map('='.join, report.items()))}\x1b\\".encode())
@@ -223,7 +246,7 @@ def test_screens(make, name, expected):
         style = 2 if screen["faint"] and int(row) == cursor_row else 0
         terminal.feed(f"\x1b[{int(row) + 1};1H\x1b[{style}m{text}\x1b[0m".encode())
     terminal.feed(f"\x1b[{cursor_row + 1};{column + 1}H".encode())
-    assert make().read_screen(terminal) == expected
+    return terminal
 
 
 def test_transcripts_follow_the_files_that_the_process_holds(make, tmp_path):
