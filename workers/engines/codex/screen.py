@@ -11,8 +11,8 @@ from ..interface import ScreenReader
 _STARTUP_DIALOGS = {"startup/trust": "a trust dialog", "startup/hooks": "a review of new or changed hooks"}
 _MENU_HINT = re.compile(r"\benter\b.* (continue|confirm|select)\b", re.IGNORECASE)
 _STARTUP_DIALOG_BY_WORDS = {
-    "Trust this folder?": _STARTUP_DIALOGS["startup/trust"],
-    "Hooks need review": _STARTUP_DIALOGS["startup/hooks"],
+    "Trust and continue": _STARTUP_DIALOGS["startup/trust"],
+    "Trust all and continue": _STARTUP_DIALOGS["startup/hooks"],
     "Sign in": "a sign-in dialog",
     "API key": "a sign-in dialog",
 }
