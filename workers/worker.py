@@ -195,6 +195,8 @@ class Worker:
     def _on_input(self, keys: bytes, typed: bool) -> None:
         if self._run.pause.frozen or not self._pty.pid:  # Keys must not be acted on, unseen, at some later time.
             return
+        if b"\r" in keys:
+            self._bridge.on_enter()
         self._pty.write(keys)
         self._schedule_step(TICK)
         self._echo_until = max(self._echo_until, self._loop.now + ECHO)
@@ -259,6 +261,7 @@ class Worker:
             if isinstance(action, events.TypeLine):
                 self._pty.type_line(action.line)
             else:
+                self._bridge.on_enter()
                 self._pty.write(b"\r")
                 run.on_wake_line_entered()
             self._echo_until = self._loop.now + ECHO

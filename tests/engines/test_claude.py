@@ -102,3 +102,15 @@ def test_the_left_arrow_does_not_move_the_conversation_to_a_daemon(stage, crew):
     throughout(2, lambda: "new session" not in kelly.screen)
     crew.delivered(crew.send("kelly", "Still here?"))
     assert crew.inspection("kelly").conversation == conversation
+
+
+def test_under_a_sandbox_with_a_session_and_pids_of_its_own_it_is_in_sight(stage, crew):
+    kelly = stage.cast()
+    sandbox = ["bwrap", "--dev-bind", "/", "/", "--new-session", "--unshare-pid", "--proc", "/proc"]
+    kelly.config["command"] = [*sandbox, "claude"]
+    stage.up()
+    crew.delivered(crew.send("kelly", "Into the sandbox."))
+    assert "Into the sandbox." in kelly.turn(kelly.write(kelly.folder / "own.txt")).said
+    assert kelly.row["sight"] == "in_sight"
+    until(lambda: crew.inspection("kelly").witness_proven)
+    assert not crew.cards()

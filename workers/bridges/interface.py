@@ -45,6 +45,9 @@ class Bridge:
     def on_started(self, pid: int) -> None:
         pass
 
+    def on_enter(self) -> None:
+        """Enter is about to be pressed at the engine's terminal."""
+
     @property
     def engine_has_started(self) -> bool:
         """False while the engine may still be starting, although nothing else stands in the way of typing."""

@@ -13,7 +13,7 @@ from ..terminal.emulator import Terminal
 from .facts import Access, Call, Cause, Hook, Json, Launch, Limits, Record, Rehearsal, ScreenState, Setup, Transcripts
 
 PayloadT = TypeVar("PayloadT")
-# What runs the hook: no shell, /bin/sh, bash with `QUIET_BASH`, the owner's own bash or zsh, or a shell not known.
+# What runs the hook: no shell, /bin/sh, bash with `QUIET_BASH`, the shell of the owner's account, or a shell not known.
 HookShell = Literal["none", "sh", "quiet_bash", "owners", "unknown"]
 
 

@@ -7,6 +7,7 @@ from functools import cache
 
 from ...config.team import VARIABLE, Agent, Team
 from ..engines import all_engines
+from .quiet_shell import owners_variables
 
 # These describe the terminal or the agent in which inview was started, and not the one that the engine gets.
 _NOT_INHERITED = ("INVIEW_HOOK", "INVIEW_AGENT", "TMUX", "TMUX_PANE", "STY", "TERM_PROGRAM*", "COLUMNS", "LINES")
@@ -17,7 +18,7 @@ def environment(team: Team, agent: Agent) -> dict[str, str]:
     owners_tokens = {name for url in team.notify for name in VARIABLE.findall(url)}
     inherited = {
         name: value
-        for name, value in os.environ.items()
+        for name, value in owners_variables(os.environ).items()
         if name in _ALWAYS_KEPT or not (name in owners_tokens or not_inherited().match(name))
     }
     return inherited | {"TERM": "xterm-256color", "COLORTERM": "truecolor", "PWD": agent.cwd} | agent.env

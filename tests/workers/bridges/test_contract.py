@@ -128,3 +128,12 @@ def test_an_agent_cannot_start_its_own_teams_supervisor(crew):
     crew.keyboard("kelly").press(b"\r")
     until(lambda: (said := crew.folder / "said").exists() and "an agent's shell" in said.read_text())
     assert not crew.client.pid("supervisor")
+
+
+def test_an_oversize_event_that_names_itself_last_is_refused(crew):
+    body = """
+event = {"tool_name": "Write", "tool_input": {"content": "a" * (32 << 20)}, "hook_event_name": "PreToolUse"}
+model(subprocess.check_output(os.environ["INVIEW_HOOK"], shell=True, input=json.dumps(event), text=True))
+input()
+"""
+    assert "larger than the limit" in until(start(crew, body))

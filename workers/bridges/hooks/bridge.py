@@ -1,10 +1,17 @@
 """Listens for the shim, and knows what can stop it from calling."""
 
+import contextlib
 import os
+
+import psutil
+from msgspec.structs import replace
 
 from ....config.text import one_line
 from ....supervisor.bus.messages import Cause
 from ...engines.common.programs import run_helper
+from ...launch.pipeline import LaunchPlan, Step
+from ...launch.quiet_shell import quiet_variables, spoiled_replies
+from ...launch.startup_files import HookRunner
 from ..hook_socket import HookRequest
 from ..interface import BridgeContext
 from ..socket_bridge import SocketBridge
@@ -17,6 +24,7 @@ class HooksBridge(SocketBridge):
     def __init__(self, context: BridgeContext) -> None:
         super().__init__(context)
         self._handler = HookHandler(context.run, context.read_transcript)
+        self._launch_env = self._run.engine.setup.env
 
     def open(self) -> None:
         try:
@@ -24,8 +32,18 @@ class HooksBridge(SocketBridge):
         except OSError as error:
             self._run.evidence.on_bridge_error(f"inview could not set up its own socket or files: {error}.")
 
+    def launch_step(self) -> Step:
+        return self._quieten_shell
+
+    def _quieten_shell(self, plan: LaunchPlan) -> LaunchPlan:
+        self._launch_env = plan.launch.env | quiet_variables(self._hook_runner(plan.launch.env))
+        return replace(plan, launch=replace(plan.launch, env=self._launch_env))
+
     def on_started(self, pid: int) -> None:
         self._handler.on_started(pid)
+
+    def on_enter(self) -> None:
+        self._handler.nested_filter.on_enter()
 
     def _on_hook(self, request: HookRequest) -> None:
         self._handler.answer(request)
@@ -43,7 +61,20 @@ class HooksBridge(SocketBridge):
             causes.append(Cause(f"inview's own socket, {self._socket_path}, is gone."))
         if problem := self._shim_problem():
             causes.append(Cause(f"inview's hook program cannot run: {one_line(problem)}."))
+        else:
+            causes += spoiled_replies(self._hook_runner(self._engines_variables()))
         return causes + self._run.engine.causes()
+
+    def _hook_runner(self, env: dict[str, str]) -> HookRunner:
+        engine = self._run.engine
+        return HookRunner(engine.traits.hook_shell, engine.setup.hook, env, engine.setup.agent.cwd)
+
+    def _engines_variables(self) -> dict[str, str]:
+        """A launcher may have changed those that the engine was given."""
+        if caller := self._handler.nested_filter.caller:
+            with contextlib.suppress(psutil.Error, OSError, SystemError):  # psutil raises the last on macOS.
+                return caller.environ() or self._launch_env
+        return self._launch_env
 
     def _shim_problem(self) -> str | None:
         *program, _socket, _ticket = self._run.engine.setup.hook

@@ -33,6 +33,10 @@ class HookHandler:
     def on_started(self, pid: int) -> None:
         self._nested = NestedEngineFilter(pid)
 
+    @property
+    def nested_filter(self) -> NestedEngineFilter:
+        return self._nested
+
     def answer(self, request: HookRequest) -> None:
         if request.oversize:
             self._on_unreadable(request, f"it is larger than the limit of {MAX_EVENT_BYTES >> 20} MB")
