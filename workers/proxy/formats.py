@@ -1,11 +1,17 @@
 """Reads the requests and responses of Anthropic's Messages and OpenAI's chat completions and Responses. Pure."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
 from ..engines.facts import Call, Json
 
-Counts = tuple[int, int, int, int]  # input, output, cache read and cache write, which do not overlap
+Counts = tuple[int, int, int, int, int]  # as in `Spent`
+
+_NOT_WRITING = ("type", "role", "id", "signature", "stop_reason")  # the strings in a piece that the model did not write
+_OTHER_MODEL_PATH = re.compile(
+    r"(:(stream)?generateContent|/completions|/api/(chat|generate)|/(invoke|converse)[a-z-]*)/?$", re.IGNORECASE
+)
 
 
 class Format:
@@ -16,8 +22,10 @@ class Format:
         self.model: str = request.get("model") or "an unnamed model"
         self.calls: dict[Any, Call] = {}
         self.usage: Json = {}
+        self.usage_is_early = False  # it was sent before the answer, so it lacks the output
         self.complete = False  # the model has finished its answer
         self.closed = False  # nothing that matters follows
+        self.goes_on = False  # the provider has paused the turn, for the engine to ask again
 
     @property
     def is_side(self) -> bool:
@@ -50,7 +58,7 @@ class Format:
         raise NotImplementedError
 
     def results(self) -> list[str]:
-        """The ids of the calls whose results are among the news."""
+        """The ids of the calls whose results are among the news. A result that names no call gives an empty one."""
         raise NotImplementedError
 
     def take(self, event: Json) -> None:
@@ -58,7 +66,22 @@ class Format:
         raise NotImplementedError
 
     def counts(self) -> Counts:
+        """Raises if the usage is not in the form that the API documents."""
         raise NotImplementedError
+
+    def written(self, event: Json) -> int:
+        """The length of what the model wrote in one event of a stream."""
+        return _length(event.get("delta"))
+
+    @property
+    def owes_usage(self) -> bool:
+        """Whether the API promises usage with a complete answer."""
+        return True
+
+    def _add_call(self, place: Any, key: str | None, name: str | None) -> None:
+        """Some providers give a call no id, so it is known by its place in the answer."""
+        known = self.calls.get(place, Call(f"call {len(self.calls) + 1}", ""))
+        self.calls[place] = Call(key or known.key, name or known.name)
 
 
 class Messages(Format):
@@ -66,23 +89,27 @@ class Messages(Format):
         return (self.request.get("output_config") or {}).get("format") or self.request.get("output_format")
 
     def results(self) -> list[str]:
-        return [part["tool_use_id"] for item in self.news() for part in _parts(item) if part["type"] == "tool_result"]
+        parts = (part for item in self.news() for part in _parts(item))
+        return [part.get("tool_use_id") or "" for part in parts if part.get("type") == "tool_result"]
 
     def take(self, event: Json) -> None:
         message = event.get("message") or event
         self.model = message.get("model") or self.model
         self.usage |= {name: value for name, value in (message.get("usage") or {}).items() if value is not None}
+        if "output_tokens" in (message.get("usage") or {}):
+            self.usage_is_early = event.get("type") == "message_start"
         for block in [event["content_block"]] if "content_block" in event else message.get("content") or ():
-            if block["type"] == "tool_use":
-                self.calls[block["id"]] = Call(block["id"], block["name"])
+            if block.get("type") == "tool_use":
+                self._add_call(len(self.calls), block.get("id"), block.get("name"))
+        self.goes_on |= (event.get("delta") or message).get("stop_reason") == "pause_turn"
         if event.get("type") in ("message", "message_stop"):
             self.complete = self.closed = True
 
     def counts(self) -> Counts:
-        def count(kind: str) -> int:
-            return self.usage.get(f"{kind}_tokens", 0)
-
-        return count("input"), count("output"), count("cache_read_input"), count("cache_creation_input")
+        usage = self.usage
+        read, write = usage.get("cache_read_input_tokens", 0), usage.get("cache_creation_input_tokens", 0)
+        for_an_hour = (usage.get("cache_creation") or {}).get("ephemeral_1h_input_tokens") or 0
+        return _whole(usage["input_tokens"], usage["output_tokens"], read, max(write, for_an_hour), for_an_hour)
 
 
 class Chat(Format):
@@ -90,20 +117,36 @@ class Chat(Format):
         return self.request.get("response_format")
 
     def results(self) -> list[str]:
-        return [item["tool_call_id"] for item in self.news() if item.get("role") == "tool"]
+        return [item.get("tool_call_id") or "" for item in self.news() if item.get("role") in ("tool", "function")]
 
     def take(self, event: Json) -> None:
         self.model = event.get("model") or self.model
         self.usage = event.get("usage") or self.usage
         for choice in event.get("choices") or ():
-            for call in (choice.get("delta") or choice.get("message") or {}).get("tool_calls") or ():
-                if call.get("id"):  # Only a call's first piece has one.
-                    name = (call.get("function") or call.get("custom") or {}).get("name") or ""
-                    self.calls.setdefault(call["id"], Call(call["id"], name))
+            for piece in (choice.get("delta") or choice.get("message") or {}).get("tool_calls") or ():
+                self._take_call(piece)
             self.complete |= choice.get("finish_reason") not in (None, "", "error")
+
+    def _take_call(self, piece: Json) -> None:
+        """A call's first piece has its id or its name. Some providers repeat them in its other pieces."""
+        index, key = piece.get("index"), piece.get("id")
+        name = (piece.get("function") or piece.get("custom") or {}).get("name")
+        if key:
+            self._add_call((index, key), key, name)
+        elif name and index is None:
+            self._add_call((None, len(self.calls)), None, name)
+        elif name and all(place[0] != index for place in self.calls):
+            self._add_call((index, None), None, name)
 
     def counts(self) -> Counts:
         return _openai_counts(self.usage, "prompt", "completion")
+
+    def written(self, event: Json) -> int:
+        return sum(_length(choice.get("delta")) for choice in event.get("choices") or ())
+
+    @property
+    def owes_usage(self) -> bool:
+        return not self.request.get("stream") or bool((self.request.get("stream_options") or {}).get("include_usage"))
 
 
 class Responses(Format):
@@ -112,7 +155,7 @@ class Responses(Format):
         return [{"role": "user", "content": given}] if isinstance(given, str) else given
 
     def is_models(self, item: Json) -> bool:
-        return super().is_models(item) or item.get("type", "").endswith(("_call", "reasoning"))
+        return super().is_models(item) or (item.get("type") or "").endswith(("_call", "reasoning"))
 
     def offers_tools(self) -> bool:
         return super().offers_tools() or any(item.get("tools") for item in self.history())
@@ -121,15 +164,20 @@ class Responses(Format):
         return (self.request.get("text") or {}).get("format")
 
     def results(self) -> list[str]:
-        return [item["call_id"] for item in self.news() if item.get("call_id")]
+        return [item.get("call_id") or "" for item in self.news() if "call_id" in item or _is_output(item)]
 
     def take(self, event: Json) -> None:
         response = event.get("response") or event
         self.model = response.get("model") or self.model
         self.usage = response.get("usage") or self.usage
-        for item in [event["item"]] if "item" in event else response.get("output") or ():
-            if item.get("call_id") and item["type"].endswith("_call"):  # A tool that the provider runs has no such id.
-                self.calls[item["call_id"]] = Call(item["call_id"], item.get("name") or item["type"])
+        items = (
+            [(event.get("output_index"), event["item"])] if "item" in event else enumerate(response.get("output") or ())
+        )
+        for index, item in items:
+            key, kind = item.get("call_id"), item.get("type") or ""
+            # A tool that the provider runs has no such id.
+            if (key and kind.endswith("_call")) or kind in ("function_call", "custom_tool_call"):
+                self._add_call(key or index, key, item.get("name") or kind)
         if (event.get("type") or f"response.{event.get('status')}") in ("response.completed", "response.incomplete"):
             self.complete = self.closed = True
 
@@ -143,6 +191,27 @@ def format_of(path: str) -> type[Format] | None:
     return next((kind for ending, kind in endings.items() if path.rstrip("/").endswith(ending)), None)
 
 
+def asks_a_model(path: str) -> bool:
+    """For a path that has no `Format`: whether it is another API's request for an answer, which costs tokens."""
+    return bool(_OTHER_MODEL_PATH.search(path))
+
+
+def _is_output(item: Json) -> bool:
+    return (item.get("type") or "").endswith("_call_output")
+
+
+def _length(piece: Any) -> int:
+    if isinstance(piece, dict):
+        return sum(_length(value) for key, value in piece.items() if key not in _NOT_WRITING)
+    if isinstance(piece, list):
+        return sum(map(_length, piece))
+    return len(piece.encode(errors="replace")) if isinstance(piece, str) else 0
+
+
+def _whole(fresh: Any, output: Any, read: Any, write: Any, for_an_hour: Any) -> Counts:
+    return int(fresh), int(output), int(read), int(write), int(for_an_hour)
+
+
 def _parts(item: Json) -> list[Json]:
     content = item.get("content") or []
     return [{"type": "text", "text": content}] if isinstance(content, str) else content
@@ -151,5 +220,4 @@ def _parts(item: Json) -> list[Json]:
 def _openai_counts(usage: Json, given: str, written: str) -> Counts:
     details = usage.get(f"{given}_tokens_details") or {}
     read, write = details.get("cached_tokens") or 0, details.get("cache_write_tokens") or 0
-    fresh = max((usage.get(f"{given}_tokens") or 0) - read - write, 0)
-    return fresh, usage.get(f"{written}_tokens") or 0, read, write
+    return _whole(max(usage[f"{given}_tokens"] - read - write, 0), usage[f"{written}_tokens"], read, write, 0)

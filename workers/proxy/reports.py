@@ -32,6 +32,7 @@ class Asked(Struct, tag=True, frozen=True):
 class Answered(Struct, tag=True, frozen=True):
     number: int
     calls: tuple[Call, ...] = ()
+    goes_on: bool = False  # The provider has paused the turn, for the engine to ask again.
 
 
 class RequestFailed(Struct, tag="Unanswered", frozen=True):
@@ -50,6 +51,11 @@ class Used(Struct, tag=True, frozen=True):
     """By any request, side requests too."""
 
     spent: Spent
+    estimated: bool = False
+
+
+class Uncounted(Struct, tag=True, frozen=True):
+    """A model has answered, and the usage that should have come with the answer could not be read."""
 
 
 class Unreadable(Struct, tag=True, frozen=True):
@@ -59,7 +65,7 @@ class Unreadable(Struct, tag=True, frozen=True):
     error: str
 
 
-Report = Unreadable | Ready | Broken | Asked | Answered | RequestFailed | Aside | Used
+Report = Unreadable | Ready | Broken | Asked | Answered | RequestFailed | Aside | Used | Uncounted
 
 
 def encode(message: Report | ProxySettings) -> bytes:

@@ -87,7 +87,7 @@ class Relay:
             tap.end(problem := f"{target.host} gave no answer ({type(error).__name__})")
             return _error(502, f"{problem}.")
         async with answer:  # Leaving it early closes the connection, which stops the model.
-            tap.response(answer.status, answer.content_type, answer.headers.get("Content-Encoding", ""))
+            tap.response(answer.status, answer.headers.get("Content-Encoding", ""))
             response = web.StreamResponse(
                 status=answer.status, reason=answer.reason, headers=_end_to_end(answer.headers)
             )

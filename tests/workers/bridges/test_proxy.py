@@ -1,6 +1,7 @@
 """The proxy bridge: what it reads, what it passes on, and an engine with no module behind it."""
 
 import contextlib
+import dataclasses
 import gzip
 import http.client
 import json
@@ -46,7 +47,7 @@ def tapped(path, body, answer, encoding="", cut=None, tools=True):
     response = api.response(api.request(path, body), answer, Tokens(100, 10, 30))
     tap = Tap(1, ProxySettings("", "", tools, "Read /mail"), reports.append)
     tap.request(path, encoding, ENCODINGS[encoding](json.dumps(body).encode()))
-    tap.response(response.status, response.headers["content-type"], encoding)
+    tap.response(response.status, encoding)
     for byte in ENCODINGS[encoding](response.body)[:cut]:
         tap.feed(bytes([byte]))
     tap.end()
@@ -325,6 +326,20 @@ def test_a_dead_proxy_is_replaced_a_cap_pauses_and_nothing_is_kept(crew, model):
     kept = b"".join(file.read_bytes() for file in crew.state.rglob("*") if file.is_file() and file.name != "screen.txt")
     assert secret.encode() not in kept
     assert b"First." not in kept
+
+
+def test_a_cap_stops_an_agent_whose_usage_cannot_be_read(crew, model):
+    respond = model.respond
+
+    def with_usage_renamed(path, body):
+        response = respond(path, body)
+        return dataclasses.replace(response, parts=(response.body.replace(b'"usage"', b'"used"'),))
+
+    model.respond = with_usage_renamed
+    crew.up({"kelly": talker(f"{model.url}/v1", caps={"tokens": "1M"})})
+    say(crew, "one")
+    crew.card("cap", saying="proxy could not read the usage")
+    crew.reaches("kelly", activity="paused")
 
 
 def test_a_slow_side_request_is_excused_but_a_bypass_and_a_drill_go_silent(crew, model, gate):

@@ -56,6 +56,8 @@ class ProxyBridge(SocketBridge):
 
     def launch_step(self) -> Step:
         if failure := self._sidecar.failure:
+            if not self._run.engine.traits.has_transcript:
+                self._run.spend.on_counting("inview's proxy could not run.", "proxy")
             return partial(self._bypass_proxy, failure)
         self._in_use = True
         return partial(self._use_proxy, self._sidecar.url)

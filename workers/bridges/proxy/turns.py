@@ -8,11 +8,13 @@ from msgspec.structs import replace
 
 from ...engines.facts import ApiError, Call, Event, Hook, Prompted, Record, Responded, ToolRan
 from ...mail import events
-from ...proxy.reports import Answered, Aside, Asked, Report, RequestFailed, Unreadable, Used
+from ...proxy.reports import Answered, Aside, Asked, Report, RequestFailed, Uncounted, Unreadable, Used
 from ...state.run import RunState
 
 RETRY_TIMEOUT = 5.0  # An engine that has not asked again this long after an error has given the turn up.
 RECORDED_WITHIN = 10.0  # An engine has a response in its transcript within this long of its end.
+
+_UNCOUNTED = "inview's proxy could not read the usage in a response."
 
 
 class TurnBuilder:
@@ -23,16 +25,19 @@ class TurnBuilder:
         self._calls: list[tuple[Call, ...]] = []  # one entry for each answer whose results are still to come
         self._called_at = 0.0
         self._error: str | None = None
+        self._paused = False  # The provider has paused the turn, and the engine has yet to ask again.
         self._heard_at = self._heard_wall = -math.inf
         self._prompted_wall = 0.0
 
     def on_report(self, report: Report, drill: bool) -> None:
         run = self._run
         match report:
-            case Used(spent) if (
-                not run.engine.traits.has_transcript
-            ):  # A transcript counts what bypasses the proxy too.
-                run.on_records(run.engine.checked_usage(spent))
+            case Used() | Uncounted() if run.engine.traits.has_transcript:
+                pass  # A transcript counts what bypasses the proxy too.
+            case Used():
+                self._used(report)
+            case Uncounted():
+                self._uncounted()
             case Asked() | Answered() | RequestFailed() | Aside() if drill:
                 self._open.pop(report.number, None)
                 self._asides.discard(report.number)
@@ -49,30 +54,45 @@ class TurnBuilder:
             case RequestFailed():
                 self._failed(report)
 
+    def _used(self, used: Used) -> None:
+        run = self._run
+        if not (records := run.engine.checked_usage(used.spent)):
+            self._uncounted()
+        elif not used.estimated:
+            run.spend.on_counting(None, "proxy")
+        run.on_records(records)
+
+    def _uncounted(self) -> None:
+        self._run.engine.setup.report(_UNCOUNTED)
+        self._run.spend.on_counting(_UNCOUNTED, "proxy")
+
     def on_proxy_lost(self) -> None:
         self._asides.clear()
         for number in list(self._open):
             self._failed(RequestFailed(number, "inview's proxy died"))
 
     def step(self) -> bool:
-        """Returns whether a turn has just been given up for failed."""
+        """Returns whether a turn has just been given up."""
         run, quiet = self._run, self._run.now - self._heard_at
         run.evidence.on_proxy_requests(any_open=bool(self._open or self._asides))
         if self._open:
             run.activity.on_turn_open(run.now)
-        elif self._error and quiet >= RETRY_TIMEOUT and run.activity.screen.state != "working":
-            if not run.engine.traits.has_transcript:
+        elif (self._error or self._paused) and quiet >= RETRY_TIMEOUT and run.activity.screen.state != "working":
+            if self._error and not run.engine.traits.has_transcript:
                 run.on_records([ApiError(time.time(), self._error)])
-            self._end(Event.TURN_FAILED)
+            self._end(Event.TURN_FAILED if self._error else Event.TURN_END)
             return True
         return False
 
     def _asked(self, asked: Asked) -> None:
         run = self._run
         retry, self._error = self._error is not None, None
+        if self._paused:  # It repeats the news of the request that was paused.
+            asked, is_prompt, self._paused = replace(asked, results=()), False, False
+        else:
+            is_prompt = bool(asked.mail_lines) or not (asked.results or retry)
         run.mail.handle(events.RequestSeen())
         # While a tool runs, a new conversation is a subagent's, unless something shows that the tool was abandoned.
-        is_prompt = bool(asked.mail_lines) or not (asked.results or retry)
         if is_prompt and (asked.mail_lines or not run.activity.in_turn or run.activity.key_at > self._called_at):
             self._calls.clear()
         is_prompt &= not (self._open or self._calls)
@@ -89,6 +109,10 @@ class TurnBuilder:
     def _answered(self, answered: Answered) -> None:
         asked = self._open.pop(answered.number, None)
         self._run.mail.handle(events.RequestAnswered(asked.mail_lines if asked else ()))
+        if answered.goes_on and not answered.calls:
+            self._paused = True
+            self._as_hook(Event.OTHER)
+            return
         if not answered.calls:
             self._end(Event.TURN_END)
             return
@@ -106,7 +130,7 @@ class TurnBuilder:
             self._end(Event.INTERRUPTED)
 
     def _end(self, event: Event) -> None:
-        self._error = None
+        self._error, self._paused = None, False
         if self._open or self._calls:  # It was a subagent's, or the turn goes on beside it.
             self._as_hook(Event.OTHER)
         else:
@@ -114,7 +138,7 @@ class TurnBuilder:
             self._run.mail.handle(events.RequestsEnded())
 
     def _as_hook(self, event: Event, call: Call | None = None) -> None:
-        goes_on = bool(self._calls or self._error)
+        goes_on = bool(self._calls or self._error or self._paused)
         self._heard_at, self._heard_wall = self._run.now, time.time()
         self._run.on_hook(Hook(event=event, name=event.value, call=call, background=goes_on))
 
