@@ -130,6 +130,10 @@ class MockSetup(ABC):
     def write_call(self, path: Path, text: str) -> tuple[str, Any]:
         """The tool name and input with which a model writes a file."""
 
+    @abstractmethod
+    def harmless_call(self, path: Path) -> tuple[str, Any]:
+        """A call that succeeds with no approval, such as one that reads `path`, a file in the agent's folder."""
+
 
 class Engine(ABC):
     """An engine's fixed traits, and its parts. A subclass's constructor builds the parts."""

@@ -40,3 +40,6 @@ class ClaudeMockSetup(MockSetup):
 
     def write_call(self, path: Path, text: str) -> tuple[str, Any]:
         return "Write", {"file_path": str(path), "content": text}
+
+    def harmless_call(self, path: Path) -> tuple[str, Any]:
+        return "Read", {"file_path": str(path)}

@@ -31,3 +31,6 @@ class CodexMockSetup(MockSetup):
     def write_call(self, path: Path, text: str) -> tuple[str, Any]:
         lines = "".join(f"+{line}\n" for line in text.splitlines())
         return "apply_patch", f"*** Begin Patch\n*** Add File: {path}\n{lines}*** End Patch"
+
+    def harmless_call(self, path: Path) -> tuple[str, Any]:
+        return "mcp__inview.list_team", {}  # It reads files with a shell, whose sandbox may not run on this machine.

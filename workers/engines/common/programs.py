@@ -61,18 +61,28 @@ class Installed(NamedTuple):
 def installed_version(setup: Setup, args: Sequence[str], known: Installed | None = None) -> Installed | None:
     """None if it cannot be told. Asking can take seconds, so an executable that is still `known` is not asked."""
     agent = setup.agent
-    if not args or not (program := shutil.which(agent.command[0], path=setup.env.get("PATH"))):
+    if not args or not (fingerprint := fingerprint_of(agent.command, setup.env.get("PATH"), agent.cwd)):
         return None
+    if known and known.fingerprint == fingerprint:
+        return known
     try:
-        status = os.stat(program)
-        fingerprint = f"{os.path.realpath(program)}:{status.st_size}:{status.st_ctime_ns}"
-        if known and known.fingerprint == fingerprint:
-            return known
         said = run_helper([*agent.command, *args], setup.env, agent.cwd, VERSION_TIMEOUT).stdout
     except OSError:
         return None
     match = re.search(r"\d+\.\d+[\w.+-]*", said)
     return Installed(fingerprint, match[0]) if match else None
+
+
+def fingerprint_of(command: Sequence[str], path: str | None, cwd: str) -> str | None:
+    """It changes when a program in the command is replaced. Under a launcher, the engine is not the first word."""
+    if not (program := shutil.which(command[0], path=path)):
+        return None
+    others = (shutil.which(word, path=path) or os.path.join(cwd, word) for word in command[1:])
+    try:
+        statuses = {os.path.realpath(file): os.stat(file) for file in (program, *filter(os.path.isfile, others))}
+    except OSError:
+        return None
+    return " ".join(f"{file}:{status.st_size}:{status.st_ctime_ns}" for file, status in statuses.items())
 
 
 def is_older(version: str, oldest: str) -> bool:

@@ -32,3 +32,6 @@ class CopilotMockSetup(MockSetup):
 
     def write_call(self, path: Path, text: str) -> tuple[str, Any]:
         return "create", {"path": str(path), "file_text": text}
+
+    def harmless_call(self, path: Path) -> tuple[str, Any]:
+        return "view", {"path": str(path)}

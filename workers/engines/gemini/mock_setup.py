@@ -25,3 +25,6 @@ class GeminiMockSetup(MockSetup):
 
     def write_call(self, path: Path, text: str) -> tuple[str, Any]:
         return "write_file", {"file_path": str(path), "content": text}
+
+    def harmless_call(self, path: Path) -> tuple[str, Any]:
+        return "read_file", {"file_path": str(path)}

@@ -27,3 +27,6 @@ class OpenCodeMockSetup(MockSetup):
 
     def write_call(self, path: Path, text: str) -> tuple[str, Any]:
         return "write", {"filePath": str(path), "content": text}
+
+    def harmless_call(self, path: Path) -> tuple[str, Any]:
+        return "read", {"filePath": str(path)}
