@@ -14,12 +14,13 @@ from .ledger import Tokens
 _HOUR_CACHE_FACTOR = 2  # Anthropic charges twice the input price to keep a prompt cached for an hour.
 _SHORT_PROMPT = 10_000  # tokens; no provider charges its rate for long prompts at this size
 _BEDROCK_NAME = re.compile(r"arn:aws|([a-z-]+\.)?[a-z][a-z0-9]*\.[a-z]")  # us.anthropic.claude-opus-4-7
+_ANTHROPIC_ON_BEDROCK = re.compile(r"\banthropic\.(.+?)(-v\d+(:\d+)?)?(\[1m])?$")
 _ROUTING_SUFFIX = re.compile(r":(nitro|floor|exacto|online)$")  # OpenRouter's ways to choose a host for one model
 
 
 def cost_of(spent: Spent, prices: dict[str, Price]) -> float | None:
     """In US dollars, or None if the model has no known price."""
-    if price := prices.get(spent.model):
+    if price := prices.get(spent.model) or prices.get(_without_profile(spent.model)):
         return _at_owners_price(spent, price)
     for provider, model in _listings(spent.model):
         with contextlib.suppress(LookupError, ValueError):
@@ -49,6 +50,11 @@ def cost_of_many(model: str, tokens: Tokens, prices: dict[str, Price], wall: flo
     return total
 
 
+def _without_profile(model: str) -> str:
+    """Anthropic's own name for a model that Bedrock has named."""
+    return found[1] if (found := _ANTHROPIC_ON_BEDROCK.search(model)) else model
+
+
 def _at_owners_price(spent: Spent, price: Price) -> float:
     read, write = (price.input if rate is None else rate for rate in (price.cache_read, price.cache_write))
     write_1h = price.input * _HOUR_CACHE_FACTOR if price.cache_write_1h is None else price.cache_write_1h
@@ -65,7 +71,7 @@ def _listings(model: str) -> list[tuple[str | None, str]]:
         # A gateway's or Vertex AI's name ends in the maker's, and costs the same. A variant, such as `:free`, does not.
         last = name.rpartition("/")[2]
         return [("openrouter", name), (None, name), *([] if ":" in last else _listings(last))]
-    return [("aws", name), (None, name)] if _BEDROCK_NAME.match(name) else [(None, name)]
+    return [("aws", name), (None, _without_profile(name))] if _BEDROCK_NAME.match(name) else [(None, name)]
 
 
 def _at_list_price(spent: Spent, provider: str | None, model: str) -> float:

@@ -58,6 +58,12 @@ def test_the_owners_price_for_an_hour_of_cache_is_twice_the_input_price_unless_g
     assert cost_of(Spent(WHEN, "", "m", 0, 0, 0, 2_000_000, 1_000_000), prices) == cost
 
 
+def test_the_owners_price_for_a_model_applies_on_bedrock_unless_its_profile_has_one():
+    profile = "us.anthropic.claude-sonnet-4-5-20250929-v1:0"
+    prices, spent = {"claude-sonnet-4-5-20250929": Price(1, 1)}, Spent(WHEN, "", profile, 1_000_000, 0)
+    assert (cost_of(spent, prices), cost_of(spent, prices | {profile: Price(2, 2)})) == (1, 2)
+
+
 def test_many_short_prompts_are_not_charged_as_one_long_one():
     million = 1_000_000
     tokens = Tokens(million, million, million, 2 * million, million)

@@ -63,10 +63,11 @@ class BilledMessage(Payload, frozen=True):
     usage: Usage
 
 
-class Billed(Payload, frozen=True):
+class Billed(Payload, frozen=True, rename="camel"):
     """What an `Assistant` record also has when a model wrote it."""
 
     message: BilledMessage
+    requested_model: str = ""
 
 
 class QuotaLimits(Payload, frozen=True, rename="camel"):

@@ -89,8 +89,10 @@ class ClaudeTranscriptReader(TranscriptReader):
             self._open_calls[block.id] = Call(block.id, block.name, block.input)
         if main:
             yield Responded(at, self._typed_turn)
-        billed = self._decode(line, records.Billed).message
-        yield _spent(at, billed.id, message.model, billed.usage)
+        billed = self._decode(line, records.Billed)
+        # Bedrock's price depends on the profile that was asked for, which its answer does not name.
+        model = billed.requested_model if f"anthropic.{message.model}" in billed.requested_model else message.model
+        yield _spent(at, billed.message.id, model, billed.message.usage)
 
     def _read_side_call(self, record: records.SideCall) -> Iterator[Record]:
         call = record.attachment
