@@ -152,7 +152,7 @@ class Worker:
         starting = run.life.phase is not Phase.RUNNING and not run.pause.why
         if self._is_lively or self._requests or freezing or starting:
             return now + TICK
-        if run.evidence.is_counting or run.mail.delivery.awaits_response:
+        if run.is_counting:
             return min(self._heartbeats.due_at, now + PENDING_TICK)
         return self._heartbeats.due_at
 
@@ -174,6 +174,7 @@ class Worker:
     def _close(self) -> None:
         run = self._run
         self._witnesses.read_transcript()
+        run.refusals.close()
         self._bridge.close()
         self._save()
         self._saved_screen.save()

@@ -101,6 +101,7 @@ class Evidence(Struct, frozen=True, kw_only=True):
     others_arrive: bool = False  # Only pre-tool hooks are missing.
     bridge_error: str | None = None
     ignored: str | None = None  # a sentence about the reply that the engine did not obey
+    turns_without_end_hook: int = 0  # the latest turns in a row that the model finished with no end-of-turn hook
 
 
 class Usage(Struct, frozen=True):
@@ -126,7 +127,8 @@ class Heartbeat(Message, frozen=True):
     ended: Literal["stopped", "down"] | None = None
     faults: tuple[str, ...] = ()  # what inview's code for this engine has failed at in this run, in whole sentences
     degraded: tuple[Weakness, ...] = ()
-    engine_version: str | None = None  # once it has been asked in this run
+    engine_version: str | None = None  # None until it has been asked in this run, and empty if it did not say
+    tried: bool = False  # A whole turn has been checked in this run, so an empty `degraded` means something.
     product: str = ""  # the engine's name, for people
 
 

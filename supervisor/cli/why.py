@@ -18,6 +18,7 @@ from ..client.wording import age, clock, stale_warning
 from .options import agent_name, as_json
 from .output import say, say_json, say_wrapped
 
+_INSPECTED = ("evidence", "witness", "trusted", "conversation", "causes")
 _VERDICTS = {
     "starting": "is starting, and has not checked in yet",
     "in_sight": "is in sight",
@@ -40,7 +41,7 @@ def why(client: Client, name: str, as_json: bool) -> None:
     cards = [card for card in report["cards"] if card["agent"] == name]
     unseen = SavedStateFile(client.paths, name).load().unseen
     if as_json:
-        known = {field: getattr(inspection, field, None) for field in ("evidence", "witness", "conversation", "causes")}
+        known = {field: getattr(inspection, field, None) for field in _INSPECTED}
         say_json(msgspec.to_builtins({**row, **known, "unseen": unseen, "cards": cards, "stale": report["stale"]}))
         return
     reason = f" ({row['reason']})" if row["reason"] else ""
@@ -51,15 +52,17 @@ def why(client: Client, name: str, as_json: bool) -> None:
         say_wrapped(title(text))
     for card in cards:
         say_wrapped(card["text"])
-    if row["faults"]:
-        say("\nFaults in inview's code for this engine, in this run", bold=True)
-        for fault in row["faults"]:
-            say_wrapped(fault)
+    if inspection and inspection.degraded:
+        say("\nDegraded: what inview cannot rely on now", bold=True)
+        for weakness in inspection.degraded:
+            say_wrapped(f"{weakness.what}: {weakness.text}")
     if inspection and row["sight"] != "unwatched":
         say("\nEvidence", bold=True)
         for line in _explain(inspection.evidence, TeamFile(client.paths.team).current().agents[name].watch):
             say_wrapped(line)
         say_wrapped(f"Witness: {inspection.witness}.")
+        if inspection.trusted:
+            say_wrapped(f"It is trusted for these kinds of record: {', '.join(inspection.trusted)}.")
     if unseen:
         say("\nTools that ran unseen, to review", bold=True)
         for call in unseen:
@@ -74,14 +77,13 @@ def _explain(evidence: Evidence, watch: Watch) -> list[str]:
         lines = [f"No hook in this run, after waiting {span(evidence.waited)} (grace: {span(watch.grace)})."]
     else:
         lines = ["No hook in this run, and none is due yet."]
-    if evidence.bridge_error:
-        lines.append(evidence.bridge_error)
+    lines += filter(None, (evidence.bridge_error, evidence.ignored))
+    if turns := evidence.turns_without_end_hook:
+        lines.append(f"The end-of-turn (Stop) hook did not come for the last {count(turns, 'turn')}.")
     if evidence.unheard:
         lines.append(f"{span(evidence.unheard)} of output with no hook and no excuse (silence: {span(watch.silence)}).")
     if evidence.missed is not None:
-        what = (
-            "A tool ran with no pre-tool hook" if evidence.others_arrive else "The transcript shows work with no hook"
-        )
+        what = "A tool ran with no pre-tool hook" if evidence.others_arrive else "It has done work with no hook"
         lines.append(f"{what}, first {span(evidence.missed)} ago (confirm: {span(watch.confirm)}).")
     return lines
 

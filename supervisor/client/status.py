@@ -52,6 +52,7 @@ class AgentRow(TypedDict):
     sandboxed: bool
     outdated: bool
     faults: list[str]
+    degraded: list[str]
 
 
 class ServiceRow(TypedDict):
@@ -90,11 +91,12 @@ def read_status(paths: Paths, agent_names: Callable[[], list[str]]) -> TeamStatu
             table, age = json.load(file), time.time() - os.fstat(file.fileno()).st_mtime
     except (OSError, ValueError):
         table, age = {}, 0
-    stale = not table or age > LEASE or not pid_of(paths, "watchdog")
+    stale = not table or abs(age) > LEASE or not pid_of(paths, "watchdog")
     if not table or not running:
         table = {"agents": [blank_row(name, "unknown" if running else "stopped") for name in agent_names()]}
     for row in table["agents"]:
-        row.setdefault("faults", [])  # During an upgrade, the table may be an older watchdog's.
+        for key in ("faults", "degraded"):  # During an upgrade, the table may be an older watchdog's.
+            row.setdefault(key, [])
     return {
         "agents": [as_stale(row) for row in table["agents"]] if stale else table["agents"],
         "services": services,
@@ -128,4 +130,5 @@ def blank_row(name: str, sight: "ShownSight") -> AgentRow:
         "sandboxed": False,
         "outdated": False,
         "faults": [],
+        "degraded": [],
     }

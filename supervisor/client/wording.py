@@ -4,7 +4,7 @@ import time
 from typing import TYPE_CHECKING
 
 from ...config.names import title
-from ...config.text import count, span
+from ...config.text import span
 from ..storage.records import MailRecord
 from .status import AgentRow, DestinationRow, TeamStatus
 
@@ -33,8 +33,9 @@ def row_note(row: AgentRow, reason_in_words: bool = False) -> str:
         parts.append(in_words(reason) if reason_in_words else reason)
     if row["detail"]:
         parts.append(row["detail"])
-    if row["faults"]:
-        parts.append(f"{count(len(row['faults']), 'fault')} in inview, see `inview why {row['name']}`")
+    if row["degraded"]:
+        lost = ", ".join(in_words(what) if reason_in_words else what for what in row["degraded"])
+        parts.append(f"degraded: {lost}, see `inview why {row['name']}`")
     if row["mail_wait"]:
         parts.append(f"mail waits: {row['mail_wait']}")
     if row["outdated"]:

@@ -33,6 +33,11 @@ class CardContent(msgspec.Struct, frozen=True):
     reason: str | None = None
 
 
+def _episode_is_over(card: Card, now: float) -> bool:
+    """A version of an engine only ever has one `degraded` card. The clock may have been set back since one closed."""
+    return card.closed_at is not None and card.kind != CardKind.DEGRADED and abs(now - card.closed_at) >= EPISODE_GAP
+
+
 class CardStore:
     """Memory is the source of truth, and saving may fail, so that cards still show on a full disk."""
 
@@ -67,14 +72,15 @@ class CardStore:
         """Open the wanted cards and close the rest. A card stays open until its source has been heard from."""
         for topic, content in wanted.items():
             card = self._latest.get(topic)
-            if card is None or (card.closed_at is not None and now - card.closed_at >= EPISODE_GAP):
+            if card is None or _episode_is_over(card, now):
                 self._last_id += 1
                 card = Card(id=self._last_id, kind=topic[0], subject=topic[1], agent=None, text="", opened_at=now)
                 self._latest[topic] = card
                 self.add_event(content.agent, "card_opened", content.text)
             elif card.closed_at is not None:
                 self.add_event(content.agent, "card_reopened", content.text)
-                self.change(card, closed_at=None, dismissed=False, reopened_at=now)
+                dismissed = card.dismissed and card.kind == CardKind.DEGRADED
+                self.change(card, closed_at=None, dismissed=dismissed, reopened_at=now)
             self.change(card, **msgspec.structs.asdict(content))
         for card in self.all_open():
             if (card.kind, card.subject) not in wanted and has_reported(card.source):

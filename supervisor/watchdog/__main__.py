@@ -51,6 +51,8 @@ class Watchdog:
         self._changed_at = 0.0
         self._verdicts: dict[str, tuple[str, str | None]] = {}
         self._restarting: dict[str, str] = {}  # By agent, the run that the supervisor was asked to restart.
+        self._first_own_card = max((card.id for card in self._cards.latest()), default=0) + 1
+        self._resumed_before: dict[str, tuple[int, float | None]] = {}  # by agent: its card, and `resumed_at` then
         service.loop.watch(self._link.socket, self._receive)
 
     def ping_self(self) -> None:
@@ -130,6 +132,15 @@ class Watchdog:
         timeout = HUNG_SUPERVISOR_TIMEOUT if is_alive else DEAD_SUPERVISOR_TIMEOUT
         return self._bus_time - self._supervisor_seen > timeout
 
+    def _was_resumed_since(self, card: m.Card, beat: m.Heartbeat) -> bool:
+        """A change tells this, whatever the clock has done. Times are compared only for an earlier watchdog's card."""
+        number, before = self._resumed_before.get(card.subject, (0, None))
+        if number != card.id:
+            unchanged = card.id >= self._first_own_card or beat.resumed_at < card.opened_at
+            before = beat.resumed_at if unchanged else None
+            self._resumed_before[card.subject] = card.id, before
+        return beat.resumed_at != before
+
     def _apply_on_silence(self, team: Team, row: m.Row) -> None:
         watched, card = self._builder.agents[row.name], self._cards.open_card((CardKind.OUT_OF_SIGHT, row.name))
         if not (card and watched.beat):
@@ -137,7 +148,8 @@ class Watchdog:
         if self._restarting.get(row.name, row.run) != row.run:  # The order was carried out.
             del self._restarting[row.name]
             self._cards.change(card, restarted=True)
-        match verdicts.response(team.agents[row.name], watched.verdict, watched.beat, card):
+        resumed = self._was_resumed_since(card, watched.beat)
+        match verdicts.response(team.agents[row.name], watched.verdict, watched.beat, card, resumed):
             case "pause":
                 self._link.send(row.name, m.Pause("it went out of sight"))
             case "restart":

@@ -16,6 +16,8 @@ def out_of_sight(agent: Agent, reason: Reason, beat: Heartbeat) -> str:
     unseen = f"inview can't see what {who} does, so folder limits may not apply."
     if reason == "bridge_failed":
         wrong = f"{who} started without a way to report. {unseen} {evidence.bridge_error}"
+    elif reason == "replies_ignored":
+        wrong = f"{who}'s engine does not obey inview's replies, so folder limits may not apply. {evidence.ignored}"
     elif reason == "tools_unchecked":
         wrong = f"{who} is running tools that inview is not asked about first, so folder limits may not apply."
     elif evidence.missed is not None:
@@ -50,6 +52,15 @@ def down_while_out_of_sight(agent: Agent) -> str:
     return (
         f"{title(agent.name)} was out of sight before going down, so folder limits may not have applied. "
         f"New mail is on hold. Restart & Continue: `inview restart {agent.name}`"
+    )
+
+
+def degraded(names: list[str], beats: list[Heartbeat]) -> str:
+    engine = f"{beats[0].product} {beats[0].engine_version}".strip()
+    found = dict.fromkeys(weakness.text for beat in beats for weakness in beat.degraded)
+    return (
+        f"{engine} does not behave as inview expects, for {', '.join(map(title, names))}. {' '.join(found)} "
+        "Check it with `inview doctor`. Upgrading inview, or going back to an earlier engine, may mend it."
     )
 
 

@@ -1,16 +1,18 @@
 """Decides which cards should be open, from the verdicts and from the cards that other processes ask for. No I/O."""
 
+import math
 from collections import defaultdict
 from dataclasses import dataclass, field
 
 from ...config.team import Agent, Team
 from ..bus.card_kinds import CardKind
-from ..bus.messages import CardRequest
+from ..bus.messages import CardRequest, Heartbeat, engine_subject
 from ..storage.card_store import CardContent, CardStore, Topic
 from . import card_text, verdicts
 from .table_builder import TableBuilder, WatchedAgent
 
 DOWN_CARD_AFTER = 10.0  # A restart that works is over long before this.
+_SEEN_IN_USE = "seen_in_use"  # the reason on a `degraded` card that agents have raised, and not only `doctor`
 _ABSENCES = (CardKind.OUT_OF_SIGHT, CardKind.CRASH_LOOP, CardKind.DOWN)
 
 
@@ -38,12 +40,15 @@ class CardPlanner:
     def __init__(self, builder: TableBuilder, cards: CardStore) -> None:
         self._builder, self._cards = builder, cards
         self._sight_texts: dict[str, str] = {}  # By agent, its last out-of-sight text with no lines added.
+        self._degraded_texts: dict[str, str] = {}  # the same, by engine and version
+        self._known_lapses: dict[str, float] = {}  # By agent, its `lapsed_at` when this watchdog last looked.
 
     def plan(self, team: Team, now: float, supervisor_is_missing: bool = False) -> dict[Topic, CardContent]:
         """The cards that should be open, given the verdicts that the builder last reached."""
         builder = self._builder
         drafts: dict[Topic, _CardDraft] = {}
         limited: dict[str, list[CardRequest]] = defaultdict(list)
+        self._add_degraded(drafts, team)
         for request in builder.roster.card_requests if builder.roster else ():
             self._add_request(drafts, request, "supervisor")
         for name, watched in builder.agents.items():
@@ -65,6 +70,44 @@ class CardPlanner:
             drafts[CardKind.NO_SUPERVISOR, ""] = _CardDraft(None, card_text.NO_SUPERVISOR)
         return {topic: draft.content() for topic, draft in drafts.items()}
 
+    def _add_degraded(self, drafts: dict[Topic, _CardDraft], team: Team) -> None:
+        """All the agents on one version of an engine share a card."""
+        by_subject: dict[str, dict[str, Heartbeat]] = defaultdict(dict)
+        starting: set[str] = set()  # the engines that have an agent whose version is not known yet
+        for name, watched in self._builder.agents.items():
+            if name not in team.agents or watched.verdict.sight == "stopped":
+                continue
+            if watched.beat and watched.beat.engine_version is not None:
+                by_subject[engine_subject(team.agents[name].engine, watched.beat.engine_version)][name] = watched.beat
+            else:
+                starting.add(team.agents[name].engine)
+        for subject, beats in by_subject.items():
+            weak = {name: beat for name, beat in beats.items() if beat.degraded}
+            # An agent that is out of sight or down has a graver card, which names its faults.
+            is_news = any(not self._builder.agents[name].is_absent for name in weak)
+            if is_news or (weak and self._cards.open_card((CardKind.DEGRADED, subject))):
+                text = self._degraded_texts[subject] = card_text.degraded(list(weak), list(weak.values()))
+                agent = next(iter(weak)) if len(weak) == 1 else None
+                drafts[CardKind.DEGRADED, subject] = _CardDraft(agent, text, reason=_SEEN_IN_USE)
+        for card in self._cards.all_open():
+            if card.reason != _SEEN_IN_USE or (card.kind, card.subject) in drafts:
+                continue
+            # A restart forgets what was seen, so the card stays until this version has done a turn well.
+            beats = by_subject.get(card.subject, {})
+            in_use = beats or card.subject.split()[0] in starting
+            if in_use and not any(beat.tried for beat in beats.values()):
+                text = self._degraded_texts.get(card.subject)
+                draft = _CardDraft(card.agent, text or card.text, reason=card.reason, is_complete=not text)
+                drafts[card.kind, card.subject] = draft
+
+    def _has_new_lapse(self, name: str, beat: Heartbeat) -> bool:
+        """A change tells this, whatever the clock has done. Times are compared only by a new watchdog."""
+        known, self._known_lapses[name] = self._known_lapses.get(name), beat.lapsed_at
+        last_open_at = self._cards.last_open_at((CardKind.OUT_OF_SIGHT, name))
+        if known is None:
+            return beat.lapsed_at > last_open_at
+        return beat.lapsed_at not in (0, known) and last_open_at != math.inf
+
     def _add_verdict(self, drafts: dict[Topic, _CardDraft], agent: Agent, watched: WatchedAgent, now: float) -> None:
         name = agent.name
         if draft := self._sight_card(agent, watched):
@@ -79,9 +122,10 @@ class CardPlanner:
     def _sight_card(self, agent: Agent, watched: WatchedAgent) -> _CardDraft | None:
         name, verdict, beat = agent.name, watched.verdict, watched.beat
         topic = CardKind.OUT_OF_SIGHT, name
+        has_new_lapse = beat and self._has_new_lapse(name, beat)
         if verdict.reason and beat:
             return _CardDraft(name, card_text.out_of_sight(agent, verdict.reason, beat), reason=verdict.reason)
-        if beat and beat.lapsed_at > self._cards.last_open_at(topic):
+        if has_new_lapse:
             return _CardDraft(name, card_text.lapse_missed(agent))
         card = self._cards.open_card(topic)
         if not card or verdicts.clears(card, verdict, beat):

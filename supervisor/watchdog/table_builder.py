@@ -20,6 +20,10 @@ class WatchedAgent:
     def card_requests(self) -> tuple[CardRequest, ...]:
         return self.beat.card_requests if self.beat and self.verdict.sight != "stopped" else ()
 
+    @property
+    def is_absent(self) -> bool:
+        return self.verdict.sight in ("out_of_sight", "down")
+
     def has_been_down_for(self, seconds: float, now: float) -> bool:
         return self.down_since is not None and now - self.down_since >= seconds
 
@@ -62,8 +66,8 @@ class TableBuilder:
         before, watched.beat, watched.heard_at = watched.beat, beat, now
         return (
             before is None
-            or (before.activity, before.card_requests, before.causes)
-            != (beat.activity, beat.card_requests, beat.causes)
+            or (before.activity, before.card_requests, before.causes, before.degraded)
+            != (beat.activity, beat.card_requests, beat.causes, beat.degraded)
             or verdicts.judge(agent, watched.worker, beat, 0, 1) != watched.verdict
         )
 
@@ -101,6 +105,7 @@ class TableBuilder:
             sandboxed=bool(live and live.sandboxed),
             outdated=worker.outdated,
             faults=live.faults if live else (),
+            degraded=tuple(weakness.what for weakness in live.degraded) if live else (),
         )
 
     def has_reported(self, source: str) -> bool:

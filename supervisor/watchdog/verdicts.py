@@ -35,6 +35,8 @@ def judge(agent: Agent, worker: WorkerStatus, beat: Heartbeat | None, quiet_for:
 def weigh(evidence: Evidence, watch: Watch) -> Verdict:
     if evidence.bridge_error and not evidence.hooks:
         return Verdict("out_of_sight", "bridge_failed", certain=True)
+    if evidence.ignored:
+        return Verdict("out_of_sight", "replies_ignored", certain=True)
     timed_out = evidence.unheard >= watch.allowed_silence(evidence.hooks > 0) or (
         not evidence.hooks and evidence.waited >= watch.grace
     )
@@ -56,12 +58,14 @@ def clears(card: Card, verdict: Verdict, beat: Heartbeat | None) -> bool:
     return verdict.sight in ("stopped", "unwatched")
 
 
-def response(agent: Agent, verdict: Verdict, beat: Heartbeat, card: Card) -> Literal["pause", "restart"] | None:
-    """What `on_silence` calls for now."""
+def response(
+    agent: Agent, verdict: Verdict, beat: Heartbeat, card: Card, resumed: bool
+) -> Literal["pause", "restart"] | None:
+    """What `on_silence` calls for now. `resumed` means that the owner has lifted a pause since the card opened."""
     hook_is_the_only_limit = bool(agent.folders and agent.folders.write is not None and not beat.sandboxed)
     choice = agent.watch.on_silence or ("pause" if hook_is_the_only_limit else "warn")
     if verdict.sight != "out_of_sight" or not verdict.certain or beat.activity == "paused":
         return None
-    if choice == "pause" and beat.resumed_at < card.opened_at:
+    if choice == "pause" and not resumed:
         return "pause"
     return "restart" if choice == "restart" and not card.restarted else None

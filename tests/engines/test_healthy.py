@@ -8,6 +8,7 @@ import time
 
 import pytest
 
+from inview.workers.mail.delivery import WAKE_LINE
 from inview.workers.mock.script import Answer
 from support.crew import throughout, until
 
@@ -189,4 +190,4 @@ def test_a_turn_that_is_continued_at_its_end(healthy, crew):
     second.set()
     crew.delivered(number)
     healthy.finish()
-    assert not kelly.model.saw("Act on the inview mail")
+    assert not kelly.model.saw(WAKE_LINE)

@@ -4,6 +4,7 @@ import re
 import time
 from pathlib import Path
 
+from inview.workers.mail.delivery import WAKE_LINE
 from inview.workers.mock.script import Answer
 from support.crew import throughout, until
 
@@ -56,7 +57,7 @@ def test_a_busy_agent_gets_all_its_mail_when_the_turn_ends(stage, crew):
     gate.set()
     crew.delivered(numbers[-1])
     until(lambda: all(arrived_whole(kelly, body) for body in BODIES))
-    assert not kelly.model.saw("Act on the inview mail")
+    assert not kelly.model.saw(WAKE_LINE)
 
 
 def test_mail_is_repeated_when_esc_or_an_api_error_comes_before_the_response(stage, crew):

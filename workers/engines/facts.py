@@ -98,6 +98,7 @@ class Hook(Struct, frozen=True, kw_only=True):
     subagent: bool = False
     background: bool = False  # work goes on after this with no further hook
     new_process: bool = False  # a START that says the engine has just been launched
+    may_continue: bool = True  # The reply to this TURN_END may carry mail.
     recorded: bool = True  # The transcript will have a `ToolRan` or a `ToolFailed` for this AFTER_TOOL's call.
 
 

@@ -143,6 +143,7 @@ class Engine(ABC):
     version_args: ClassVar[tuple[str, ...]] = ()
     oldest_version: ClassVar[str | None] = None  # No older one is known to work.
     keeps_context: ClassVar[bool] = False  # Text from a reply stays in the conversation even if its turn is dropped.
+    reply_log: ClassVar[bytes | None] = None  # This marks a transcript line that logs a hook's reply, obeyed or not.
     reads_screen: ClassVar[bool] = False  # `screen` knows the input box, so a screen that it does not know is not idle.
     has_transcript: ClassVar[bool] = False
     has_mock: ClassVar[bool] = False

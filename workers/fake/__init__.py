@@ -4,6 +4,7 @@ Orders are shell-like words. They come from `--do`, or from the pipe `DESK/order
 
 Take effect at once:
     hooks off [EVENT...] | hooks on     stop calling all or some hooks, or start again
+    rename [RECORD_TYPE...]             write these types of record under names that nobody knows
     hook EVENT                          send one event
     set NAME NUMBER                     see `Quirks`
     dialog | dismiss | esc              open a dialog; close it with no hook; end the turn with no hook

@@ -29,6 +29,7 @@ class Quirks:
     dialog_on_typing: float = 0  # 1: a dialog opens as soon as something has been typed
     garble: float = 0  # 1: write the transcript in a format that nobody knows
     own_stop_hook: float = 0  # this many turns are continued by a Stop hook of the owner's
+    deaf: float = 0  # 1: call the hooks, and ignore their replies
     unpriced: float = 0  # 1: use a model that has no known price
 
 
@@ -42,6 +43,7 @@ class FakeEngine:
         self._screen = Screen(plain)
         self._quirks = Quirks()
         self._dead_hooks: set[str] = set()
+        self._renamed_records: set[str] = set()
         self._turns: deque[tuple[str, list[str]]] = deque()
         self._turn: str | None = None
         self._escaped = self._dialog = False
@@ -97,6 +99,8 @@ class FakeEngine:
                 subprocess.run(
                     nested, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, start_new_session=True, check=True
                 )
+            case ["rename", *kinds]:
+                self._renamed_records = set(kinds)
             case ["clear"]:
                 self._begin_session(str(uuid.uuid4()))
                 self._hook("SessionStart", source="clear")
@@ -192,6 +196,8 @@ class FakeEngine:
 
     def _respond(self, mail: str | None = None) -> bool:
         quirks = self._quirks
+        if mail:
+            self._record("context", text=mail)
         self._wait(quirks.think)
         if quirks.fail or quirks.limit:
             self._record("error", message="The model is away.", resets_at=quirks.limit and time.time() + quirks.limit)
@@ -218,6 +224,7 @@ class FakeEngine:
         call = {"tool_name": name, "tool_input": arguments, "tool_use_id": str(uuid.uuid4())}
         decision = self._hook("PreToolUse", **call).get("hookSpecificOutput", {})
         if decision.get("permissionDecision") == "deny":
+            self._record("refused", reason=decision["permissionDecisionReason"])
             self._journal("refused", name=name, reason=decision["permissionDecisionReason"])
         else:
             if name == "Write":
@@ -248,6 +255,8 @@ class FakeEngine:
         reply = json.loads(
             subprocess.run(command, shell=True, input=sent, capture_output=True, check=False).stdout or "{}"
         )
+        if self._quirks.deaf:
+            return {}
         if "systemMessage" in reply:
             self._screen.say(reply["systemMessage"])
         if event != "UserPromptSubmit" and (text := _context(reply)):
@@ -257,6 +266,8 @@ class FakeEngine:
     def _record(self, kind: str, **fields: Any) -> None:
         if self._home:
             record = {"v2": kind} if self._quirks.garble else {"type": kind, **fields}
+            if kind in self._renamed_records:
+                record["type"] = f"{kind}_v2"
             _append(self._home / f"{self._session}.jsonl", record)
 
     def _journal(self, what: str, **fields: Any) -> None:

@@ -5,7 +5,9 @@ each letter is in one of these places:
 
     offered      ClaimMail, HandOver, Taken       -> handed over   if the bridge has replies
     offered      ClaimMail, WriteFile, Filed      -> filed         if it has none
-    handed over  ModelResponded                   -> answered
+    handed over  ModelResponded                   -> responded
+    responded    Received, which may come first   -> answered      at once, if the engine has no transcript
+    responded    JudgeReceipts, Unconfirmed       -> offered       a late `Received` still makes it answered
     handed over  TurnDropped                      -> offered       after a wait
     filed        RequestAnswered, with its line   -> answered      with no bridge at all, PressEnter is enough
     filed        RequestsEnded                    -> filed         and its line is typed again after a wait
@@ -21,6 +23,8 @@ An idle engine asks for no reply, so it is woken with one typed line. The line i
     entered      the line is still in the box after a second    -> entered   PressEnter, three times in all
     either       the engine is heard to start a turn            -> resting
     either       nothing comes of it within ECHO_TIMEOUT        -> resting   and the next try waits
+
+Each try may cost a turn, so they stop after two lines with no answer, or two handovers with no evidence.
 """
 
 from collections.abc import Iterable
@@ -31,11 +35,13 @@ from ...config.names import fold
 from ...supervisor.bus.messages import Letter
 from . import events as e
 
-WAKE_LINE = "Act on the inview mail attached to this message."
+WAKE_LINE = "Act on the attached inview mail. If none is attached, do nothing."
 ECHO_TIMEOUT = 5.0
 ENTER_AGAIN = 1.0  # Some engines swallow an Enter that comes early.
 MOST_ENTERS = 3
-FIRST_RETRY, LONGEST_RETRY = 10.0, 300.0  # after a line that went unanswered
+FIRST_RETRY = 10.0  # after a line that went unanswered
+MOST_TRIES = 2
+RECEIPT_TIMEOUT = 3.0
 RETRY_AFTER_DROP = 2.0
 REPORT_AGAIN = 1.0
 _RECORD_ROUNDING = 0.001  # Transcripts give their times in milliseconds.
@@ -49,18 +55,27 @@ class Stage(Enum):
 
 class Delivery:
     def __init__(
-        self, bridge: BridgeTraits, reads_screen: bool, enter_delay: float, answered: Iterable[int] = ()
+        self,
+        bridge: BridgeTraits,
+        reads_screen: bool,
+        enter_delay: float,
+        answered: Iterable[int] = (),
+        needs_receipts: bool = False,
     ) -> None:
         """`answered` is the mail that the last run had yet to report."""
         self._bridge, self._reads_screen, self._enter_delay = bridge, reads_screen, enter_delay
+        self._needs_receipts = needs_receipts
         # Where the letters are
         self._offered: set[int] = set()
         self._handed_over: list[int] = []
+        self._responded: dict[int, float] = {}  # when the model responded
+        self._received: set[int] = set()
+        self._unconfirmed: set[int] = set()
         self._filed: tuple[Letter, ...] = ()
         self._answered = list(answered)
         self._handed_at = 0.0
         self._last_from: dict[str, int] = {}
-        self._drops = 0
+        self._drops = self._unconfirmed_tries = 0
         # What the router is being asked
         self._claiming = self._reporting = False
         self._receiver: e.Receiver | None = None
@@ -78,18 +93,34 @@ class Delivery:
 
     @property
     def has_mail(self) -> bool:
-        return not self._claiming and bool(self._offered.difference(self._handed_over, self._answered))
+        return not self._claiming and bool(self._offered.difference(self._with_engine))
+
+    @property
+    def _with_engine(self) -> tuple[int, ...]:
+        return (*self._handed_over, *self._responded, *self._answered)
+
+    @property
+    def may_hand_over(self) -> bool:
+        """False once mail has been handed over too often with no evidence that it arrived."""
+        return self._unconfirmed_tries < MOST_TRIES
+
+    @property
+    def gave_up(self) -> str | None:
+        """Why no more lines are typed, for the owner."""
+        if not self.may_hand_over:
+            return "it has been handed the mail twice, and nothing shows that its model got it"
+        return "it has not answered two wake lines" if self._unanswered >= MOST_TRIES else None
 
     @property
     def is_at_rest(self) -> bool:
         """There is nothing that the passing of time could change, so no `Tick` is needed."""
         return self._stage is Stage.RESTING and not (
-            self._offered or self._answered or self._forced or self._why_waiting
+            self._offered or self._responded or self._answered or self._forced or self._why_waiting
         )
 
     @property
     def awaits_response(self) -> bool:
-        return bool(self._handed_over)
+        return bool(self._handed_over or self._responded)
 
     @property
     def handed_over(self) -> list[int]:
@@ -114,7 +145,8 @@ class Delivery:
     def _react(self, event: e.DeliveryEvent, now: float) -> list[e.Action]:
         match event:
             case e.Tick():
-                return self._on_tick(event, now)
+                overdue = tuple(number for number, at in self._responded.items() if now - at >= RECEIPT_TIMEOUT)
+                return [e.JudgeReceipts(overdue)] if overdue else self._on_tick(event, now)
             case e.Offered(ids):
                 self._offered = set(ids)
             case e.ReplyAwaited(receiver):
@@ -124,7 +156,15 @@ class Delivery:
             case e.Taken(letters, at):
                 self._handed_over += self._note_senders(letters)
                 self._handed_at = at
+                self._received.difference_update(self._handed_over[-len(letters) :])
+                self._unconfirmed.difference_update(self._handed_over)
                 self._rest()
+            case e.Received(ids):
+                self._on_received(ids)
+            case e.Unconfirmed(ids):
+                self._unconfirmed.update(ids)
+                self._responded = {number: at for number, at in self._responded.items() if number not in ids}
+                self._unconfirmed_tries += 1
             case e.Filed(letters, line):
                 self._filed, self._line = letters, line
             case e.PromptSeen():
@@ -132,9 +172,11 @@ class Delivery:
             case e.RequestSeen() if self._stage is Stage.ENTERED:
                 self._rest()
             case e.ModelResponded(at) if self._bears_on_handover(at):
-                self._answered += self._handed_over
+                self._responded |= dict.fromkeys(self._handed_over, now)
                 self._handed_over, self._drops = [], 0
+                self._settle_responded()
             case e.TurnDropped(at) if self._bears_on_handover(at):
+                self._received.difference_update(self._handed_over)
                 self._handed_over = []
                 self._wait_after_drop(now)
             case e.RequestAnswered(lines) if self._filed and any(line.startswith(self._line) for line in lines):
@@ -154,7 +196,7 @@ class Delivery:
 
     def _claim(self, receiver: e.Receiver | None) -> list[e.Action]:
         self._claiming, self._receiver = True, receiver
-        return [e.ClaimMail((*self._handed_over, *self._answered))]
+        return [e.ClaimMail(self._with_engine)]
 
     def _on_claimed(self, letters: tuple[Letter, ...]) -> list[e.Action]:
         receiver, self._receiver, self._claiming = self._receiver, None, False
@@ -167,6 +209,19 @@ class Delivery:
     def _note_senders(self, letters: tuple[Letter, ...]) -> list[int]:
         self._last_from = {fold(letter.sender): letter.id for letter in letters}
         return [letter.id for letter in letters]
+
+    def _on_received(self, ids: tuple[int, ...]) -> None:
+        self._received.update(set(ids).intersection((*self._handed_over, *self._responded)))
+        self._answered += [number for number in ids if number in self._unconfirmed]
+        self._unconfirmed.difference_update(ids)
+        self._unconfirmed_tries = 0
+        self._settle_responded()
+
+    def _settle_responded(self) -> None:
+        for number in [number for number in self._responded if number in self._received or not self._needs_receipts]:
+            del self._responded[number]
+            self._received.discard(number)
+            self._answered.append(number)
 
     def _bears_on_handover(self, at: float | None) -> bool:
         return bool(self._handed_over) and (at is None or at >= self._handed_at - _RECORD_ROUNDING)
@@ -215,7 +270,7 @@ class Delivery:
     def _begin_line(self, box: e.InputBox, now: float) -> list[e.Action]:
         in_box = box.box_holds(self._line)
         if not self._forced:
-            self._why_waiting = box.obstacle(now, self._line if in_box else None)
+            self._why_waiting = self.gave_up or box.obstacle(now, self._line if in_box else None)
             if not self._why_waiting and now < self._not_before:
                 self._why_waiting = "the last try did not get through"
             if self._why_waiting:
@@ -254,8 +309,8 @@ class Delivery:
 
     def _give_up(self, blocked: bool, now: float) -> None:
         if not blocked:
-            self._not_before = now + min(FIRST_RETRY * 2**self._unanswered, LONGEST_RETRY)
-            self._unanswered = min(self._unanswered + 1, 10)
+            self._not_before = now + FIRST_RETRY
+            self._unanswered += 1
         self._stage = Stage.RESTING
 
     def _rest(self) -> None:

@@ -41,6 +41,7 @@ class ReplyAwaited(DeliveryEvent, frozen=True):
     """The engine is waiting for a reply that could carry mail."""
 
     receiver: Receiver
+    by_tool: bool = False  # It is the result of `read_inbox`, and not a hook's reply.
 
 
 class Claimed(DeliveryEvent, frozen=True):
@@ -50,10 +51,22 @@ class Claimed(DeliveryEvent, frozen=True):
 
 
 class Taken(DeliveryEvent, frozen=True):
-    """The engine took a `HandOver`, at this time since the epoch."""
+    """The reply of a `HandOver` was sent, at this time on the monotonic clock."""
 
     letters: tuple[Letter, ...]
     at: float
+
+
+class Received(DeliveryEvent, frozen=True):
+    """There is evidence that the engine gave these letters to its model."""
+
+    ids: tuple[int, ...]
+
+
+class Unconfirmed(DeliveryEvent, frozen=True):
+    """A `JudgeReceipts` has found no such evidence."""
+
+    ids: tuple[int, ...]
 
 
 class Filed(DeliveryEvent, frozen=True):
@@ -68,7 +81,7 @@ class PromptSeen(DeliveryEvent, frozen=True):
 
 
 class ModelResponded(DeliveryEvent, frozen=True):
-    """`at` is the time of a transcript record, which says nothing of mail that was handed over after it."""
+    """`at` is when a transcript record was written, which says nothing of mail that was handed over after it."""
 
     at: float | None = None
 
@@ -123,6 +136,12 @@ class HandOver(Action, frozen=True):
 
     receiver: Receiver
     letters: tuple[Letter, ...]
+
+
+class JudgeReceipts(Action, frozen=True):
+    """The model responded a while ago, and no evidence has come for these. `Received` or `Unconfirmed` follows."""
+
+    ids: tuple[int, ...]
 
 
 class WriteFile(Action, frozen=True):

@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Literal
 
+from msgspec.structs import replace
+
 from ...supervisor.bus import LEASE
 from ...supervisor.bus import messages as m
 from ...supervisor.bus.requests import PendingRequests
@@ -14,6 +16,7 @@ from ..engines.fault_guard import GuardedEngine
 from . import events as e
 from . import wording
 from .delivery import Delivery
+from .receipts import ReceiptFinder
 
 CLAIM_TIMEOUT = 2.0  # The shim gives up after 4 s, so this leaves time to answer it.
 
@@ -26,7 +29,13 @@ class DeliveryRunner:
     ) -> None:
         self._run_id, self._engine, self._requests, self._clock = run_id, engine, requests, clock
         traits = engine.traits
-        self.delivery = Delivery(engine.setup.agent.bridge_traits, traits.reads_screen, traits.enter_delay, unreported)
+        bridge, self._needs_receipts = engine.setup.agent.bridge_traits, traits.has_transcript
+        self.delivery = Delivery(bridge, traits.reads_screen, traits.enter_delay, unreported, self._needs_receipts)
+        self.receipts = ReceiptFinder()
+        self.ignored: str | None = None  # a sentence about mail that the model was not given, until some is
+        self.cannot_confirm = False
+        self._in_context: set[int] = set()  # The conversation holds these letters' text, from a turn that was dropped.
+        self._by_tool = False
         self._offer_ends = 0.0
         self._sent_to_self = 0
 
@@ -42,8 +51,10 @@ class DeliveryRunner:
     def handle(self, event: e.DeliveryEvent) -> list[e.Action]:
         """Returns the keys to press, since the terminal is the caller's. Only a `Tick` leads to any."""
         awaited = self.delivery.handed_over
+        if isinstance(event, e.ReplyAwaited):
+            self._by_tool = event.by_tool
         actions = self.delivery.handle(event, self._clock.now)
-        if isinstance(event, e.TurnDropped) and awaited and not self.delivery.awaits_response:
+        if isinstance(event, e.TurnDropped) and awaited and not self.delivery.handed_over:
             log.info("The model did not respond to mail %s, so it will be offered again", awaited)
         keys: list[e.Action] = []
         for action in actions:
@@ -51,10 +62,14 @@ class DeliveryRunner:
                 case e.ClaimMail(skip):
                     self._requests.ask("router", m.Claim(self._run_id, skip), self._on_claimed, CLAIM_TIMEOUT)
                 case e.HandOver(receiver, letters):
-                    at = time.time()
+                    at = time.monotonic()
                     if receiver(letters) and letters:
                         log.info("Handed over mail %s", [letter.id for letter in letters])
+                        if self._needs_receipts:
+                            self.receipts.expect(tuple(letter.id for letter in letters), self._by_tool)
                         self.handle(e.Taken(letters, at))
+                case e.JudgeReceipts(ids):
+                    self._judge_receipts(ids)
                 case e.WriteFile(letters):
                     if path := self._write_file(letters):
                         log.info("Put mail %s in a file", [letter.id for letter in letters])
@@ -65,8 +80,33 @@ class DeliveryRunner:
                     keys.append(action)
         return keys
 
+    def on_received(self, ids: tuple[int, ...]) -> None:
+        if ids:
+            self.ignored, self.cannot_confirm = None, False
+            if self._engine.traits.keeps_context:
+                self._in_context.update(ids)
+            self.handle(e.Received(ids))
+
+    def on_context_lost(self) -> None:
+        """The conversation has been left or compacted."""
+        self._in_context.clear()
+
+    def _judge_receipts(self, ids: tuple[int, ...]) -> None:
+        findings = {number: self.receipts.finding(number) for number in ids}
+        taken = tuple(number for number in ids if findings[number] == "taken")
+        self.receipts.forget(taken)
+        self.on_received(taken)
+        if missing := tuple(number for number in ids if number not in taken):
+            log.warning("Nothing shows that the model was given mail %s, so it is not delivered", missing)
+            if "ignored" in findings.values():
+                self.ignored = f"The engine was handed mail {missing[0]}, and did not give it to its model."
+            else:
+                self.cannot_confirm = True
+            self.handle(e.Unconfirmed(missing))
+
     def text_for_reply(self, letters: Sequence[m.Letter]) -> str | None:
         """The mail itself if a reply can carry it, and otherwise the name of a file. None means that it must wait."""
+        letters = [replace(one, text=wording.GIVEN_EARLIER) if one.id in self._in_context else one for one in letters]
         text = wording.for_model(letters)
         if self._engine.carries(text):
             return text
@@ -90,6 +130,8 @@ class DeliveryRunner:
         self.handle(e.Claimed(reply.letters if isinstance(reply, m.Letters) else ()))
 
     def _report(self, ids: tuple[int, ...]) -> None:
+        self._in_context.difference_update(ids)
+
         def on_reply(reply: m.Message | None) -> None:
             self.handle(e.Reported(ids, stored=isinstance(reply, m.Done)))
 

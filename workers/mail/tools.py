@@ -49,7 +49,7 @@ class TeamTools:
             return answer({"text": text or "You have no mail that can be delivered now."}) and bool(text)
 
         if wants_mail:
-            self._mail.handle(ReplyAwaited(receive))
+            self._mail.handle(ReplyAwaited(receive, by_tool=True))
         else:
             receive(())
 

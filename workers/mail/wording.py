@@ -12,9 +12,11 @@ from ...config.team import Agent, Team
 from ...config.text import inert, one_line
 from ...supervisor.bus.messages import Letter
 
+HEADING_START = "inview mail"
 NO_MAIL = "inview has no mail for you after all; anything waiting will come later. Do nothing now."
 CARRY_ON = "You were restarted in the middle of a turn. Check what had been finished, then carry on where you left off."
 CARRY_ON_AFTER_LIMIT = "Your last turn was cut short by a usage limit or API errors. Carry on where you left off."
+GIVEN_EARLIER = "This mail's text is earlier in this conversation, in a turn that was cut short. Act on it now, once."
 _SHOWN_LETTERS, _SHOWN_CHARACTERS = 10, 600
 _FILES_KEPT = 200
 
@@ -34,7 +36,7 @@ def introduction(team: Team, agent: Agent) -> str:
 
 def _heading(letter: Letter) -> str:
     sender = {OWNER: "the owner", INVIEW: INVIEW}.get(letter.sender) or title(letter.sender)
-    return f"inview mail {letter.id} from {sender}" + (
+    return f"{HEADING_START} {letter.id} from {sender}" + (
         f", forwarded to you as {letter.forwarded}" if letter.forwarded else ""
     )
 

@@ -27,7 +27,7 @@ class CauseFinder:
         self.version: str | None = None  # It is set once it has been checked in this run.
         self._found: tuple[Cause, ...] = ()
         self._searched_at: float | None = None
-        self._asking_version = self.version_is_pending = False
+        self._asking_version = self.version_is_pending = self._has_started = False
 
     def learn_version(self) -> None:
         def ask() -> None:
@@ -38,6 +38,12 @@ class CauseFinder:
         if self._engine.traits.version_args:
             self._asking_version = self.version_is_pending = True
             threading.Thread(target=ask, daemon=True).start()
+        self._has_started = True
+
+    @property
+    def reported_version(self) -> str | None:
+        """None until the engine has answered, and empty if it gave no version."""
+        return (self.version or "") if self._has_started and not self._asking_version else None
 
     def on_hooks_working(self, proven: bool) -> None:
         """`proven` means that they have worked through a turn, and not only at the start."""

@@ -22,7 +22,7 @@ class HeartbeatSender:
         """With `retry`, news that finds the bus down is sent again at the next call."""
         # Ages change all the time, so they are news only when they cross a threshold.
         crossed = past_threshold, (beat.evidence.missed_again or 0) >= watch.confirm
-        news = replace(beat, evidence=m.Evidence(hooks=beat.evidence.hooks)), crossed
+        news = replace(beat, evidence=m.Evidence(hooks=beat.evidence.hooks, ignored=beat.evidence.ignored)), crossed
         if self._pulse(now, interval) or news != self._sent:
             self._sent = news if self._link.send("watchdog", beat) or not retry else None
 

@@ -3,12 +3,15 @@
 import logging
 import os
 import stat
+import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from ...config.text import inert
 from ..engines.facts import Record, Spent, TranscriptFeed, Transcripts
 from ..engines.fault_guard import EngineError, GuardedEngine
+from .record_times import RunStart, written_at
 
 CHUNK = 2 << 20  # No more of a file is read at once, so that a huge transcript never keeps a hook waiting.
 LONGEST_LINE = 64 << 20
@@ -20,15 +23,19 @@ log = logging.getLogger(__name__)
 class _Tail:
     offset: int
     inode: int
-    floor: float  # Records from before this time are not this run's.
-    latest: float = 0
+    rewritten_to: int = 0  # Before this offset, a rewritten file may repeat records that have been read.
+    read_until: float = 0  # Those are the records with a time up to this one.
+    latest: float = 0  # the time of the latest record
     partial: bytes = b""
 
 
 class TranscriptFollower:
-    def __init__(self, engine: GuardedEngine, offsets: dict[str, int], started_at: float) -> None:
-        """`offsets` is where the last run stopped reading."""
-        self._engine, self._offsets, self._started_at = engine, dict(offsets), started_at
+    def __init__(
+        self, engine: GuardedEngine, offsets: dict[str, int], started_at: float, on_line: Callable[[bytes, bool], None]
+    ) -> None:
+        """`offsets` is where the last run stopped reading. `on_line` gets each line, and whether it had a record."""
+        self._engine, self._offsets, self._start, self._on_line = engine, dict(offsets), RunStart(started_at), on_line
+        self._began = self._read_before = self._read_at = time.monotonic()
         self._tails: dict[Path, _Tail] = {}
         self.files: Transcripts | None = None
         self.problem: str | None = "its transcript has not been found"
@@ -49,7 +56,7 @@ class TranscriptFollower:
         if files is None or files == self.files:
             return []
         records = self.poll()
-        self.files = files
+        self.files, self._read_at = files, self._began
         current = {str(path) for path in (files.main, *files.subagents)}
         for path in set(self._offsets) - current:
             del self._offsets[path]
@@ -58,6 +65,7 @@ class TranscriptFollower:
     def poll(self) -> list[Record]:
         records: list[Record] = []
         self.behind = self.busy = False
+        self._read_before, now = self._read_at, time.monotonic()
         if self.files:
             for path in (self.files.main, *self.files.subagents):
                 main = path == self.files.main
@@ -71,7 +79,13 @@ class TranscriptFollower:
                 except (OSError, EngineError, ValueError) as error:  # A path with a NUL in it gives ValueError.
                     if main:
                         self.problem = inert(f"{path} cannot be read: {getattr(error, 'strerror', None) or error}")
+            if not self.behind:
+                self._read_at = now
         return records
+
+    def written_at(self, record: Record) -> float:
+        """On the monotonic clock, for a record of the last poll."""
+        return written_at(record.at, self._read_before)
 
     def _read(self, path: Path, main: bool, records: list[Record]) -> None:
         status = os.stat(path)
@@ -79,16 +93,17 @@ class TranscriptFollower:
             raise OSError("it is not a regular file")
         tail = self._tails.get(path)
         if tail is None:
-            untouched = status.st_mtime < self._started_at - 1
+            untouched = status.st_mtime < self._start.wall - 1
             offset = self._offsets.get(str(path), status.st_size if untouched else 0)
-            tail = self._tails[path] = _Tail(offset, status.st_ino, self._started_at)
+            tail = self._tails[path] = _Tail(offset, status.st_ino)
         if status.st_ino != tail.inode or status.st_size < tail.offset:  # It was rewritten, old records and all.
-            tail = self._tails[path] = _Tail(0, status.st_ino, max(tail.floor, tail.latest + 1e-6))
+            tail = self._tails[path] = _Tail(0, status.st_ino, status.st_size, tail.latest, tail.latest)
         if status.st_size == tail.offset:
             return
         with open(path, "rb") as file:
             file.seek(tail.offset)
             chunk = file.read(CHUNK)
+        floor = max(self._start.wall, tail.read_until + 1e-6 if tail.offset < tail.rewritten_to else 0)
         tail.offset += len(chunk)
         self.behind |= tail.offset < status.st_size
         *lines, tail.partial = (tail.partial + chunk).split(b"\n")
@@ -98,14 +113,15 @@ class TranscriptFollower:
         for line in filter(None, lines):
             found = self._translate(line, main)
             tail.latest = max([tail.latest, *(record.at for record in found)])
-            records += _of_this_run(found, tail.floor)
+            records += _of_this_run(found, floor)
+        tail.latest = min(tail.latest, time.time())  # The clock may have been set back.
 
     def _read_feed(self, feed: TranscriptFeed, main: bool, records: list[Record]) -> None:
-        name = str(feed)
-        self._offsets[name], entries = self._engine.read_feed(feed, self._offsets.get(name), self._started_at, CHUNK)
+        name, floor = str(feed), self._start.wall
+        self._offsets[name], entries = self._engine.read_feed(feed, self._offsets.get(name), floor, CHUNK)
         self.behind |= sum(map(len, entries)) >= CHUNK
         for entry in entries:
-            records += _of_this_run(self._translate(entry, main), self._started_at)
+            records += _of_this_run(self._translate(entry, main), floor)
 
     def _translate(self, line: bytes, main: bool) -> list[Record]:
         self._lines += 1
@@ -114,7 +130,8 @@ class TranscriptFollower:
         except EngineError as error:  # Formats change with no notice, and the timers then take over.
             if main:
                 self.problem = f"its transcript has a record in an unknown format ({error})"
-            return []
+            found = []
+        self._on_line(line, bool(found))
         if found and main:
             self.problem = None
             self._understood += 1

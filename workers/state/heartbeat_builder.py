@@ -6,6 +6,7 @@ from ..terminal.emulator import Terminal
 from .life_cycle import Phase
 from .run import RunState
 from .stall_cards import stall_cards
+from .weaknesses import weaknesses
 
 _SLOW_LAUNCH = 5.0  # A launch that has taken this long is worth a word in `status`.
 
@@ -15,7 +16,7 @@ def heartbeat(run: RunState, pid: int | None, causes: tuple[m.Cause, ...]) -> m.
     return m.Heartbeat(
         run=run.id,
         pid=pid,
-        evidence=run.evidence.summary(run.now),
+        evidence=run.evidence_summary,
         activity="paused" if paused else _activity(run),
         detail=paused or _detail(run),
         mail_wait=None if paused else run.mail.delivery.why_waiting,
@@ -27,22 +28,24 @@ def heartbeat(run: RunState, pid: int | None, causes: tuple[m.Cause, ...]) -> m.
         resumed_at=run.resumed_at,
         lapsed_at=run.lapsed_at,
         faults=run.engine.faults,
-        engine_version=run.cause_finder.version,
+        degraded=weaknesses(run),
+        engine_version=run.cause_finder.reported_version,
+        tried=run.has_finished_a_turn and not run.is_counting,
         product=run.engine.traits.product,
     )
 
 
 def is_settled(run: RunState, beat: m.Heartbeat) -> bool:
     """Whether the heartbeat will stay as it is, however much time passes, until something happens."""
-    timers_run = run.evidence.is_counting or beat.evidence.unheard or not run.mail.delivery.is_at_rest
-    awaits_version = run.hook_times and run.cause_finder.version_is_pending
+    timers_run = run.is_counting or beat.evidence.unheard or run.box_unknown_since or not run.mail.delivery.is_at_rest
+    awaits_version = beat.engine_version is None or (run.hook_times and run.cause_finder.version_is_pending)
     in_trouble = run.may_be_out_of_sight or beat.card_requests or beat.causes or run.pause.why
     return beat.activity == "idle" and not (timers_run or awaits_version or in_trouble)
 
 
 def inspection(run: RunState, terminal: Terminal, causes: tuple[m.Cause, ...], asked: m.Inspect) -> m.Inspection:
     return m.Inspection(
-        evidence=run.evidence.summary(run.now),
+        evidence=run.evidence_summary,
         witness=run.transcript.describe(run.evidence.witness_proven),
         screen=terminal.contents() if asked.scrollback else "\n".join(terminal.rows()),
         conversation=run.conversation.id,
@@ -52,6 +55,8 @@ def inspection(run: RunState, terminal: Terminal, causes: tuple[m.Cause, ...], a
         box=run.activity.screen.box,
         coloured=terminal.coloured() if asked.coloured else "",
         witness_proven=run.evidence.witness_proven,
+        trusted=tuple(sorted(run.evidence.trust.proven)),
+        degraded=weaknesses(run),
     )
 
 

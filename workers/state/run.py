@@ -23,12 +23,12 @@ from ..guards.spend import SpendMeter
 from ..launch.folder_limits import make_folder_limits
 from ..launch.pipeline import LaunchPlan
 from ..mail import events
-from ..mail.delivery import Stage
 from ..mail.runner import DeliveryRunner
 from ..sight.activity import ActivityTracker
 from ..sight.api_errors import ApiErrorTracker
 from ..sight.causes import CauseFinder
 from ..sight.evidence import EvidenceTracker
+from ..sight.refusals import RefusalTracker
 from ..sight.timeline import Timeline
 from ..sight.transcript_follower import TranscriptFollower
 from .conversation import Conversation
@@ -58,7 +58,8 @@ class RunState:
         self.evidence = EvidenceTracker(self.agent)
         self.activity = ActivityTracker(self.agent, engine.traits.reads_screen)
         self.api_errors = ApiErrorTracker()
-        self.transcript = TranscriptFollower(engine, saved.offsets, time.time())
+        self.transcript = TranscriptFollower(engine, saved.offsets, time.time(), self._on_line)
+        self.refusals = RefusalTracker(lambda kind, text: note(kind, one_line(text, 600)), self._describe)
         self.cause_finder = CauseFinder(engine, saved.version, saved.good_version)
         self.output_times, self.hook_times = Timeline(), Timeline()
         self.spend = SpendMeter(Paths(assignment.state_dir), assignment.name, saved.conversation, team)
@@ -67,6 +68,10 @@ class RunState:
         self.sandboxed = False
         self.blocked_since: float | None = None
         self.mail_stuck_since: float | None = None
+        self.box_unknown_since: float | None = None  # since when it has been idle, with its input box never yet found
+        self.stirred_at = 0.0  # when it last printed, sent a hook or wrote a record
+        self.last_hook_at: float | None = None  # It is since the epoch, and only for people to read.
+        self.has_finished_a_turn = self._box_found = False
         self._unseen = saved.unseen
         self._plan: LaunchPlan | None = None
         self._folder_limits: FolderLimits | None = None
@@ -90,6 +95,8 @@ class RunState:
     def on_started(self, plan: LaunchPlan) -> None:
         self._plan, self._folder_limits = plan, plan.folder_limits
         self._check_sandbox()
+        self._screen_read_at = self.stirred_at = self.now
+        self.evidence.on_started()
         if plan.launch.bridge_error:
             self.evidence.on_bridge_error(plan.launch.bridge_error)
         self.spend.on_launched()
@@ -99,8 +106,10 @@ class RunState:
         self.cause_finder.learn_version()
 
     def on_hook(self, hook: Hook) -> None:
-        wall = time.time()
-        self.evidence.on_hook(hook, self.now, wall)
+        self.last_hook_at = wall = time.time()
+        self.stirred_at = self.now
+        self.evidence.on_hook(hook, self.now, time.monotonic())
+        self.refusals.on_hook(hook)
         self.activity.on_hook(hook, self.now)
         self.hook_times.mark(wall)
         if hook.subagent:
@@ -116,18 +125,40 @@ class RunState:
                 self.mail.handle(events.TurnDropped())
             case Event.INTERRUPTED | Event.PROMPT:
                 self.mail.handle(events.TurnDropped())
+        self.has_finished_a_turn |= hook.event is Event.TURN_END
         if hook.event in (Event.START, Event.PROMPT, Event.COMPACTING):
             self.repeats.reset()
+        if hook.event in (Event.START, Event.COMPACTING):
+            self.mail.on_context_lost()
+        self._follow_replies()
+
+    def on_text_for_model(self, hook: Hook) -> None:
+        """Mail can come back in a hook, as the next prompt or as a tool's result."""
+        if self.mail.receipts:
+            self.mail.on_received(self.mail.receipts.on_text(f"{hook.prompt} {hook.result}"))
+
+    def _on_line(self, line: bytes, had_record: bool) -> None:
+        self.stirred_at = self.now
+        if not had_record:
+            self.evidence.on_unread_line(self.now)
+        is_reply_log = bool(self.engine.traits.reply_log and self.engine.traits.reply_log in line)
+        if self.mail.receipts:
+            self.mail.on_received(self.mail.receipts.on_line(line, is_reply_log))
+        if not is_reply_log:
+            self.refusals.on_line(line)
 
     def on_records(self, records: list[Record]) -> None:
         for record in records:
-            ran_unseen = self.evidence.on_record(record, self.now)
+            written_at = self.transcript.written_at(record)
+            ran_unseen = self.evidence.on_record(replace(record, at=written_at), self.now)
+            self.refusals.on_record(record)
             match record:
-                case Responded(at):
+                case Responded():
                     self.api_errors.on_response()
-                    self.mail.handle(events.ModelResponded(at))
-                case TurnEnded(at, outcome) if outcome != "done":
-                    self.mail.handle(events.TurnDropped(at))
+                    self.mail.receipts.note_response_record()
+                    self.mail.handle(events.ModelResponded(written_at))
+                case TurnEnded(outcome=outcome) if outcome != "done":
+                    self.mail.handle(events.TurnDropped(written_at))
                 case ToolRan(at, call) if ran_unseen:
                     self._unseen = [*self._unseen[1 - _UNSEEN_KEPT :], m.UnseenToolCall(at, self._describe(call))]
                 case ApiError():
@@ -139,20 +170,20 @@ class RunState:
         """`is_echo` means that it follows keys or a resize, and so is not the engine's own work."""
         self.activity.on_output(self.now)
         if not is_echo:
+            self.stirred_at = self.now
             self.evidence.on_output(self.now)
             self.output_times.mark(time.time())
 
     def on_owner_keys(self, keys: bytes) -> None:
         self.activity.on_owner_keys(keys, self.now)
+        self.evidence.on_owner_keys()
         if b"\r" in keys:
-            self.evidence.on_enter(prompt=False)
+            self.evidence.on_enter(self.now)
 
     def on_wake_line_entered(self) -> None:
-        if self.engine.traits.reads_screen:
-            self.evidence.on_enter(prompt=False)
-        else:
-            self.evidence.on_blind_wake(self.now)
-        if not self.agent.bridge_traits.reports:  # The line counts as output, so that no other is typed at once.
+        if self.agent.bridge_traits.reports:
+            self.evidence.on_wake_line(self.now, self.engine.traits.reads_screen)
+        else:  # The line counts as output, so that no other is typed at once.
             self.activity.on_output(self.now)
 
     def on_screen(self, screen: ScreenState) -> None:
@@ -163,17 +194,34 @@ class RunState:
         self.evidence.on_screen(screen, now, now - self._screen_read_at)
         self._screen_read_at = now
         if self.activity.on_screen(screen, now):
-            self.evidence.on_idle()
+            self.evidence.on_idle(now)
             self.mail.handle(events.TurnDropped())
-        if self.mail.delivery.stage is Stage.ENTERED and screen.state == "working":
-            self.evidence.on_enter(prompt=True)
+        self.refusals.step(now)
+        self._follow_replies()
         self._follow_lapse()
+        self._follow_counting()
+        self._follow_box(screen)
         activity = self.shown_activity
         self.blocked_since = _since(self.blocked_since, activity == "blocked", now)
         self.mail_stuck_since = _since(self.mail_stuck_since, self.wants_mail and activity != "working", now)
         in_turn = bool(self.activity.in_turn) or self.evidence.turn_witnessed or screen.state == "working"
         mid_turn = in_turn and activity != "idle" and not screen.owner_command
         self.conversation.on_progress(unfinished=mid_turn or self.api_errors.limited)
+
+    def _follow_replies(self) -> None:
+        self.evidence.on_replies(self.refusals.ignored or self.mail.ignored)
+
+    def _follow_counting(self) -> None:
+        if self.engine.traits.has_transcript:
+            lost = "usage" in self.evidence.trust.lost
+            self.spend.on_counting("The transcript has no token counts that inview can read." if lost else None)
+
+    def _follow_box(self, screen: ScreenState) -> None:
+        """A box that has been found once is only hidden when it is not there, as by a menu that the owner opened."""
+        self._box_found |= screen.state == "idle" and screen.box is not None
+        is_due = self.engine.traits.reads_screen and bool(self.hook_times) and self.activity.in_turn is False
+        unknown = is_due and not self._box_found and screen.state != "blocked"
+        self.box_unknown_since = _since(self.box_unknown_since, unknown, self.now)
 
     def _follow_lapse(self) -> None:
         lapsed = self.agent.bridge_traits.reports and self.evidence.threshold_fraction(self.now) >= 1
@@ -235,6 +283,15 @@ class RunState:
     @property
     def cap(self) -> m.CardRequest | None:
         return self.spend.cap(self.team, self.agent)
+
+    @property
+    def evidence_summary(self) -> m.Evidence:
+        return replace(self.evidence.summary(self.now), last_hook_at=self.last_hook_at)
+
+    @property
+    def is_counting(self) -> bool:
+        """Some rule's time is running, so steps must go on although nothing happens."""
+        return self.evidence.is_counting or self.refusals.is_waiting or self.mail.delivery.awaits_response
 
     @property
     def may_be_out_of_sight(self) -> bool:

@@ -1,16 +1,17 @@
 """The cards that a worker asks for when its agent cannot go on. Out-of-sight cards come from the watchdog."""
 
 from ...config.names import title
-from ...config.text import one_line
+from ...config.text import one_line, span
 from ...supervisor.bus.card_kinds import CardKind
 from ...supervisor.bus.messages import CardRequest
 from .run import RunState
 
 MAIL_WAITING_AFTER = 120.0
+STALLED_AFTER = 15 * 60.0  # Some engines draw nothing while a tool runs, so with no mail waiting this is long.
 
 
 def stall_cards(run: RunState) -> tuple[CardRequest, ...]:
-    found = (_limited(run), _waiting_at_dialog(run), _mail_waiting(run), _breaker(run), run.cap)
+    found = (_limited(run), _waiting_at_dialog(run), _stalled(run) or _mail_waiting(run), _breaker(run), run.cap)
     return tuple(request for request in found if request)
 
 
@@ -30,10 +31,24 @@ def _waiting_at_dialog(run: RunState) -> CardRequest | None:
     return CardRequest(CardKind.WAITING_AT_DIALOG, name, text, run.now - run.blocked_since >= run.agent.watch.grace)
 
 
-def _mail_waiting(run: RunState) -> CardRequest | None:
-    if run.mail_stuck_since is None or run.now - run.mail_stuck_since < MAIL_WAITING_AFTER:
+def _stalled(run: RunState) -> CardRequest | None:
+    """A turn in which nothing is printed, reported or recorded, which no other rule would ever end."""
+    limit = MAIL_WAITING_AFTER if run.wants_mail and run.engine.traits.reads_screen else STALLED_AFTER
+    if run.now - run.stirred_at < limit or run.shown_activity != "working" or run.may_be_out_of_sight:
         return None
-    name, why = run.agent.name, run.mail.delivery.why_waiting or "it has not answered the wake line"
+    name, mail = run.agent.name, " Its mail is waiting." if run.wants_mail else ""
+    text = (
+        f"{title(name)} is in the middle of a turn, but has shown no sign of life for {span(limit)}, and may have "
+        f"hung.{mail} Look with `inview attach {name}`, or Restart & Continue: `inview restart {name}`"
+    )
+    return CardRequest(CardKind.STALLED, name, text)
+
+
+def _mail_waiting(run: RunState) -> CardRequest | None:
+    delivery = run.mail.delivery
+    if run.mail_stuck_since is None or (run.now - run.mail_stuck_since < MAIL_WAITING_AFTER and not delivery.gave_up):
+        return None
+    name, why = run.agent.name, delivery.gave_up or delivery.why_waiting or "it has not answered the wake line"
     text = (
         f"Mail for {title(name)} is waiting, because {why}. "
         f"Look with `inview attach {name}`, or type the wake line anyway with `inview wake {name}`."

@@ -19,7 +19,7 @@ class WitnessReader:
     def observe(self, pid: int, quiet: bool) -> None:
         """`quiet` means that nothing has been drawn or reported for some time."""
         run, delivery = self._run, self._run.mail.delivery
-        if quiet and run.activity.screen.state == "idle" and not delivery.has_mail:
+        if quiet and run.activity.screen.state == "idle" and not (delivery.has_mail or run.is_counting):
             self.read_transcript()
             run.on_screen(run.activity.screen)  # It cannot have changed, and reading it is most of an idle step.
             return
@@ -29,6 +29,8 @@ class WitnessReader:
         self.read_transcript()
         if delivery.stage is not Stage.RESTING or delivery.has_mail:
             self._pty.drain()  # A key is pressed only on the very latest screen.
+        if run.mail.receipts and delivery.awaits_response:
+            run.mail.receipts.note_screen(self._pty.terminal.rows())
         run.on_screen(run.engine.read_screen(self._pty.terminal))
 
     def read_transcript(self) -> None:

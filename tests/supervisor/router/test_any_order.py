@@ -14,7 +14,7 @@ from inview.supervisor.storage import database
 from inview.supervisor.storage.migrations import MAIL_MIGRATIONS
 from inview.supervisor.watchdog.verdicts import weigh
 from inview.workers.engines.facts import Call, Event, Hook, Prompted, Responded, ScreenState, ToolRan, TurnEnded
-from inview.workers.sight.evidence import EvidenceTracker
+from inview.workers.sight.evidence import LONGEST_EXCUSE, EvidenceTracker
 
 NAMES = ("michael", "kelly", "oscar")
 AGENTS = {name: Agent(name=name, command=("x",), cwd="/", bridge="hooks", can_receive_inbox=True) for name in NAMES}
@@ -31,16 +31,23 @@ class Sight(RuleBasedStateMachine):
         self.turn, self.turn_heard, self.tools, self.unread = None, False, {}, []
         self.unseen_since = None
         self.hook(Event.START)
+        # A first turn proves the witness. Until then, it accuses only when there is no hook that could explain it.
+        self.prompt()
+        self.call_tool()
+        self.finish(next(iter(self.tools)))
+        self.end_turn()
+        self.wait(1)
 
     def hook(self, event, call=None):
         self.now += 0.01
         if self.hooks_work:
             self.evidence.on_hook(Hook(event=event, name="", turn=self.turn, call=call), self.now, self.now)
-            self.turn_heard, self.unseen_since = True, None
+            self.turn_heard, self.unseen_since, self.heard_at = True, None, self.now
 
     def write(self, kind, value, unseen=False):
         self.now += 0.01
         self.unread.append(kind(self.now, value))
+        self.evidence.on_output(self.now)
         if unseen and self.unseen_since is None:
             self.unseen_since = self.now
 
@@ -66,7 +73,10 @@ class Sight(RuleBasedStateMachine):
     @precondition(lambda self: self.tools)
     @rule(data=st.data())
     def finish_tool(self, data):
-        checked = self.tools.pop(key := data.draw(st.sampled_from(sorted(self.tools))))
+        self.finish(data.draw(st.sampled_from(sorted(self.tools))))
+
+    def finish(self, key):
+        checked = self.tools.pop(key)
         self.hook(Event.AFTER_TOOL, Call(key, "Bash"))
         self.write(ToolRan, Call(key, "Bash"), unseen=not checked and not self.hooks_work)
 
@@ -96,7 +106,8 @@ class Sight(RuleBasedStateMachine):
 
     @invariant()
     def never_cries_wolf(self):
-        assert self.sight == "in_sight" or not self.always_worked
+        past_every_excuse = self.turn and self.now - self.heard_at > LONGEST_EXCUSE
+        assert self.sight == "in_sight" or past_every_excuse or not self.always_worked
 
 
 class Mail(RuleBasedStateMachine):

@@ -404,7 +404,8 @@ while not os.path.exists("go"):
     time.sleep(0.05)
 while "additionalContext" in (reply := fire("Stop", prompt_id="1", background_tasks=[{"kind": "shell"}])):
     pathlib.Path("reply").write_text(reply)
-os.write(1, "\\x1b]7501;state=idle\\x1b\\\\──\\n❯\\xa0\\n──\\x1b[2;3H".encode())  # an empty input box
+    print(json.loads(reply)["systemMessage"], flush=True)  # It has no transcript, so this is the mail's receipt.
+os.write(1, "\\x1b]7501;state=idle\\x1b\\\\──\\n❯\\xa0\\n──\\x1b[A".encode())  # an empty input box
 sys.stdin.read()
 """
 

@@ -19,6 +19,7 @@ from inview.workers.engines.facts import (
     ScreenState,
     Setup,
     Spent,
+    ToolFailed,
     ToolRan,
     TurnEnded,
 )
@@ -90,11 +91,9 @@ def test_a_turn_stays_open_for_its_subagent_and_the_engines_own_calls_need_no_ho
     assert [record.call.name for record in read(make(), recorded, ToolRan)] == ["task", "bash"]
 
 
-def test_a_failed_call_is_no_evidence_but_uses_up_its_hook(make):
+def test_a_failed_call_is_no_evidence_of_one_that_ran(make):
     assert [record.call.name for record in read(make(), lines("odd_calls"), ToolRan)] == ["create", "bash"]
-    engine = make()
-    hear(engine, "preToolUse", toolName="view", toolArgs={"path": "/missing"})
-    assert [record.call.name for record in read(engine, lines("odd_calls"), ToolRan)] == ["view", "create", "bash"]
+    assert "view" in [record.call.name for record in read(make(), lines("odd_calls"), ToolFailed)]
 
 
 def test_cached_tokens_are_counted_once_and_compaction_is_counted(make):
@@ -221,7 +220,7 @@ def test_a_turn_is_not_continued_where_that_would_replace_the_reply_of_an_owners
     (hooks / "checks.json").write_text('{"hooks": {"agentStop": []}}')
     engine = make()
     engine.launch(None)
-    assert hear(engine, "agentStop").event is Event.OTHER
+    assert not hear(engine, "agentStop").may_continue
 
 
 def test_a_policy_against_plugins_hooks_is_named(make, tmp_path, monkeypatch):
@@ -233,20 +232,20 @@ def test_a_policy_against_plugins_hooks_is_named(make, tmp_path, monkeypatch):
 
 
 def test_a_stop_hook_is_found_up_to_the_top_of_the_repository_whatever_its_files_encoding(tmp_path):
-    def turn_end():
+    def may_continue():
         agent = Agent(name="kelly", command=("copilot",), cwd=str(folder))
         setup = Setup(agent=agent, env={"HOME": str(tmp_path)}, private=tmp_path, mail_folder=tmp_path, hook=())
         engine = GuardedEngine(Copilot, setup)
         engine.launch(None)
-        return hear(engine, "agentStop").event
+        return hear(engine, "agentStop").may_continue
 
     (folder := tmp_path / "project/part").mkdir(parents=True)
     (hooks := tmp_path / ".github/hooks").mkdir(parents=True)
     (hooks / "checks.json").write_bytes(b'\xef\xbb\xbf{"hooks": {"agentStop": []}} // caf\xe9')
-    assert turn_end() is Event.OTHER
+    assert not may_continue()
     (tmp_path / "project/.git").mkdir()
     (tmp_path / "project/.git/HEAD").touch()
-    assert turn_end() is Event.TURN_END
+    assert may_continue()
 
 
 @pytest.mark.parametrize("fields", [{}, {"toolName": ["create"]}, {"toolName": "create", "cwd": {}}])

@@ -28,7 +28,6 @@ from inview.workers.engines.facts import (
 )
 from inview.workers.engines.fault_guard import EngineError, GuardedEngine
 from inview.workers.engines.opencode import OpenCode
-from inview.workers.mail.delivery import WAKE_LINE
 from inview.workers.sight import transcript_follower
 from inview.workers.terminal.emulator import Terminal
 
@@ -77,7 +76,7 @@ def database(tmp_path):
 def follow(engine, offsets, started_at=0):
     with ThreadPoolExecutor() as pool:  # A worker launches in a thread, and reads on its loop.
         pool.submit(engine.launch, None).result()
-    reader = transcript_follower.TranscriptFollower(engine, offsets, started_at)
+    reader = transcript_follower.TranscriptFollower(engine, offsets, started_at, lambda *_: None)
     reader.discover(1)
     return reader
 
@@ -269,7 +268,9 @@ def read_screen(engine, name):
 
 SCREEN_STATES = {
     **dict.fromkeys(["home", "idle", "wide", "transparent"], ScreenState("idle", "")),
-    **dict.fromkeys(["draft", "draft_at_start"], ScreenState("idle", WAKE_LINE)),
+    **dict.fromkeys(
+        ["draft", "draft_at_start"], ScreenState("idle", "Act on the inview mail attached to this message.")
+    ),
     **dict.fromkeys(["busy", "esc1", "retry"], ScreenState("working")),
     **dict.fromkeys(["palette", "help"], ScreenState("blocked", dialog="a dialog")),
     **dict.fromkeys(["question", "question_typing"], ScreenState("blocked", dialog="a question")),

@@ -26,10 +26,10 @@ class Box:
 class AnyOrder(RuleBasedStateMachine):
     """A router that answers late or not at all, and an engine that may drop any turn."""
 
-    @initialize(bridge=st.sampled_from(["hooks", "proxy"]))
-    def start(self, bridge):
+    @initialize(bridge=st.sampled_from(["hooks", "proxy"]), receipts=st.booleans())
+    def start(self, bridge, receipts):
         self.replies = BRIDGES[bridge].replies
-        self.delivery, self.box, self.now = Delivery(BRIDGES[bridge], True, 0.02), Box(), 1.0
+        self.delivery, self.box, self.now = Delivery(BRIDGES[bridge], True, 0.02, (), receipts), Box(), 1.0
         self.waiting, self.sent, self.asked = [], 0, []
         self.in_turn, self.model_had = [], []
 
@@ -92,12 +92,14 @@ class AnyOrder(RuleBasedStateMachine):
                 self.handle(e.Reported(ids, works))
 
     @precondition(lambda self: self.box.busy)
-    @rule(responds=st.booleans())
-    def turn_ends(self, responds):
+    @rule(responds=st.booleans(), receipt_first=st.booleans())
+    def turn_ends(self, responds, receipt_first=True):
         shown, self.in_turn, self.box.busy = self.in_turn, [], False
         if self.replies:
             self.model_had += shown if responds else []
-            self.handle(e.ModelResponded() if responds else e.TurnDropped())
+            events = [e.Received(tuple(shown)), e.ModelResponded() if responds else e.TurnDropped()]
+            for event in events if receipt_first else reversed(events):
+                self.handle(event)
             return
         if responds:
             self.model_had += map(int, shown[0].rstrip(".").split())
@@ -129,7 +131,7 @@ def delivery():
     return delivery
 
 
-def test_a_line_that_is_never_submitted_is_entered_three_times_and_then_tried_ever_more_slowly(delivery):
+def test_a_line_that_is_never_submitted_is_entered_three_times_and_tried_only_once_more(delivery):
     box, pressed_at = Box(), []
     assert delivery.handle(e.Tick(True, box), 0) == [e.TypeLine(WAKE_LINE)]
     box.text = WAKE_LINE
@@ -139,10 +141,30 @@ def test_a_line_that_is_never_submitted_is_entered_three_times_and_then_tried_ev
             pressed_at.append(now)
     firsts = pressed_at[::MOST_ENTERS]
     waits = [first - last - ECHO_TIMEOUT for first, last in zip(firsts[1:], pressed_at[2::MOST_ENTERS], strict=False)]
-    assert (pressed_at[:MOST_ENTERS], waits) == ([1, 2, 3], [10, 20, 40])
+    assert (pressed_at[:MOST_ENTERS], waits) == ([1, 2, 3], [10])
+    assert delivery.why_waiting == "it has not answered two wake lines"
+    delivery.handle(e.SightRegained(), 100)
+    assert delivery.handle(e.Tick(True, box), 100) == []
+    delivery.handle(e.OwnerInsists(), 100)
+    assert delivery.handle(e.Tick(True, box), 100) == [e.PressEnter()]
 
 
 def test_a_record_from_before_the_handover_says_nothing_of_the_mail(delivery):
     delivery.handle(e.Taken((Letter(1, "owner", "Text."),), at=100), 0)
     assert delivery.handle(e.ModelResponded(at=99), 0) == delivery.handle(e.TurnDropped(at=99), 0) == []
     assert delivery.handle(e.ModelResponded(at=100), 0) == [e.ReportDelivered((1,))]
+
+
+def test_mail_with_no_receipt_is_not_delivered_is_tried_twice_and_a_late_receipt_still_counts():
+    delivery = Delivery(BRIDGES["hooks"], reads_screen=True, enter_delay=0.02, needs_receipts=True)
+    delivery.handle(e.Offered((1,)), 0)
+    for now in (0, 10):
+        assert delivery.may_hand_over
+        delivery.handle(e.Taken((Letter(1, "owner", "Text."),), at=0), now)
+        assert delivery.handle(e.ModelResponded(), now) == delivery.handle(e.TurnDropped(), now) == []
+        assert not delivery.has_mail
+        assert delivery.handle(e.Tick(True, Box()), now + 3) == [e.JudgeReceipts((1,))]
+        delivery.handle(e.Unconfirmed((1,)), now + 3)
+    assert delivery.has_mail
+    assert delivery.handle(e.Tick(True, Box()), 1000) == []
+    assert delivery.handle(e.Received((1,)), 1001) == [e.ReportDelivered((1,))]

@@ -1,8 +1,21 @@
 """The sight rules, over spans of time that no test could wait for."""
 
+import pytest
+
 from inview.config.team import Agent
 from inview.supervisor.watchdog.verdicts import weigh
-from inview.workers.engines.facts import Call, Event, Hook, Prompted, Responded, ScreenState, ToolRan
+from inview.workers.engines.facts import (
+    Call,
+    Event,
+    Hook,
+    Prompted,
+    Responded,
+    ScreenState,
+    Spent,
+    ToolFailed,
+    ToolRan,
+    TurnEnded,
+)
 from inview.workers.sight.evidence import EvidenceTracker
 
 
@@ -12,6 +25,7 @@ class Timeline:
     def __init__(self, **agent):
         self.agent = Agent(name="kelly", command=("x",), cwd="/", bridge="hooks", **agent)
         self.evidence = EvidenceTracker(self.agent)
+        self.evidence.on_started()
         self.now, self.screen = 1.0, ScreenState()
 
     def hook(self, event, call=None, **fields):
@@ -22,7 +36,31 @@ class Timeline:
     def record(self, kind, value):
         self.now += 0.01
         self.evidence.on_transcript(readable=True)
-        self.evidence.on_record(kind(self.now, Call(value, "Bash") if kind is ToolRan else value), self.now)
+        fields = {ToolRan: (Call(value, "Bash"),), ToolFailed: (Call(value, "Bash"),), Spent: (value, "m", 1, 1)}
+        self.evidence.on_record(kind(self.now, *fields.get(kind, (value,))), self.now)
+
+    def turn(self, name, *, ids="", without=()):
+        """A whole typed turn with one tool. `ids` is added to those in its records."""
+        self.evidence.on_enter(self.now)
+        for step, value in (
+            (Event.PROMPT, None),
+            (Prompted, name + ids),
+            (Responded, name + ids),
+            (Spent, name),
+            (Event.BEFORE_TOOL, name),
+            (Event.AFTER_TOOL, name),
+            (ToolRan, name + ids),
+            (Responded, name + ids),
+            (Event.TURN_END, None),
+            (TurnEnded, "done"),
+        ):
+            if step in without:
+                continue
+            if isinstance(step, Event):
+                self.hook(step, value, turn=name)
+            else:
+                self.record(step, value)
+            assert self.after(8) == "in_sight", step
 
     def after(self, seconds, drawing=True):
         for _ in range(seconds):
@@ -35,9 +73,13 @@ class Timeline:
         return verdict.reason or verdict.sight
 
 
-def test_grace_counts_from_the_first_output_and_again_after_a_dialog():
+def test_an_engine_that_never_prints_has_only_grace_to_check_in():
     run = Timeline()
-    assert run.after(3600, drawing=False) == "starting"
+    assert (run.after(59, drawing=False), run.after(1, drawing=False)) == ("starting", "never_checked_in")
+
+
+def test_grace_counts_from_the_start_and_again_after_a_dialog():
+    run = Timeline()
     assert run.after(59) == "starting"
     run.screen = ScreenState("blocked")
     assert run.after(3600) == "starting"
@@ -47,6 +89,7 @@ def test_grace_counts_from_the_first_output_and_again_after_a_dialog():
 
 def test_a_first_prompt_engine_may_idle_for_hours_and_its_grace_counts_from_the_prompt():
     run = Timeline(checks_in="first_prompt")
+    run.screen = ScreenState("idle")
     assert run.after(8 * 3600) == "starting"
     run.record(Prompted, "turn")
     assert (run.after(59), run.after(1)) == ("starting", "never_checked_in")
@@ -62,13 +105,15 @@ def test_silence_counts_seconds_with_output_and_only_unbroken_quiet_resets_it():
     assert run.after(1) == "in_sight"
 
 
-def test_an_open_tool_excuses_fifteen_minutes_and_a_proven_transcript_any_time():
+def test_an_open_tool_excuses_fifteen_minutes_and_a_proven_transcript_an_hour():
     run = Timeline()
     run.hook(Event.BEFORE_TOOL, "a")
     assert (run.after(15 * 60 + 170), run.after(15)) == ("in_sight", "went_silent")
     run.hook(Event.PROMPT, turn="turn")
     run.record(Prompted, "turn")
-    assert run.after(5 * 3600) == "in_sight"
+    assert (run.after(3600 + 170), run.after(15)) == ("in_sight", "went_silent")
+    run.hook(Event.OTHER)
+    assert run.after(600) == "in_sight"
     run.evidence.on_transcript(readable=False)
     assert run.after(181) == "went_silent"
 
@@ -109,3 +154,120 @@ def test_a_missed_tool_is_forgiven_once_by_another_hook_but_not_twice():
         assert run.after(1) == expected
     run.hook(Event.BEFORE_TOOL, "a")
     assert run.after(1) == "in_sight"
+
+
+def test_a_healthy_turn_proves_every_kind_of_record():
+    run = Timeline()
+    run.turn("one")
+    assert (run.evidence.trust.proven, run.evidence.trust.lost) == ({"prompt", "response", "tool", "usage"}, set())
+
+
+@pytest.mark.parametrize(
+    ("record", "kind"), [(Prompted, "prompt"), (Responded, "response"), (ToolRan, "tool"), (Spent, "usage")]
+)
+def test_a_kind_is_lost_when_its_records_stop_and_regained_when_they_return(record, kind):
+    run = Timeline()
+    run.turn("one")
+    run.turn("two", without=[record])
+    assert run.evidence.trust.lost == {kind}
+    run.turn("three")
+    assert not run.evidence.trust.lost
+
+
+def test_a_turn_that_is_cut_short_owes_no_record():
+    run = Timeline()
+    run.hook(Event.PROMPT, turn="one")
+    run.hook(Event.INTERRUPTED)
+    run.hook(Event.TURN_END)
+    run.after(60, drawing=False)
+    assert not run.evidence.trust.lost
+
+
+def test_records_whose_ids_match_no_hook_neither_accuse_nor_excuse():
+    run = Timeline()
+    run.turn("one", ids="x")
+    assert run.evidence.trust.lost == {"prompt", "response", "tool"}
+    run.turn("two", ids="x")
+    run.hook(Event.PROMPT, turn="three")
+    run.record(Prompted, "three")
+    assert (run.after(170), run.after(15)) == ("in_sight", "went_silent")
+
+
+def test_a_long_turn_loses_a_kind_before_it_ends():
+    run = Timeline()
+    run.hook(Event.PROMPT, turn="one")
+    for number in range(25):
+        run.hook(Event.BEFORE_TOOL, str(number))
+        run.hook(Event.AFTER_TOOL, str(number))
+        run.record(ToolFailed, str(number))
+        run.record(Responded, "one")
+    run.after(61)
+    assert run.evidence.trust.lost == {"usage"}
+
+
+def test_an_open_turn_stops_excusing_when_the_transcript_grows_with_what_inview_cannot_read():
+    run = Timeline()
+    run.hook(Event.PROMPT, turn="one")
+    run.record(Prompted, "one")
+    for _ in range(190):
+        run.evidence.on_unread_line(run.now)
+        assert run.after(1) == "in_sight"
+    assert run.after(5) == "went_silent"
+
+
+def test_an_open_turn_stops_excusing_when_responses_follow_each_other_with_no_tool_between():
+    run = Timeline()
+    run.hook(Event.PROMPT, turn="one")
+    run.record(Prompted, "one")
+    for number in range(4):
+        assert run.after(300) == "in_sight"
+        run.record(Responded, "one")
+        run.record(Spent, str(number))
+    assert run.after(181) == "went_silent"
+
+
+@pytest.mark.parametrize(("ending", "verdict"), [(Event.TURN_END, "in_sight"), (None, "went_silent")])
+def test_a_turn_that_the_engine_starts_itself_needs_a_hook_at_its_end(ending, verdict):
+    run = Timeline()
+    run.turn("one")
+    run.record(Responded, None)
+    assert run.after(30) == "in_sight"
+    run.record(TurnEnded, "done")
+    if ending:
+        run.hook(ending)
+    run.screen = ScreenState("idle")
+    assert run.after(4) == verdict
+
+
+def test_records_that_come_while_its_terminal_is_idle_and_still_are_another_processes():
+    run = Timeline()
+    run.turn("one")
+    run.screen = ScreenState("idle")
+    run.after(5, drawing=False)
+    run.record(Responded, "the owner's")
+    run.record(ToolRan, "the owner's")
+    assert run.after(600, drawing=False) == "in_sight"
+
+
+@pytest.mark.parametrize(("working_for", "flagged_after"), [(1, 5), (60, 13)])
+def test_a_wake_line_that_sets_it_working_with_no_hook_is_a_missed_hook(working_for, flagged_after):
+    run = Timeline()
+    run.turn("one", without=[Prompted, Responded, Spent, ToolRan])
+    run.evidence.on_wake_line(run.now, reads_screen=True)
+    verdicts = []
+    for second in range(flagged_after):
+        run.screen = ScreenState("working" if second < working_for else "idle")
+        verdicts.append(run.after(1))
+    assert verdicts[-2:] == ["in_sight", "went_silent"]
+
+
+def test_output_before_any_prompt_is_excused_for_an_hour_when_the_screen_tells_nothing():
+    run = Timeline(checks_in="first_prompt")
+    assert (run.after(3600), run.after(200)) == ("starting", "never_checked_in")
+
+
+def test_a_request_that_stays_open_in_the_proxy_is_excused_for_an_hour():
+    run = Timeline()
+    run.hook(Event.PROMPT)
+    run.evidence.on_proxy_requests(any_open=True)
+    assert (run.after(3600), run.after(200)) == ("in_sight", "went_silent")

@@ -25,7 +25,7 @@ def follow(tmp_path):
         )
         (tmp_path / "1.session").write_text("talk")
         reader = transcript_follower.TranscriptFollower(
-            GuardedEngine(Fake, setup), {} if offsets is None else offsets, started_at
+            GuardedEngine(Fake, setup), {} if offsets is None else offsets, started_at, lambda *_: None
         )
         reader.discover(1)
         return reader

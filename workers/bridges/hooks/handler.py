@@ -5,9 +5,8 @@ from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
-from ....config.text import one_line
 from ....supervisor.bus.messages import Letter
-from ...engines.facts import Event, Hook, Json
+from ...engines.facts import Call, Event, Hook
 from ...engines.fault_guard import EngineError, describe_error
 from ...mail import events, wording
 from ...mail.delivery import WAKE_LINE, Stage
@@ -48,10 +47,10 @@ class HookHandler:
             return
         # The last hooks of an engine that is being stopped must not take mail, or pass for a finished turn.
         if self._run.life.phase is Phase.STOPPING or not self._nested.is_own(hook, request.pid):
-            objection = hook.event is Event.BEFORE_TOOL and self._objection(hook)
-            request.answer(objection and self._refuse(objection))
+            self._answer_stranger(request, hook)
             return
         self.unreadable = None
+        self._run.on_text_for_model(hook)
         hook = self._without_echoed_mail(self._engine.on_hook(hook, payload))
         if hook.event is Event.BEFORE_TOOL:
             self._before_tool(request, hook)
@@ -60,13 +59,23 @@ class HookHandler:
             self._run.on_hook(hook)
             self._reply(request, hook)
 
+    def _answer_stranger(self, request: HookRequest, hook: Hook) -> None:
+        """It gets the guards, and nothing else."""
+        if hook.event is Event.BEFORE_TOOL:
+            self._decide(request, hook.call, self._objection(hook))
+            return
+        request.answer()
+        if hook.call:
+            self._run.refusals.on_hook(hook)
+
     def _on_unreadable(self, request: HookRequest, problem: str) -> None:
         """An event that may be about to run a tool is refused, since it could not be checked."""
         log.warning("A hook event could not be read: %s", problem)
         self.unreadable = problem
         before_tool = self._engine.mcp_rule.event
         unchecked = request.label == before_tool or f'"{before_tool}"'.encode() in request.body
-        request.answer(unchecked and self._refuse(f"inview could not check this call: {problem}."))
+        unchecked |= request.oversize and not (request.label or b'"hook_event_name"' in request.body)
+        self._decide(request, None, f"inview could not check this call: {problem}." if unchecked else None)
 
     def _without_echoed_mail(self, hook: Hook) -> Hook:
         """Some engines feed the mail from the end of a turn back to themselves as a prompt, which is no new turn."""
@@ -84,7 +93,7 @@ class HookHandler:
         objection = self._objection(hook)
         if not objection and hook.call and run.agent.breaker:
             objection = run.repeats.before(hook.call, run.agent.breaker, run.now)
-        request.answer(objection and self._refuse(objection))  # This comes first, since the engine is waiting.
+        self._decide(request, hook.call, objection)  # This comes first, since the engine is waiting.
         self._read_transcript()
         run.on_hook(hook)
         self._continuations = 0
@@ -103,10 +112,16 @@ class HookHandler:
             problem = describe_error(error)
             return f"inview could not tell which files this {hook.call.name} call uses ({problem}), so it refused it."
 
-    def _refuse(self, reason: str) -> Json:
-        self._run.pause.on_reply()
-        self._run.note("refusal", one_line(reason, 600))
-        return self._engine.refusal(reason)
+    def _decide(self, request: HookRequest, call: Call | None, objection: str | None) -> None:
+        run = self._run
+        if objection:
+            run.pause.on_reply()
+            in_time = request.answer(self._engine.refusal(objection))
+            run.refusals.on_refused(call, objection, run.now, in_time)
+            return
+        request.answer()
+        if call:
+            run.refusals.on_allowed(call)
 
     # All other hooks
 
@@ -142,7 +157,8 @@ class HookHandler:
             request.answer()
 
     def _turn_end(self, request: HookRequest, hook: Hook) -> None:
-        if self._run.wants_mail and self._continuations < MOST_CONTINUATIONS:
+        wanted = hook.may_continue and self._run.wants_mail and self._run.mail.delivery.may_hand_over
+        if wanted and self._continuations < MOST_CONTINUATIONS:
             self._continuations += 1
             self._reply_with_mail(request, hook)
         else:

@@ -14,6 +14,10 @@ class Kind(Payload, frozen=True):
     type: str | None = None
 
 
+class Origin(Payload, frozen=True):
+    entrypoint: Any = None  # how the process that wrote the record was started
+
+
 # Blocks
 
 

@@ -10,7 +10,20 @@ from ....config.errors import UserError
 from ..common.conversations import outermost_first, seconds
 from ..common.settings import read_json
 from ..decoding import Payload, PayloadT, decode
-from ..facts import ApiError, Call, Json, Prompted, Record, Responded, Setup, Spent, ToolRan, Transcripts, TurnEnded
+from ..facts import (
+    ApiError,
+    Call,
+    Json,
+    Prompted,
+    Record,
+    Responded,
+    Setup,
+    Spent,
+    ToolFailed,
+    ToolRan,
+    Transcripts,
+    TurnEnded,
+)
 from ..interface import TranscriptReader
 from . import paths, records
 from .conversations import Conversations
@@ -24,12 +37,14 @@ class _Registration(Payload, frozen=True, rename="camel"):
 
     session_id: str | None = None
     started_at: float = 0  # in milliseconds
+    entrypoint: str | None = None
 
 
 class ClaudeTranscriptReader(TranscriptReader):
     def __init__(self, setup: Setup, conversations: Conversations) -> None:
         self._setup, self._conversations = setup, conversations
         self._run_began = time.time()
+        self._is_headless = True  # The agent itself may be, until its registration says otherwise.
         self._typed_turn: str | None = None  # the current turn, if a hook must have carried its id
         self._open_calls: dict[str, Call] = {}
         self._finished_calls: set[str] = set()
@@ -54,10 +69,14 @@ class ClaudeTranscriptReader(TranscriptReader):
                 entry = self._decode(read_json(sessions / f"{process.pid}.json"), _Registration)
                 # A killed engine leaves its entry behind, and process ids are reused.
                 if entry.started_at / 1000 >= self._run_began:
+                    self._is_headless = entry.entrypoint != "cli"
                     return entry.session_id
         return None
 
     def read(self, line: Json, main: bool) -> Iterator[Record]:
+        # `claude -p --continue` in the agent's folder writes to the same file, and is not the agent's work.
+        if not self._is_headless and str(self._decode(line, records.Origin).entrypoint).startswith("sdk"):
+            return
         match self._decode(line, records.Kind).type:
             case "assistant":
                 yield from self._read_response(line, main)
@@ -109,9 +128,10 @@ class ClaudeTranscriptReader(TranscriptReader):
         for block in self._blocks(record.message.content, "tool_result", records.ToolResultBlock):
             call = self._open_calls.pop(block.tool_use_id, None)
             # A fork's file repeats its parent's history, so a call can come twice.
-            if call and call.key not in self._finished_calls and (accepted or not block.is_error):
+            if call and call.key not in self._finished_calls:
                 self._finished_calls.add(call.key)
-                yield ToolRan(seconds(record.timestamp), call)
+                outcome = ToolRan if accepted or not block.is_error else ToolFailed
+                yield outcome(seconds(record.timestamp), call)
 
     def _read_prompt(self, record: records.User) -> Iterator[Record]:
         at, text = seconds(record.timestamp), self._text(record.message.content)

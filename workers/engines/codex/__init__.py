@@ -19,6 +19,7 @@ class Codex(Engine):
     reads_screen = True
     has_transcript = True
     has_mock = True
+    keeps_context = True
     line_limit = 8_000  # It cuts output at 40 KB, so a longer file is read a range of lines at a time.
     session_variables = (
         "CODEX_APPLY_PATCH_*",

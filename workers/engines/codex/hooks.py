@@ -1,7 +1,6 @@
 """Translates Codex's hook events, and words the replies."""
 
 import re
-import time
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -16,6 +15,7 @@ from .threads import Threads
 _MOST_BYTES_AT_STOP = 9_800
 _MOST_BYTES_AT_PROMPT = 100_000
 _TOOL_EVENTS = (Event.BEFORE_TOOL, Event.AFTER_TOOL, Event.DIALOG)
+_RECORDED_TOOLS = ("Bash", "apply_patch", "mcp__")  # inview reads no record of the others.
 _WALL_TIME = re.compile(r"^Wall time.*\n", re.MULTILINE)
 
 
@@ -42,6 +42,8 @@ class CodexDialect(HookDialect[CodexPayload]):
 
     def parse(self, payload: CodexPayload, label: str) -> Hook:
         hook = standard_hooks.parse(payload, label)
+        if hook.call and not hook.call.name.startswith(_RECORDED_TOOLS):
+            hook = replace(hook, recorded=False)
         if isinstance(hook.result, str):
             hook = replace(hook, result=_WALL_TIME.sub("", hook.result))
         # The hooks of a review or a side chat look like the conversation's own, but mail given to one would be lost.
@@ -60,7 +62,7 @@ class CodexDialect(HookDialect[CodexPayload]):
             return replace(hook, event=Event.OTHER)
         self._replying_to_prompt, self._last_turn = True, hook.turn
         if hook.conversation:
-            self._threads.note_prompt(hook.conversation, time.time())
+            self._threads.note_prompt(hook.conversation)
         return hook
 
     def access(self, call: Call) -> Access:

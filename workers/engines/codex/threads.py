@@ -48,9 +48,11 @@ class Threads:
         return self._headers.get(rollout)
 
     def note_open(self, conversation: str) -> None:
-        self._last_used.setdefault(conversation, time.time())
+        self._last_used.setdefault(conversation, time.monotonic())
 
-    def note_prompt(self, conversation: str, at: float) -> None:
+    def note_prompt(self, conversation: str, stamp: float | None = None) -> None:
+        """`stamp` is the time in a record, which may be an old one. Only its age is used, as clocks get set back."""
+        at = time.monotonic() - (0 if stamp is None else max(time.time() - stamp, 0))
         self._last_used[conversation] = max(self._last_used.get(conversation, at), at)
 
     def is_conversation(self, thread: str) -> bool:

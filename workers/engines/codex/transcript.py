@@ -21,6 +21,7 @@ from ..facts import (
     Responded,
     Setup,
     Spent,
+    ToolFailed,
     ToolRan,
     Transcripts,
     TurnEnded,
@@ -124,28 +125,32 @@ class CodexTranscriptReader(TranscriptReader):
             if main:
                 self._prompted_turn = record.turn_id
                 yield Prompted(at, record.turn_id)
+        elif kind in ("Reasoning", "AgentMessage"):  # These come before the usage, which waits for the response's end.
+            if main and record.turn_id and record.turn_id == self._prompted_turn:
+                yield Responded(at, record.turn_id)
         elif record.thread_id not in self._unhooked_threads:
-            call = self._finished_call(kind, record.item)
+            finished = self._finished_call(kind, record.item, at)
             # A review's calls are both in its own file and in the conversation's.
-            if call and call.key not in self._finished_calls:
-                self._finished_calls.add(call.key)
-                yield ToolRan(at, call)
+            if finished and finished.call.key not in self._finished_calls:
+                self._finished_calls.add(finished.call.key)
+                yield finished
 
-    def _finished_call(self, kind: str, item: Json) -> Call | None:
-        """The call as its pre-tool hook names it, if the item is a tool that the model called and that ran."""
+    def _finished_call(self, kind: str, item: Json, at: float) -> ToolRan | ToolFailed | None:
+        """The call as its pre-tool hook names it, if the item is a tool that the model called."""
         match kind:
             case "CommandExecution":
                 run = self._decode(item, records.CommandExecution)
-                if run.source in ("agent", "unified_exec_startup") and run.status in ("completed", "failed"):
-                    return Call(run.id, "Bash", {"command": run.command[-1]})
+                if run.source in ("agent", "unified_exec_startup"):
+                    outcome = ToolRan if run.status in ("completed", "failed") else ToolFailed
+                    return outcome(at, Call(run.id, "Bash", {"command": run.command[-1]}))
             case "FileChange":
                 patch = self._decode(item, records.FileChange)
-                if patch.status == "completed":
-                    return Call(patch.id, "apply_patch", {"command": _patch_outline(patch)})
+                outcome = ToolRan if patch.status == "completed" else ToolFailed
+                return outcome(at, Call(patch.id, "apply_patch", {"command": _patch_outline(patch)}))
             case "McpToolCall":
                 call = self._decode(item, records.McpToolCall)
-                if call.status == "completed":
-                    return Call(call.id, f"mcp__{call.server}__{call.tool}", call.arguments)
+                outcome = ToolRan if call.status == "completed" else ToolFailed
+                return outcome(at, Call(call.id, f"mcp__{call.server}__{call.tool}", call.arguments))
         return None
 
     def _read_turn_start(self, record: records.TurnStarted, at: float) -> Record:

@@ -19,6 +19,7 @@ class Copilot(Engine):
     reads_screen = True
     has_transcript = True
     has_mock = True
+    reply_log = b'"hook.end"'
     line_limit = 4_000  # Its `view` tool gives about 20 KB a call, in whole lines.
     session_variables = (
         "COPILOT_AGENT_SESSION_ID",

@@ -1,14 +1,12 @@
 """What one part of the Copilot package learns about hooks in this run, and another part needs."""
 
 import time
-from collections import Counter
 
 
 class HookNotes:
     def __init__(self) -> None:
         self._owner_has_stop_hook = False
         self._prompted_at: dict[str, float] = {}  # by conversation
-        self._unmatched_tool_hooks: Counter[str] = Counter()  # by call key
 
     @property
     def owner_has_stop_hook(self) -> bool:
@@ -18,17 +16,8 @@ class HookNotes:
         self._owner_has_stop_hook = True
 
     def note_prompt(self, conversation: str) -> None:
-        self._prompted_at[conversation] = time.time()
+        now = time.time()  # No earlier prompt may seem the later one after the clock has been set back.
+        self._prompted_at = {other: at for other, at in self._prompted_at.items() if at < now} | {conversation: now}
 
     def last_prompt_at(self, conversation: str) -> float:
         return self._prompted_at.get(conversation, 0)
-
-    def note_tool_hook(self, key: str) -> None:
-        self._unmatched_tool_hooks[key] += 1
-
-    def match_tool_hook(self, key: str) -> bool:
-        """Use up the pre-tool hook of a call that has finished. Returns whether there was one."""
-        if not self._unmatched_tool_hooks[key]:
-            return False
-        self._unmatched_tool_hooks[key] -= 1
-        return True

@@ -73,13 +73,11 @@ class CopilotDialect(HookDialect[CopilotPayload]):
         )
 
     def on_hook(self, hook: Hook, payload: CopilotPayload) -> Hook:
-        if hook.event is Event.BEFORE_TOOL and hook.call:
-            self._notes.note_tool_hook(hook.call.key)
         if hook.subagent:
             return hook
         if hook.event is Event.TURN_END and self._notes.owner_has_stop_hook:
             # Mail here would replace the reply of the owner's hook, so it waits for the wake line.
-            return replace(hook, event=Event.OTHER)
+            return replace(hook, may_continue=False)
         if hook.event is Event.PROMPT:
             self._notes.note_prompt(payload.session_id)
             continued_with, self._continued_with = self._continued_with, None

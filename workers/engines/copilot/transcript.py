@@ -9,7 +9,20 @@ import psutil
 
 from ..common.conversations import outermost_first, seconds
 from ..decoding import PayloadT, decode
-from ..facts import ApiError, Call, Json, Prompted, Record, Responded, Setup, Spent, ToolRan, Transcripts, TurnEnded
+from ..facts import (
+    ApiError,
+    Call,
+    Json,
+    Prompted,
+    Record,
+    Responded,
+    Setup,
+    Spent,
+    ToolFailed,
+    ToolRan,
+    Transcripts,
+    TurnEnded,
+)
 from ..interface import TranscriptReader
 from . import records
 from .hook_notes import HookNotes
@@ -81,11 +94,7 @@ class CopilotTranscriptReader(TranscriptReader):
             case "tool.execution_complete":
                 end = self._decode(record.data, records.ToolEnd)
                 if call := self._running_calls.pop(end.tool_call_id, None):
-                    # A call that failed needs no hook. But it must use up any that it had, or that hook would
-                    # cover for a later call.
-                    had_hook = self._notes.match_tool_hook(call.key)
-                    if end.success or had_hook:
-                        yield ToolRan(at, call)
+                    yield ToolRan(at, call) if end.success else ToolFailed(at, call)
 
     def _spent(self, at: float, key: str, usage: records.Usage, model: str | None = None) -> Spent:
         if usage.input_tokens is None or usage.output_tokens is None:  # Some providers stream no usage.

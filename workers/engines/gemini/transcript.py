@@ -14,6 +14,7 @@ from ..facts import (
     Responded,
     Setup,
     Spent,
+    ToolFailed,
     ToolRan,
     Transcripts,
     TurnEnded,
@@ -28,6 +29,7 @@ from .turns import TurnKeys
 _OWN_PROMPTS = ("Please continue.", "System: ")  # Gemini sends itself these within a turn, with no hook.
 _API_ERROR = "[API Error: "
 _QUOTA_ADVICE = ("To increase your limits", "Possible quota limitations")  # Gemini adds one to a status 429.
+_OUTCOMES = {"success": ToolRan, "error": ToolFailed, "cancelled": ToolFailed}
 _CANCELLED = ("Request cancelled.", "User cancelled the request.")
 
 
@@ -126,6 +128,6 @@ class GeminiTranscriptReader(TranscriptReader):
     def _read_calls(self, response: _Response) -> Iterator[Record]:
         for call in response.tool_calls:
             as_made = self._calls.setdefault(call.id, Call(call_key(call.name, call.args), call.name, call.args))
-            if as_made and call.status == "success":
+            if as_made and (outcome := _OUTCOMES.get(call.status)):
                 self._calls[call.id] = None
-                yield ToolRan((call.timestamp or response.timestamp).timestamp(), as_made)
+                yield outcome((call.timestamp or response.timestamp).timestamp(), as_made)

@@ -4,6 +4,7 @@ The launch, the hooks and the log each tell which session is the current convers
 """
 
 import contextlib
+import time
 
 from ..facts import Setup, Transcripts
 from .database import Databases, SessionFeed, data_folder
@@ -63,7 +64,7 @@ class SessionTracker:
     def switch_to(self, session: str, at: float) -> None:
         """Make it the current conversation. The log is written late, so it may name one that has been left since."""
         feed = self._feeds.get(session)
-        if session in self._subagents or (feed and feed.is_subagent) or at < self._current_since:
+        if session in self._subagents or (feed and feed.is_subagent) or at < self._current_since <= time.time():
             return
         if session != self._current:
             self.end_turn()

@@ -128,7 +128,8 @@ class QwenTranscriptReader(TranscriptReader):
                     is_limit = bool(_QUOTA.match(message))
                     yield ApiError(at, message, is_limit, _reset_time(message, at) if is_limit else None)
             case "qwen-code.tool_call":
-                if decode(event, _ToolOutcome, self._report).execution_status in ("success", "error"):
+                status = decode(event, _ToolOutcome, self._report).execution_status
+                if status in ("success", "error"):
                     tool = decode(event, _ToolEvent, self._report)
                     yield ToolRan(at, Call(tool.call_id, tool.function_name, tool.function_args))
 
