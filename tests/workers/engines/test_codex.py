@@ -13,6 +13,7 @@ import pytest
 import support
 from inview.config.team import Agent, Folders
 from inview.workers.engines import codex, facts
+from inview.workers.engines.codex.models import TurnModels
 from inview.workers.engines.facts import Access, Call, Event, Limits, ScreenState, Setup
 from inview.workers.engines.fault_guard import EngineError, GuardedEngine
 from inview.workers.terminal.emulator import Terminal
@@ -149,6 +150,48 @@ def test_a_reset_time_given_only_in_words(make, words, expected):
     error = {"message": words, "codex_error_info": "usage_limit_exceeded"}
     line = event(type="task_complete", turn_id="t", error=error) | {"timestamp": "2027-01-02T08:00:00"}
     assert read(make(), line, True)[0].resets_at == expected
+
+
+def context(turn, model):
+    return event(turn_id=turn, model=model) | {"type": "turn_context"}
+
+
+def usage_with_no_model(turn):
+    usage = {"input_tokens": 143, "cached_input_tokens": 31, "output_tokens": 11}
+    return event(thread_id="main", turn_id=turn, response_id=turn, usage=usage) | {"type": "token_usage_record"}
+
+
+def test_usage_that_names_no_model_takes_that_of_its_turn(make):
+    engine = make()
+    written = [context("a", "large"), context("b", "small"), *map(usage_with_no_model, "abc")]
+    records = [record for line in written for record in read(engine, line, True)]
+    assert [(spent.model, spent.input) for spent in only(facts.Spent, records)] == [
+        ("large", 112),
+        ("small", 112),
+        ("unknown", 112),
+    ]
+    assert len(only(facts.Responded, records)) == 3
+
+
+def test_the_model_of_a_turn_that_began_in_the_last_run_is_found_in_the_file(make, tmp_path):
+    rollout = tmp_path / "rollout.jsonl"
+    rollout.write_text("".join(json.dumps(context(*turn)) + "\n" for turn in (("a", "large"), ("b", "small"))))
+    assert TurnModels(make().setup).of("b", rollout) == "small"
+
+
+def test_with_no_attribution_a_turn_is_the_owners_command_until_it_is_given_to_the_model(make):
+    engine = make()
+
+    def is_running(line):
+        return [record.running for record in only(facts.OwnerCommand, read(engine, line, True))]
+
+    command = {"type": "CommandExecution", "id": "c", "status": "completed", "source": "user_shell", "command": ["ls"]}
+    assert is_running(event(type="task_started", turn_id="a")) == [True]
+    assert is_running(event(type="item_completed", thread_id="main", turn_id="a", item=command)) == []
+    assert is_running(event(type="task_complete", turn_id="a")) == [False]
+    assert is_running(event(type="task_started", turn_id="b")) == [True]
+    assert is_running(context("b", "large")) == [False]
+    assert [end.outcome for end in read(engine, event(type="turn_aborted", turn_id="b"), True)] == ["interrupted"]
 
 
 def test_the_approval_reviewers_tools_need_no_hook(make):

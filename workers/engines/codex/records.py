@@ -31,8 +31,9 @@ class Usage(Payload, frozen=True):
 
 class TokenUsage(Payload, frozen=True):
     response_id: str
-    model: str
     usage: Usage
+    model: str | None = None  # Older versions name it only in the turn's context.
+    thread_id: str = ""
     turn_id: str | None = None
 
 
@@ -57,7 +58,12 @@ class Attribution(Payload, frozen=True):
 
 class TurnStarted(Payload, frozen=True):
     turn_id: str | None = None
-    turn_attribution: Attribution = Attribution()
+    turn_attribution: Attribution | None = None  # Older versions do not say who began a turn.
+
+
+class TurnContext(Payload, frozen=True):
+    turn_id: str | None = None
+    model: str | None = None
 
 
 class TurnError(Payload, frozen=True):

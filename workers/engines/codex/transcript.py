@@ -28,10 +28,11 @@ from ..facts import (
 )
 from ..interface import TranscriptReader
 from . import records
+from .models import TurnModels
 from .settings import codex_home
 from .threads import Header, Threads
 
-_USED_LINES = ("session_meta", "token_usage_record", "event_msg")
+_USED_LINES = ("session_meta", "turn_context", "token_usage_record", "event_msg")
 _UNHOOKED_THREADS = ("guardian_review", "memory_consolidation")  # Codex runs no hooks for their tools.
 _RESET_TIME = re.compile(r"again at (?:(\w+ \d+)\w\w, (\d+) )?(\d+:\d+ [AP]M)")
 
@@ -43,6 +44,8 @@ class CodexTranscriptReader(TranscriptReader):
         self._rollouts: dict[str, Path] = {}  # all that this run has had open, by thread
         self._prompted_turn: str | None = None
         self._owner_turn: str | None = None  # the turn of the owner's last `!` command
+        self._has_attribution = self._owner_turn_is_guess = False
+        self._models = TurnModels(setup)
         self._unhooked_threads: set[str] = set()
         self._finished_calls: set[str] = set()
         self._resets_at: float | None = None
@@ -87,7 +90,13 @@ class CodexTranscriptReader(TranscriptReader):
         at, body = seconds(record.timestamp), record.payload
         if kind == "event_msg":
             kind = self._decode(body, records.Kind).type
+        if main and self._owner_turn_is_guess and self._is_for_the_model(kind, body):
+            self._owner_turn, self._owner_turn_is_guess = None, False
+            yield OwnerCommand(at, running=False)
+            yield Prompted(at, None)
         match kind:
+            case "turn_context":
+                self._models.note(self._decode(body, records.TurnContext))
             case "session_meta":
                 header = self._decode(body, Header)
                 if header.thread_source in _UNHOOKED_THREADS:
@@ -103,11 +112,19 @@ class CodexTranscriptReader(TranscriptReader):
             case "task_complete" | "turn_aborted" if main:
                 yield from self._read_turn_end(self._decode(body, records.TurnOver), at, kind == "turn_aborted")
 
+    def _is_for_the_model(self, kind: str, body: Json) -> bool:
+        """Whether a record is of a kind that the turn of the owner's `!` command never has."""
+        if kind == "item_completed":
+            item = self._decode(body, records.ItemCompleted).item
+            return self._decode(item, records.Kind).type != "CommandExecution"
+        return kind in ("turn_context", "token_usage_record")
+
     def _read_usage(self, record: records.TokenUsage, at: float, main: bool) -> Iterator[Record]:
         usage = record.usage
         read, written = usage.cached_input_tokens, usage.cache_write_input_tokens
         uncached = usage.input_tokens - read - written
-        yield Spent(at, record.response_id, record.model, uncached, usage.output_tokens, read, written)
+        model = record.model or self._models.of(record.turn_id, self._rollouts.get(record.thread_id))
+        yield Spent(at, record.response_id, model, uncached, usage.output_tokens, read, written)
         if main:  # A turn that Codex starts by itself, as for a goal, has no hook until it ends.
             yield Responded(at, record.turn_id if record.turn_id == self._prompted_turn else None)
 
@@ -155,15 +172,22 @@ class CodexTranscriptReader(TranscriptReader):
 
     def _read_turn_start(self, record: records.TurnStarted, at: float) -> Record:
         attribution = record.turn_attribution
-        if attribution.turn_trigger is None and attribution.parent_turn_id is None:
+        self._has_attribution |= attribution is not None
+        # On a version with no attribution, a turn counts as the owner's command until a record says otherwise.
+        self._owner_turn_is_guess = not self._has_attribution
+        attribution = attribution or records.Attribution()
+        if self._owner_turn_is_guess or (attribution.turn_trigger is None and attribution.parent_turn_id is None):
             self._owner_turn = record.turn_id
             return OwnerCommand(at, running=True)
         # The turn has begun although its hooks may not have come, as they wait until the MCP servers have started.
         return Prompted(at, record.turn_id if attribution.turn_trigger == "user" else None)
 
     def _read_turn_end(self, record: records.TurnOver, at: float, aborted: bool) -> Iterator[Record]:
-        if record.turn_id == self._owner_turn:
+        is_owners = record.turn_id == self._owner_turn
+        if is_owners:
             yield OwnerCommand(at, running=False)
+        was_guess, self._owner_turn_is_guess = self._owner_turn_is_guess, False
+        if is_owners and not was_guess:
             yield TurnEnded(at, "done")  # A prompt that was typed meanwhile has joined this turn.
         elif aborted:
             yield TurnEnded(at, "interrupted")
