@@ -5,6 +5,7 @@ import time
 
 import pytest
 
+from inview.workers.engines.common.programs import is_older
 from inview.workers.mock.script import Answer, use
 from support.crew import throughout, until
 from support.drivers.claude import DRIVER
@@ -49,12 +50,20 @@ def test_a_queued_prompt_needs_no_hook_of_its_own(stage, crew):
     kelly.begin(Answer("First.", after=(gate := kelly.gate())))
     # Its response comes well before its first hook: Stop waits for the slow answer after an invalid call.
     kelly.type(cue := kelly.cue(use("NoSuchTool", {}), Answer("Second.", after=(stall := kelly.gate()))))
-    until(lambda: "Queued" in kelly.screen)
+    until(lambda: "queued" in kelly.screen.lower())
     gate.set()
     until(lambda: kelly.model.saw(cue))
     throughout(5, lambda: not crew.cards())
     stall.set()
     kelly.reaches(sight="in_sight", activity="idle")
+
+
+def test_a_prompt_to_write_a_file_is_a_dialog(stage):
+    kelly = stage.cast(auto_approve=False)
+    stage.up()
+    kelly.begin(kelly.write(kelly.folder / "new.txt"))
+    until(lambda: "Do you want to" in kelly.screen)
+    kelly.reaches(activity="blocked")
 
 
 def test_mail_outlasts_the_engines_limit_on_continuing_a_turn(stage, crew):
@@ -82,12 +91,15 @@ def test_a_subscriptions_usage_limit_gives_its_reset_time(stage, crew):
     crew.card("limited", saying=time.strftime("%H:%M", time.localtime(resets_at)))
 
 
-def test_subagents_and_compaction_are_counted(stage):
+def test_subagents_and_compaction_are_counted(stage, version):
     kelly = stage.cast()
     stage.up()
     kelly.begin(*DRIVER.subagent(kelly.model, "true"))
     until(lambda: kelly.model.saw("The errand is done."))
     kelly.turn()
+    until(lambda: kelly.row["usage"]["tokens"] == sum(tokens.total for tokens in kelly.model.spent))
+    if version and is_older(version, "2.1.358"):
+        pytest.skip("Subagents are counted, but older versions record no tokens for compaction.")
     kelly.type(DRIVER.compact)
     until(lambda: "Compacted" in kelly.screen)
     until(lambda: kelly.row["usage"]["tokens"] == sum(tokens.total for tokens in kelly.model.spent))

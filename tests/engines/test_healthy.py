@@ -86,6 +86,7 @@ def test_a_slow_model_and_then_esc(healthy):
 
 def test_thinking_and_text_and_much_later_a_tool_call_in_one_response(healthy):
     kelly = healthy.start()
+    healthy.seconds = max(healthy.seconds, 8)
     late = kelly.folder / "late.txt"
     kelly.begin(
         Answer("First the plan.\n\nThen the file.", kelly.write(late).calls, calls_after=(gate := kelly.gate()))

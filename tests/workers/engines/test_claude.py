@@ -132,6 +132,13 @@ def test_screens(make, name, look):
     assert make().read_screen(terminal) == look
 
 
+@pytest.mark.parametrize("glyph", "◐◑⠐")
+def test_each_spinner_in_the_title_means_work(make, glyph):
+    terminal = Terminal(lambda _: None)
+    terminal.feed(f"\x1b]0;{glyph} Claude Code\x07".encode())
+    assert make().read_screen(terminal).state == "working"
+
+
 @pytest.mark.parametrize(
     ("name", "tools", "endings"),
     [

@@ -11,6 +11,7 @@ from ..interface import ScreenReader
 _PROMPT = "❯\xa0"
 _RULE = "──"
 _ONLY_BACKGROUND = re.compile(r"\d+ .* still running")
+_SPINNER = re.compile("[◐◑\u2800-\u28ff]")
 _DIALOG_BY_WORDS = {
     "trust this folder": "a trust dialog",
     "Select login method": "a sign-in dialog",
@@ -19,6 +20,10 @@ _DIALOG_BY_WORDS = {
     "running in Bypass Permissions mode": "a warning about bypassing permissions",
     "found in this project": "a review of the project's MCP servers",
     "Do you want to proceed?": "a permission prompt",
+    "Do you want to create": "a permission prompt",
+    "Do you want to overwrite": "a permission prompt",
+    "Do you want to make this edit": "a permission prompt",
+    "Do you want to allow": "a permission prompt",
     "Settings Error": "a settings error",
     "Settings Warning": "a settings warning",
 }
@@ -42,10 +47,10 @@ class ClaudeScreenReader(ScreenReader):
 
 
 def _state_in_title(title: str) -> EngineState | None:
-    """Versions that report no status put a braille spinner in the title while they work, and otherwise a star."""
+    """Versions that report no status put a spinner in the title while they work, and otherwise a star."""
     if title.startswith("✳"):
         return "idle"
-    return "working" if re.match("[\u2800-\u28ff]", title) else None
+    return "working" if _SPINNER.match(title) else None
 
 
 def _dialog_in(text: str) -> str | None:
