@@ -1,0 +1,44 @@
+"""Every real engine: a reply that is not obeyed is caught by its effect, and one that is obeyed raises nothing."""
+
+from pathlib import Path
+
+from support.crew import fake, until
+
+
+def drop_replies(crew):
+    """Hooks still arrive, and the engine hears nothing back, as if an update had changed the form of a reply."""
+    shim = Path(crew.client.paths.shim)
+    shim.write_text("import posix\nposix.dup2(posix.open('/dev/null', posix.O_WRONLY), 1)\n" + shim.read_text())
+
+
+def history(crew, kind):
+    return [event["text"] for event in crew.json("events") if event["kind"] == kind]
+
+
+def test_ignored_mail_is_not_delivered_and_an_ignored_refusal_is_reported_as_what_it_was(stage, crew):
+    kelly = stage.cast()
+    stage.up({"michael": fake(folder="kelly/michael")})
+    target, shim = kelly.folder / "michael/report", Path(crew.client.paths.shim).read_text()
+    kelly.turn(kelly.write(target), kelly.shell("exit 3"), kelly.write(kelly.folder / "own"))
+    until(lambda: [text.startswith("inview refused") for text in history(crew, "refusal")] == [True])
+    until(lambda: crew.inspection("kelly").trusted == ("prompt", "response", "tool", "usage"))
+    assert not (target.exists() or crew.cards())
+
+    drop_replies(crew)
+    number = crew.send("kelly", "The secret errand.")
+    kelly.reaches(sight="out_of_sight", reason="replies_ignored")
+    crew.card("out_of_sight", saying=f"mail {number}")
+    until(lambda: crew.state_of(number) == "held")
+    assert not kelly.model.saw("The secret errand.")
+
+    kelly.turn(kelly.write(target))
+    crew.card("out_of_sight", saying=str(target))
+    assert target.exists()
+    assert [str(target) in text for text in history(crew, "reply_ignored")] == [True]
+    assert len([text for text in history(crew, "refusal") if text.startswith("inview refused")]) == 1
+
+    Path(crew.client.paths.shim).write_text(shim)
+    crew.cli("restart", "kelly")
+    crew.delivered(number)
+    assert kelly.model.saw("The secret errand.")
+    assert len(crew.cards()) == 1
