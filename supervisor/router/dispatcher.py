@@ -125,11 +125,10 @@ class MailDispatcher:
             self.mail.label(name, route.state, route.why)
             self.mail.mark_changed(name)
         self._stuck.pop(name, None)
-        if route.forward_after is not None and self.mail.has_forwardable(name, now - route.forward_after):
+        if route.forward_after is not None and self.mail.has_forwardable(name, now, route.forward_after):
             if lead := hold_rules.lead_for(self._team, name, self.rows):
-                numbers = self.mail.forward(
-                    name, lead, now - route.forward_after, f"{title(name)} {route.forward_reason}"
-                )
+                why = f"{title(name)} {route.forward_reason}"
+                numbers = self.mail.forward(name, lead, now, route.forward_after, why)
                 self._absences.note_forwarded(name, numbers)
             elif why := hold_rules.dead_end(self._team, name, self.rows):
                 self._stuck[name] = why
@@ -173,7 +172,8 @@ class MailDispatcher:
         if watched and all(row.activity == "idle" for row in watched) and self._tasks.any_open():
             text = "The whole team is idle, but tasks are still open. `inview task list` shows them."
             card_requests[""] = m.CardRequest(CardKind.TEAM_IDLE, None, text)
-        self._lingering_since = {subject: self._lingering_since.get(subject, now) for subject in card_requests}
+        # The clock may have been set back since.
+        self._lingering_since = {topic: min(self._lingering_since.get(topic, now), now) for topic in card_requests}
         return [
             replace(request, ripe=now - self._lingering_since[subject] >= CARD_AFTER)
             for subject, request in card_requests.items()

@@ -18,6 +18,7 @@ BATCH_BYTES = 1 << 20
 MAX_DELIVERED = 100_000  # Older delivered mail is deleted.
 
 _OPEN = "delivered_at IS NULL"
+_OLD_ENOUGH = "abs(? - accepted_at) >= ?"  # Mail seems to be from the future after the clock has been set back.
 _FORWARDABLE = f"holder = ? AND {_OPEN} AND kind = 'mail' AND NOT claimed AND NOT parked AND holder = recipient"
 
 
@@ -159,13 +160,13 @@ class MailStore:
                 self._change_depth(holder, -1)
                 database.record_event(self._connection, holder, "mail_delivered", f"Mail {number} was delivered.")
 
-    def has_forwardable(self, holder: str, before: float) -> bool:
-        query = f"SELECT 1 FROM mail WHERE {_FORWARDABLE} AND accepted_at <= ? LIMIT 1"
-        return bool(self._execute(query, (holder, before)).fetchone())
+    def has_forwardable(self, holder: str, now: float, age: float) -> bool:
+        query = f"SELECT 1 FROM mail WHERE {_FORWARDABLE} AND {_OLD_ENOUGH} LIMIT 1"
+        return bool(self._execute(query, (holder, now, age)).fetchone())
 
-    def forward(self, holder: str, lead: str, before: float, why: str) -> list[int]:
-        query = f"UPDATE mail SET holder = ?, state = 'forwarded', why = ? WHERE {_FORWARDABLE} AND accepted_at <= ?"
-        numbers = sorted(row[0] for row in self._execute(f"{query} RETURNING id", (lead, why, holder, before)))
+    def forward(self, holder: str, lead: str, now: float, age: float, why: str) -> list[int]:
+        query = f"UPDATE mail SET holder = ?, state = 'forwarded', why = ? WHERE {_FORWARDABLE} AND {_OLD_ENOUGH}"
+        numbers = sorted(row[0] for row in self._execute(f"{query} RETURNING id", (lead, why, holder, now, age)))
         for number in numbers:
             database.record_event(self._connection, holder, "mail_forwarded", f"Mail {number} went to {lead}: {why}.")
         self._change_depth(holder, -len(numbers))

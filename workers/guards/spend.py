@@ -39,8 +39,7 @@ class SpendMeter:
     def on_launched(self) -> None:
         self._books.on_launched()
 
-    def on_spent(self, spent: Spent, conversation: str | None, team: Team, agent: Agent) -> bool:
-        """Returns whether this is a response of the agent's that had not been counted."""
+    def on_spent(self, spent: Spent, conversation: str | None, team: Team, agent: Agent) -> None:
         was_at_cap = self.cap(team, agent) is not None
         self._books.follow(conversation)
         is_new = self._books.add(spent if spent.id else replace(spent, id=repr(spent.at)), team.prices)
@@ -48,7 +47,6 @@ class SpendMeter:
             self._responses_past_cap = 0
         elif is_new:
             self._responses_past_cap += 1
-        return is_new
 
     def on_counting(self, problem: str | None, source: Literal["transcript", "proxy"] = "transcript") -> None:
         """`problem` says why what is being spent cannot be counted, or is None while it can."""

@@ -23,6 +23,7 @@ class ApiErrorTracker:
         self._last: ApiError | None = None
         self._retry_at: float | None = None
         self._trying = False
+        self._asked_at = 0.0
 
     def on_error(self, error: ApiError) -> None:
         self._errors += 1
@@ -52,6 +53,9 @@ class ApiErrorTracker:
             resets_at: float = (self._last.resets_at or 0) if self._last else 0
             back_off: float = min(FIRST_WAIT * 2 ** min(self._tries, 10), LONGEST_WAIT)
             self._retry_at = resets_at + AFTER_RESET if resets_at > wall else wall + back_off
+        elif wall < self._asked_at and not (self._last and self._last.resets_at):
+            self._retry_at -= self._asked_at - wall  # The clock has been set back, and the wait must not grow.
+        self._asked_at = wall
         if wall < self._retry_at:
             return False
         self._retry_at, self._trying = None, True

@@ -166,7 +166,7 @@ class HookMatcher:
                     self._trust.on_record("prompt")
             case Responded():
                 self._on_response(record, now, may_accuse)
-            case Spent() if record.input or record.output or record.cache_read or record.cache_write:
+            case Spent():
                 self._spent = True
                 self._trust.on_record("usage")
             case ToolFailed(call=call):

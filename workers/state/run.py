@@ -149,6 +149,8 @@ class RunState:
 
     def on_records(self, records: list[Record]) -> None:
         for record in records:
+            if isinstance(record, Spent) and not self._count(record):
+                continue
             written_at = self.transcript.written_at(record)
             ran_unseen = self.evidence.on_record(replace(record, at=written_at), self.now)
             self.refusals.on_record(record)
@@ -163,8 +165,12 @@ class RunState:
                     self._unseen = [*self._unseen[1 - _UNSEEN_KEPT :], m.UnseenToolCall(at, self._describe(call))]
                 case ApiError():
                     self.api_errors.on_error(record)
-                case Spent():
-                    self.spend.on_spent(record, self.conversation.id, self.team, self.agent)
+
+    def _count(self, spent: Spent) -> bool:
+        """Returns whether it added to the ledger. Only then does it show that spending can be counted."""
+        before = self.spend.usage.tokens
+        self.spend.on_spent(spent, self.conversation.id, self.team, self.agent)
+        return self.spend.usage.tokens > before
 
     def on_output(self, is_echo: bool) -> None:
         """`is_echo` means that it follows keys or a resize, and so is not the engine's own work."""

@@ -11,7 +11,7 @@ STALLED_AFTER = 15 * 60.0  # Some engines draw nothing while a tool runs, so wit
 
 
 def stall_cards(run: RunState) -> tuple[CardRequest, ...]:
-    found = (_limited(run), _waiting_at_dialog(run), _stalled(run) or _mail_waiting(run), _breaker(run), run.cap)
+    found = (_limited(run), _waiting_at_dialog(run), stalled(run) or _mail_waiting(run), _breaker(run), run.cap)
     return tuple(request for request in found if request)
 
 
@@ -31,7 +31,7 @@ def _waiting_at_dialog(run: RunState) -> CardRequest | None:
     return CardRequest(CardKind.WAITING_AT_DIALOG, name, text, run.now - run.blocked_since >= run.agent.watch.grace)
 
 
-def _stalled(run: RunState) -> CardRequest | None:
+def stalled(run: RunState) -> CardRequest | None:
     """A turn in which nothing is printed, reported or recorded, which no other rule would ever end."""
     limit = MAIL_WAITING_AFTER if run.wants_mail and run.engine.traits.reads_screen else STALLED_AFTER
     if run.now - run.stirred_at < limit or run.shown_activity != "working" or run.may_be_out_of_sight:

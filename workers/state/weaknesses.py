@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from ...config.team import Caps
 from ...supervisor.bus.messages import Reliance, Weakness
 from ..engines.common.programs import is_older
 from ..sight.trust import RecordKind
@@ -30,8 +31,11 @@ def _version(run: RunState) -> Iterator[Weakness]:
 
 
 def _transcript(run: RunState) -> Iterator[Weakness]:
-    lost = run.evidence.trust.lost if run.engine.traits.has_transcript else ()
-    if "response" in lost and "usage" in lost and (problem := run.transcript.problem):
+    lost, bridge = run.evidence.trust.lost, run.agent.bridge_traits
+    if not run.engine.traits.has_transcript:
+        if bridge.replies and run.team.caps != Caps():
+            yield Weakness("usage_records", f"inview reads no transcript of it. {_UNCOUNTED} The team's cap leaves it out.")
+    elif "response" in lost and "usage" in lost and (problem := run.transcript.problem):
         yield Weakness("transcript", f"The witness is missing: {problem}. {_BY_TIMERS} {_UNCOUNTED}")
     else:
         yield from (Weakness(*words) for kind, words in _LOST_RECORDS.items() if kind in lost)

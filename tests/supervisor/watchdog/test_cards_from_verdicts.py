@@ -70,3 +70,30 @@ def test_a_request_is_said_once_but_not_lost_for_being_part_of_another():
     watchdog.beat("kelly", card_requests=(long,))
     watchdog.beat("oscar", card_requests=(long, short))
     assert watchdog.only_text() == "At a cap. Raise it.\nAt a cap."
+
+
+def test_each_lapse_gets_its_card_once_though_the_clock_has_been_set_back():
+    watchdog, opened = Watchdog(), []
+    for now, lapsed_at in ((9000, 0), (9001, 9001), (5000, 9001), (5001, 9001), (5002, 4000), (5003, 4000)):
+        watchdog.beat("kelly", evidence=m.Evidence(hooks=1), lapsed_at=lapsed_at)
+        watchdog.builder.rows(TEAM, 0)
+        watchdog.cards.reconcile(watchdog.planner.plan(TEAM, 0), watchdog.builder.has_reported, now)
+        opened.append(len(watchdog.cards.all_open()))
+    assert opened == [0, 1, 0, 0, 1, 0]
+
+
+def test_each_version_has_its_own_degraded_card_and_a_dismissed_one_does_not_come_back():
+    watchdog, weak = Watchdog(), (m.Weakness("screen", "No box."),)
+
+    def open_cards(now, kelly, oscar):
+        for name, version, degraded in (("kelly", "1.0", kelly), ("oscar", "2.0", oscar)):
+            watchdog.beat(name, engine_version=version, degraded=degraded, tried=True, product="Coder")
+        watchdog.builder.rows(TEAM, 0)
+        watchdog.cards.reconcile(watchdog.planner.plan(TEAM, 0), watchdog.builder.has_reported, now)
+        return watchdog.cards.all_open()
+
+    first, second = open_cards(0, weak, weak)
+    assert (first.text.startswith("Coder 1.0"), second.text.startswith("Coder 2.0")) == (True, True)
+    watchdog.cards.change(first, dismissed=True)
+    assert open_cards(1, (), ()) == []
+    assert [(card.id, card.dismissed) for card in open_cards(10**6, weak, ())] == [(first.id, True)]

@@ -20,3 +20,10 @@ def test_a_run_of_api_errors_backs_off_until_the_model_responds():
     assert waits == [30, 60, 120, 240, 480, 900, 900]
     errors.on_response()
     assert errors.describe("It") is None
+
+
+def test_the_wait_does_not_grow_when_the_clock_is_set_back():
+    errors = ApiErrorTracker()
+    for _ in range(3):
+        errors.on_failed_turn()
+    assert [errors.retry_is_due(False, wall) for wall in (5000, 5020, 1000, 1009, 1010)] == [False] * 4 + [True]

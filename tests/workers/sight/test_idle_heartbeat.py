@@ -18,11 +18,14 @@ def test_a_long_idle_agent_stays_in_sight_and_a_reload_or_a_silent_record_still_
 
     (transcript,) = Path(crew.client.paths.agent("oscar", "engine")).glob("*.jsonl")
     with transcript.open("a") as file:
-        file.write(json.dumps({"type": "tool", "at": time.time(), "id": "unseen", "name": "Bash"}) + "\n")
+        usage = {"id": "late", "turn": "", "model": "claude-sonnet-4-5", "input": 7, "output": 0}
+        file.write(json.dumps({"type": "response", "at": time.time(), **usage}) + "\n")
     crew.config["agents"]["kelly"]["caps"] = {"tokens": 1}
     crew.save()
     crew.cli("reload")
-    assert (crew.card("cap")["agent"], crew.card("out_of_sight")["agent"]) == ("kelly", "oscar")
+    assert crew.card("cap")["agent"] == "kelly"
+    until(lambda: crew.row("oscar")["usage"]["tokens"] == 1007)
+    throughout(1, lambda: not crew.cards("out_of_sight"))  # Its terminal was still, so that was another process.
 
 
 def test_a_version_that_is_learnt_after_the_agent_has_gone_idle_is_saved_as_good(crew):

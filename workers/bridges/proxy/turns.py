@@ -26,8 +26,8 @@ class TurnBuilder:
         self._called_at = 0.0
         self._error: str | None = None
         self._paused = False  # The provider has paused the turn, and the engine has yet to ask again.
-        self._heard_at = self._heard_wall = -math.inf
-        self._prompted_wall = 0.0
+        self._heard_at = self._heard_monotonic = -math.inf
+        self._prompted_monotonic = -math.inf
 
     def on_report(self, report: Report, drill: bool) -> None:
         run = self._run
@@ -139,7 +139,7 @@ class TurnBuilder:
 
     def _as_hook(self, event: Event, call: Call | None = None) -> None:
         goes_on = bool(self._calls or self._error or self._paused)
-        self._heard_at, self._heard_wall = self._run.now, time.time()
+        self._heard_at, self._heard_monotonic = self._run.now, time.monotonic()
         self._run.on_hook(Hook(event=event, name=event.value, call=call, background=goes_on))
 
     def reconcile(self, records: list[Record]) -> Iterator[Record]:
@@ -147,7 +147,7 @@ class TurnBuilder:
         unseen = self._run.evidence.has_misses
         for record in records:
             if isinstance(record, Prompted):
-                self._prompted_wall = record.at
+                self._prompted_monotonic = self._run.transcript.written_at(record)
             elif isinstance(record, Responded):
                 unseen = not self._passed_through(record)
                 if not unseen:
@@ -158,5 +158,5 @@ class TurnBuilder:
 
     def _passed_through(self, response: Responded) -> bool:
         # By both clocks, since a pause stops one and a transcript may be read late on the other.
-        lag = min(response.at - self._heard_wall, self._run.now - self._heard_at)
-        return bool(self._open) or (self._heard_wall >= self._prompted_wall and lag <= RECORDED_WITHIN)
+        lag = min(self._run.transcript.written_at(response) - self._heard_monotonic, self._run.now - self._heard_at)
+        return bool(self._open) or (self._heard_monotonic >= self._prompted_monotonic and lag <= RECORDED_WITHIN)
