@@ -13,12 +13,13 @@ on_claude = pytest.mark.parametrize("driver", [claude.DRIVER], ids=["claude"])
 on_codex = pytest.mark.parametrize("driver", [codex.DRIVER], ids=["codex"])
 
 
-def rename_in_records(crew, old, new):
-    """inview's processes read this word changed, as if an update of the engine wrote it so."""
+def rename_in_records(crew, *words):
+    """inview's processes read each word as the next one, as if an update of the engine wrote it so."""
+    changes = "".join(f".replace({old!r}, {new!r})" for old, new in zip(words[::2], words[1::2], strict=True))
     (site := crew.folder.parent / "site").mkdir()
     (site / "sitecustomize.py").write_text(
         "import json\nloads = json.loads\n"
-        f"json.loads = lambda s, **o: loads(s.replace({old!r}, {new!r}) if isinstance(s, str) else s, **o)\n"
+        f"json.loads = lambda s, **o: loads(s{changes} if isinstance(s, str) else s, **o)\n"
     )
     crew.env["PYTHONPATH"] = str(site)
 
@@ -82,8 +83,7 @@ def test_a_goal_with_no_tool_is_caught_when_hooks_are_dead(stage, crew):
 @on_codex
 def test_with_no_record_understood_the_first_wake_line_shows_dead_hooks(stage, crew):
     kelly = stage.cast()
-    rename_in_records(crew, '"payload":', '"body":')
-    stage.expect_faults()
+    rename_in_records(crew, '"type":"token_usage_record"', '"type":"usage"', '"type":"event_msg"', '"type":"event"')
     stage.up()
     kelly.turn()
     crew.cli("drill", "kelly")

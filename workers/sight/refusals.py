@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 from ..engines.facts import Call, Event, Hook, Record, ToolFailed, ToolRan
 
-SIGN_TIMEOUT = 3.0  # With no sign either way by then, the history says only that.
+# With no sign either way by then, the history says only that. A transcript may wait for the calls beside this one.
+SIGN_TIMEOUT, SIGN_TIMEOUT_WITH_TRANSCRIPT = 3.0, 60.0
 _QUOTED = 40  # This much of a reason is enough to find it in the transcript.
 _REMEMBERED = 2000
 
@@ -23,9 +24,10 @@ class _Refusal:
 
 
 class RefusalTracker:
-    def __init__(self, note: Callable[[str, str], None], describe: Callable[[Call], str]) -> None:
+    def __init__(self, note: Callable[[str, str], None], describe: Callable[[Call], str], has_transcript: bool) -> None:
         """`note` adds to the history."""
         self._note, self._describe = note, describe
+        self._timeout = SIGN_TIMEOUT_WITH_TRANSCRIPT if has_transcript else SIGN_TIMEOUT
         self.ignored: str | None = None  # a sentence about a refused call that ran, until a later one is obeyed
         self._refusals: list[_Refusal] = []
         # Some engines' calls share keys, so a result or a record goes first to a call that was let through.
@@ -76,7 +78,7 @@ class RefusalTracker:
 
     def step(self, now: float) -> None:
         for refusal in self._refusals if self.is_waiting else ():
-            if now - refusal.at >= SIGN_TIMEOUT:
+            if now - refusal.at >= self._timeout:
                 self._note_unknown(refusal)
 
     def close(self) -> None:

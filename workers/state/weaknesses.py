@@ -34,7 +34,9 @@ def _transcript(run: RunState) -> Iterator[Weakness]:
     lost, bridge = run.evidence.trust.lost, run.agent.bridge_traits
     if not run.engine.traits.has_transcript:
         if bridge.replies and run.team.caps != Caps():
-            yield Weakness("usage_records", f"inview reads no transcript of it. {_UNCOUNTED} The team's cap leaves it out.")
+            yield Weakness(
+                "usage_records", f"inview reads no transcript of it. {_UNCOUNTED} The team's cap leaves it out."
+            )
     elif "response" in lost and "usage" in lost and (problem := run.transcript.problem):
         yield Weakness("transcript", f"The witness is missing: {problem}. {_BY_TIMERS} {_UNCOUNTED}")
     else:

@@ -44,7 +44,8 @@ def test_an_agent_that_the_teams_cap_cannot_count_is_shown(crew):
 def test_work_is_seen_and_counted_after_the_clock_is_set_back(crew):
     (site := crew.folder.parent / "site").mkdir()
     (site / "sitecustomize.py").write_text(
-        f"import os, time\nreal = time.time\ntime.time = lambda: real() - 3600 * os.path.exists({str(site / 'back')!r})\n"
+        "import os, time\nreal = time.time\n"
+        f"time.time = lambda: real() - 3600 * os.path.exists({str(site / 'back')!r})\n"
     )
     crew.env["PYTHONPATH"] = str(site)
     crew.up({"kelly": fake()})

@@ -38,7 +38,7 @@ def receipts():
 @pytest.fixture
 def refusals():
     notes = []
-    refusals = RefusalTracker(lambda *note: notes.append(note), lambda call: call.name)
+    refusals = RefusalTracker(lambda *note: notes.append(note), lambda call: call.name, has_transcript=False)
     refusals.notes = notes
     return refusals
 
