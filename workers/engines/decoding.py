@@ -1,7 +1,8 @@
 """Turns what an engine sends or writes into typed structs, and tolerates what an engine update may change."""
 
+import contextlib
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, ClassVar, TypeVar, get_args
 
 import msgspec
@@ -32,6 +33,15 @@ def decode(raw: Any, kind: type[PayloadT], report: Callable[[str], object]) -> P
     for name in left_out:
         report(f"The engine's `{name}` field has a shape that inview does not know, so inview ignores it.")
     return payload
+
+
+@contextlib.contextmanager
+def apart(what: str, report: Callable[[str], object]) -> Iterator[None]:
+    """For a part of a record whose loss must not take the record's token counts with it."""
+    try:
+        yield
+    except msgspec.ValidationError as error:
+        report(f"inview could not read {what}: {error}.")
 
 
 def _without_odd_fields(raw: Any, kind: type[Payload], left_out: list[str]) -> Any:

@@ -288,3 +288,14 @@ def test_a_long_wait_on_the_screen_is_a_usage_limit(make):
     limit = read_screen(make(), "narrow_wait").limit
     assert (limit.message, limit.usage_limit) == ("Usage limit reached.", True)
     assert limit.resets_at == pytest.approx(time.time() + 7300, abs=61)
+
+
+def test_a_session_that_was_neither_announced_nor_stored_is_a_fault(make, database):
+    engine = make(faulty=True)
+    for name, session in (("session.idle", MAIN), ("session.created", "ses_new"), ("session.idle", "ses_new")):
+        engine.on_hook(
+            *engine.parse(json.dumps({"hook_event_name": name, "cwd": "/", "sessionID": session}).encode(), "")
+        )
+    assert not engine.faults
+    engine.on_hook(*engine.parse(b'{"hook_event_name": "session.idle", "cwd": "/", "sessionID": "odd"}', ""))
+    assert "neither announced nor stored" in engine.faults[0]

@@ -5,6 +5,7 @@ from typing import ClassVar
 from msgspec.structs import replace
 
 from ..common import standard_hooks
+from ..common.tool_paths import ToolPaths
 from ..decoding import Payload, decode
 from ..facts import Access, Call, Event, Hook, Json, Setup
 from ..interface import HookDialect
@@ -38,6 +39,7 @@ class ClaudeDialect(HookDialect[ClaudePayload]):
 
     def __init__(self, setup: Setup, conversations: Conversations) -> None:
         self._report, self._conversations = setup.report, conversations
+        self._paths = ToolPaths(self._known_access, "mcp__", setup.report)
         self._last_turn: str | None = None
 
     def parse(self, payload: ClaudePayload, label: str) -> Hook:
@@ -57,6 +59,9 @@ class ClaudeDialect(HookDialect[ClaudePayload]):
         return hook
 
     def access(self, call: Call) -> Access:
+        return self._paths.access(call)
+
+    def _known_access(self, call: Call) -> Access:
         if call.name not in _READ_FIELDS:
             return standard_hooks.access(call)
         further = decode(call.input, _FurtherPaths, self._report)

@@ -1,6 +1,8 @@
 """The fields that inview uses from Claude Code's transcript records."""
 
-from typing import Any
+from typing import Any, ClassVar
+
+from msgspec import UNSET, UnsetType
 
 from ..decoding import Payload
 from ..facts import Json
@@ -44,11 +46,18 @@ class CacheCreation(Payload, frozen=True):
 
 
 class Usage(Payload, frozen=True):
+    essential: ClassVar[frozenset[str]] = frozenset({"cache_read_input_tokens", "cache_creation_input_tokens"})
+
     input_tokens: int
     output_tokens: int
-    cache_read_input_tokens: int | None = None  # Providers with no cache leave these out.
-    cache_creation_input_tokens: int | None = None
-    cache_creation: CacheCreation = CacheCreation()
+    cache_read_input_tokens: int | UnsetType | None = UNSET
+    cache_creation_input_tokens: int | UnsetType | None = UNSET
+    cache_creation: CacheCreation | None = None
+
+    def __post_init__(self) -> None:
+        """A provider with no cache leaves out all three. If only a count is missing, it has been moved."""
+        if self.cache_creation and UNSET in (self.cache_read_input_tokens, self.cache_creation_input_tokens):
+            raise ValueError("A count of cached tokens is missing")
 
 
 class AssistantMessage(Payload, frozen=True):

@@ -9,7 +9,7 @@ import psutil
 from ....config.errors import UserError
 from ..common.conversations import outermost_first, seconds
 from ..common.settings import read_json
-from ..decoding import Payload, PayloadT, decode
+from ..decoding import Payload, PayloadT, apart, decode
 from ..facts import (
     ApiError,
     Call,
@@ -104,8 +104,9 @@ class ClaudeTranscriptReader(TranscriptReader):
                 yield TurnEnded(at, "failed")
         if message.model == "<synthetic>":  # The engine wrote this itself, with no model call.
             return
-        for block in self._blocks(message.content, "tool_use", records.ToolUseBlock):
-            self._open_calls[block.id] = Call(block.id, block.name, block.input)
+        with apart("a tool call in the engine's transcript", self._setup.report):
+            for block in self._blocks(message.content, "tool_use", records.ToolUseBlock):
+                self._open_calls[block.id] = Call(block.id, block.name, block.input)
         if main:
             yield Responded(at, self._typed_turn)
         billed = self._decode(line, records.Billed)
@@ -160,6 +161,6 @@ class ClaudeTranscriptReader(TranscriptReader):
 
 
 def _spent(at: float, key: str, model: str, usage: records.Usage) -> Spent:
-    for_an_hour = usage.cache_creation.ephemeral_1h_input_tokens
+    for_an_hour = usage.cache_creation.ephemeral_1h_input_tokens if usage.cache_creation else 0
     read, written = usage.cache_read_input_tokens or 0, max(usage.cache_creation_input_tokens or 0, for_an_hour)
     return Spent(at, key, model, usage.input_tokens, usage.output_tokens, read, written, for_an_hour)

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from ..common import standard_hooks
 from ..common.patches import patched_files
+from ..common.tool_paths import ToolPaths
 from ..decoding import Payload, decode
 from ..facts import Access, Call, Event, Hook, Json, Setup
 from ..interface import HookDialect
@@ -37,6 +38,7 @@ class CodexDialect(HookDialect[CodexPayload]):
 
     def __init__(self, setup: Setup, threads: Threads) -> None:
         self._report, self._threads = setup.report, threads
+        self._paths = ToolPaths(self._known_access, "mcp__", setup.report)
         self._replying_to_prompt = False  # Otherwise the next mail goes in the reply to Stop.
         self._last_turn: str | None = None
 
@@ -66,6 +68,9 @@ class CodexDialect(HookDialect[CodexPayload]):
         return hook
 
     def access(self, call: Call) -> Access:
+        return self._paths.access(call)
+
+    def _known_access(self, call: Call) -> Access:
         match call.name:
             case "view_image":
                 return Access(reads=(decode(call.input, _ImageInput, self._report).path,))

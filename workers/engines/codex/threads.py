@@ -25,7 +25,12 @@ class Header(Payload, frozen=True):
 
     @property
     def is_conversation(self) -> bool:
-        return isinstance(self.source, str) and not self.attached_thread
+        """Either sign is enough, since a conversation that is taken for a subagent is not followed at all."""
+        return (isinstance(self.source, str) or self._is_its_own_session) and not self.attached_thread
+
+    @property
+    def _is_its_own_session(self) -> bool:
+        return self.session_id == self.id and self.thread_source == "user"
 
 
 class _FirstLine(Payload, frozen=True):

@@ -158,16 +158,14 @@ class CodexTranscriptReader(TranscriptReader):
             case "CommandExecution":
                 run = self._decode(item, records.CommandExecution)
                 if run.source in ("agent", "unified_exec_startup"):
-                    outcome = ToolRan if run.status in ("completed", "failed") else ToolFailed
-                    return outcome(at, Call(run.id, "Bash", {"command": run.command[-1]}))
+                    status = "completed" if run.status == "failed" else run.status  # A command that fails has run.
+                    return _finished(status, at, Call(run.id, "Bash", {"command": run.command[-1]}))
             case "FileChange":
                 patch = self._decode(item, records.FileChange)
-                outcome = ToolRan if patch.status == "completed" else ToolFailed
-                return outcome(at, Call(patch.id, "apply_patch", {"command": _patch_outline(patch)}))
+                return _finished(patch.status, at, Call(patch.id, "apply_patch", {"command": _patch_outline(patch)}))
             case "McpToolCall":
                 call = self._decode(item, records.McpToolCall)
-                outcome = ToolRan if call.status == "completed" else ToolFailed
-                return outcome(at, Call(call.id, f"mcp__{call.server}__{call.tool}", call.arguments))
+                return _finished(call.status, at, Call(call.id, f"mcp__{call.server}__{call.tool}", call.arguments))
         return None
 
     def _read_turn_start(self, record: records.TurnStarted, at: float) -> Record:
@@ -201,6 +199,13 @@ class CodexTranscriptReader(TranscriptReader):
 
     def _decode(self, raw: Json, kind: type[PayloadT]) -> PayloadT:
         return decode(raw, kind, self._setup.report)
+
+
+def _finished(status: str, at: float, call: Call) -> ToolRan | ToolFailed | None:
+    """An unknown status gives no record. As a failure it would match its hook, and yet never accuse."""
+    if status == "completed":
+        return ToolRan(at, call)
+    return ToolFailed(at, call) if status in ("failed", "declined") else None
 
 
 def _patch_outline(patch: records.FileChange) -> str:

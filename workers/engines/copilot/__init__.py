@@ -33,7 +33,7 @@ class Copilot(Engine):
         super().__init__(setup)
         notes = HookNotes()
         self.launcher = CopilotLauncher(setup, notes)
-        self.hooks = CopilotDialect(notes)
+        self.hooks = CopilotDialect(setup, notes)
         self.screen = CopilotScreenReader()
         self.transcript = CopilotTranscriptReader(setup, notes)
         self.mock = CopilotMockSetup(setup)

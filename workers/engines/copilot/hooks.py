@@ -9,8 +9,9 @@ from msgspec.structs import replace
 from ....config.errors import UserError
 from ..common import standard_hooks
 from ..common.patches import patched_files
+from ..common.tool_paths import ToolPaths
 from ..decoding import Payload
-from ..facts import Access, Call, Event, Hook, Json
+from ..facts import Access, Call, Event, Hook, Json, Setup
 from ..interface import HookDialect, McpRule
 from .hook_notes import HookNotes
 
@@ -49,8 +50,9 @@ class CopilotDialect(HookDialect[CopilotPayload]):
     payload_type = CopilotPayload
     mcp_rule = McpRule("preToolUse", "toolName", ".+-")  # An MCP tool is SERVER-TOOL, and its own have no hyphen.
 
-    def __init__(self, notes: HookNotes) -> None:
+    def __init__(self, setup: Setup, notes: HookNotes) -> None:
         self._notes = notes
+        self._paths = ToolPaths(self._known_access, "-", setup.report)
         self._continued_with: str | None = None  # the text with which the last turn was told to go on
 
     def parse(self, payload: CopilotPayload, label: str) -> Hook:
@@ -86,6 +88,9 @@ class CopilotDialect(HookDialect[CopilotPayload]):
         return hook
 
     def access(self, call: Call) -> Access:
+        return self._paths.access(call)
+
+    def _known_access(self, call: Call) -> Access:
         match call.name:
             case "view":
                 return Access(reads=(call.input["path"],))

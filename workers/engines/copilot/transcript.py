@@ -82,7 +82,10 @@ class CopilotTranscriptReader(TranscriptReader):
         at = seconds(record.timestamp)
         match kind:
             case "session.usage_record":
-                yield self._spent(at, record.id, self._decode(record.data, records.UsageRecord).usage)
+                usage = self._decode(record.data, records.UsageRecord).usage
+                spent = self._spent(at, record.id, usage)
+                if None not in (usage.input_tokens, usage.output_tokens):  # Half a count would seem to hold a cap.
+                    yield spent
             case "session.compaction_complete":
                 compaction = self._decode(record.data, records.Compaction)
                 if usage := compaction.compaction_tokens_used:

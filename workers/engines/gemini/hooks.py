@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from ..common import standard_hooks
 from ..common.gemini_family import comparable_result, survives_escaping
+from ..common.tool_paths import ToolPaths
 from ..decoding import decode
 from ..facts import Access, Call, Event, Hook, Json, Setup
 from ..interface import HookDialect, McpRule
@@ -45,6 +46,7 @@ class GeminiDialect(HookDialect[GeminiPayload]):
     def __init__(self, setup: Setup, settings: Settings, conversations: Conversations, turns: TurnKeys) -> None:
         self._cwd, self._report = setup.agent.cwd, setup.report
         self._settings, self._conversations, self._turns = settings, conversations, turns
+        self._paths = ToolPaths(self._known_access, "mcp_", setup.report)
         self._open_calls: deque[Call] = deque(maxlen=100)
         self._continuation: str | None = None  # The last turn was told to go on with this text.
         self._drops_start_reply = False
@@ -96,6 +98,9 @@ class GeminiDialect(HookDialect[GeminiPayload]):
         return original
 
     def access(self, call: Call) -> Access:
+        return self._paths.access(call)
+
+    def _known_access(self, call: Call) -> Access:
         return tools.access(call, self._cwd, self._settings.workspace_folders)
 
     def refusal(self, reason: str) -> Json:

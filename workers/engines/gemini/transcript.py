@@ -49,6 +49,7 @@ class _Tokens(Payload, frozen=True):
     cached: int
     thoughts: int = 0
     tool: int = 0
+    total: int = 0
 
 
 class _ToolCall(Payload, frozen=True):
@@ -117,7 +118,9 @@ class GeminiTranscriptReader(TranscriptReader):
         if response.id not in self._counted_responses:
             self._counted_responses.add(response.id)
             uncached = tokens.input + tokens.tool - tokens.cached
-            yield Spent(at, response.id, response.model, uncached, tokens.output + tokens.thoughts, tokens.cached)
+            # The total still has any kind of token that an update has added or renamed.
+            output = max(tokens.output + tokens.thoughts, tokens.total - tokens.input - tokens.tool)
+            yield Spent(at, response.id, response.model, uncached, output, tokens.cached)
             if main:
                 yield Responded(at, self._turns.on_response(at))
                 if not calls and response.text:

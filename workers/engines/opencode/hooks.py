@@ -5,11 +5,13 @@ OpenCode has no hook for a conversation's start or a turn's end, so those are wo
 
 import os
 import time
+from collections import deque
 
 from msgspec.structs import replace
 
 from ....config.errors import UserError
 from ..common.patches import patched_files
+from ..common.tool_paths import ToolPaths
 from ..facts import Access, Call, Event, Hook, Json, Setup, call_key
 from ..interface import HookDialect, McpRule
 from .payloads import ABORTED, Answer, OpenCodePayload, Output
@@ -30,10 +32,12 @@ class OpenCodeDialect(HookDialect[OpenCodePayload]):
 
     def __init__(self, setup: Setup, sessions: SessionTracker) -> None:
         self._sessions = sessions
-        self._cwd = setup.agent.cwd
+        self._cwd, self._report = setup.agent.cwd, setup.report
+        self._paths = ToolPaths(self._known_access, None, setup.report)
         self._introduced: str | None = None  # the conversation whose model has been told who it is
         self._awaited_message: str | None = None  # the one that the model is yet to answer
-        self._request_failed = False
+        self._named_messages: deque[str] = deque(maxlen=200)
+        self._request_failed = self._last_was_stray = False
         self._latest: dict[str, OpenCodePayload] = {}  # by event name, since a reply is built from its event
 
     def parse(self, payload: OpenCodePayload, label: str) -> Hook:
@@ -43,6 +47,8 @@ class OpenCodeDialect(HookDialect[OpenCodePayload]):
             event = Event.COMPACTING
         if event is Event.BEFORE_TOOL and payload.tool is None:
             raise UserError("it names no tool")
+        if name in ("chat.begin", "chat.message") and not (payload.session_id and output.message.id):
+            raise UserError("a prompt names no session or no message, so nothing can be added to it")
         return Hook(
             event=event,
             name=name,
@@ -64,15 +70,23 @@ class OpenCodeDialect(HookDialect[OpenCodePayload]):
         if hook.name == "session.created" and payload.info.parent_id:
             sessions.note_subagent(session)
         sessions.follow(session)
+        if hook.name == "session.created":
+            sessions.note_created(session)
+        elif not sessions.is_known(session):
+            self._report(f"A `{hook.name}` event names a session that OpenCode has neither announced nor stored.")
         if hook.name == "chat.begin" or not sessions.current:
             sessions.switch_to(session, time.time())
         if session != sessions.current:  # It is a subagent, or a conversation that the owner has left running.
             return replace(hook, event=hook.event if hook.call else Event.OTHER, subagent=True)
+        if hook.turn:
+            self._named_messages.append(hook.turn)
         return replace(hook, event=self._follow_turn(hook, payload))
 
     def _follow_turn(self, hook: Hook, payload: OpenCodePayload) -> Event:
         """Returns what an event of the current conversation means."""
         in_turn = self._sessions.in_turn
+        if hook.name in ("chat.begin", "chat.message") and self._sessions.was_answered(self._awaited_message):
+            in_turn = False  # With no `session.idle`, every later prompt would pass for a queued one.
         match hook.name:
             case "chat.begin" if not in_turn and self._introduced != hook.conversation:
                 self._introduced = hook.conversation
@@ -95,11 +109,18 @@ class OpenCodeDialect(HookDialect[OpenCodePayload]):
     def _end_turn(self, answer: Answer) -> Event:
         self._sessions.end_turn()
         failed, self._request_failed = self._request_failed, False
+        is_stray = answer.is_final and answer.parent_id not in self._named_messages
+        if is_stray and self._last_was_stray:  # One may be from before this run.
+            self._report("OpenCode's answers are to messages that no event has named, so no turn is seen to finish.")
+        self._last_was_stray = is_stray
         if answer.parent_id == self._awaited_message and answer.is_final:
             return Event.TURN_END
         return Event.TURN_FAILED if failed else Event.INTERRUPTED
 
     def access(self, call: Call) -> Access:
+        return self._paths.access(call)
+
+    def _known_access(self, call: Call) -> Access:
         match call.name:
             case "read" | "lsp":
                 return Access(reads=_readings(call.input["filePath"]))
@@ -169,8 +190,8 @@ def _append_to_prompt(hook: Hook, output: Output, parts: list[Json]) -> Json:
 
 def _send_new_prompt(hook: Hook, answer: Answer, parts: list[Json]) -> Json:
     """The turn goes on with the same model and OpenCode agent."""
-    if answer.provider_id is None or answer.model_id is None:
-        raise UserError("the last response does not name its model")
+    if answer.provider_id is None or answer.model_id is None or answer.agent is None:
+        raise UserError("the last response does not name its model and its agent")
     body: Json = {"parts": parts, "model": {"providerID": answer.provider_id, "modelID": answer.model_id}}
     body |= {name: value for name, value in (("agent", answer.agent), ("variant", answer.variant)) if value}
     return {"prompt": {"path": {"id": hook.conversation}, "body": body}}

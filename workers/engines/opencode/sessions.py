@@ -20,6 +20,8 @@ class SessionTracker:
         self._log: LogFollower | None = None
         self._feeds: dict[str, SessionFeed | None] = {}  # the latest last; None until it is in a database
         self._subagents: set[str] = set()
+        self._created: set[str] = set()
+        self._answered_message: str | None = None
         self._current: str | None = None
         self._current_since = 0.0
         self._in_turn = False
@@ -58,6 +60,18 @@ class SessionTracker:
             if old != self._current:
                 del self._feeds[old]
 
+    def note_created(self, session: str) -> None:
+        self._created = {known for known in self._created if known in self._feeds} | {session}
+
+    def is_known(self, session: str) -> bool:
+        """It is taken on trust while the database is busy, and until that has had any session."""
+        if session in self._created or self._feeds.get(session) or not any(self._feeds.values()):
+            return True
+        try:
+            return bool(self._databases.find_session(session))
+        except BlockingIOError:
+            return True
+
     def note_subagent(self, session: str) -> None:
         self._subagents.add(session)
 
@@ -76,7 +90,13 @@ class SessionTracker:
     def end_turn(self) -> None:
         self._in_turn = False
 
+    def was_answered(self, message: str | None) -> bool:
+        return message is not None and message == self._answered_message
+
     # For the transcript
+
+    def note_answered(self, message: str) -> None:
+        self._answered_message = message
 
     def catch_up_with_log(self) -> None:
         for at, session in self._log.opened_sessions() if self._log else ():

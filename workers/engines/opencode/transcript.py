@@ -80,7 +80,10 @@ class OpenCodeTranscriptReader(TranscriptReader):
         created_at = message.time.created / 1000
         if message.time.completed is not None:
             if (response := self._open.pop(message.id, None)) and main:
-                yield from _read_ending(response, message, message.time.completed / 1000)
+                for record in _read_ending(response, message, message.time.completed / 1000):
+                    if isinstance(record, TurnEnded):
+                        self._sessions.note_answered(message.parent_id)
+                    yield record
         elif message.finish:  # This update has no time of its own, and follows the response's last part.
             usage = decode(line, records.UsageUpdate, self._report).info
             yield _spent(max(created_at, self._last_part_at), message.id, usage)

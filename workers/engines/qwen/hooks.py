@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from ..common import standard_hooks
 from ..common.gemini_family import comparable_result, survives_escaping
+from ..common.tool_paths import ToolPaths
 from ..decoding import Payload
 from ..facts import Access, Call, Event, Hook, Json, Setup
 from ..interface import HookDialect
@@ -51,6 +52,7 @@ class QwenDialect(HookDialect[QwenPayload]):
     def __init__(self, setup: Setup, settings: Settings, conversations: Conversations, turns: TurnKeys) -> None:
         self._report = setup.report
         self._settings, self._conversations, self._turns = settings, conversations, turns
+        self._paths = ToolPaths(self._known_access, "mcp__", setup.report)
         self._running_turn: str | None = None  # Hooks have named this turn since the engine was last idle.
 
     def parse(self, payload: QwenPayload, label: str) -> Hook:
@@ -92,6 +94,9 @@ class QwenDialect(HookDialect[QwenPayload]):
         return hook
 
     def access(self, call: Call) -> Access:
+        return self._paths.access(call)
+
+    def _known_access(self, call: Call) -> Access:
         return tools.access(call, self._settings.workspace_folders)
 
     def refusal(self, reason: str) -> Json:
