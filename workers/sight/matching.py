@@ -45,8 +45,9 @@ class HookMatcher:
         self.open_tools: dict[str, Call] = {}
         self._awaiting_record: Counter[str] = Counter()
         self._awaiting_result: Counter[str] = Counter()
-        self._unpaired: list[str] = []  # this turn's calls that were let through, and have no record yet
-        self._results_match = False
+        self._unpaired: list[Call] = []  # this turn's calls that were let through, and have no record yet
+        self._results_match: set[Event] = set()  # These have carried the key of a pre-tool hook.
+        self._records_match: set[str] = set()  # So have the records of these tools.
 
     # Hooks
 
@@ -59,7 +60,7 @@ class HookMatcher:
         else:
             self._reconsider_misses(now, confirm)
             if hook.call and hook.event in (Event.AFTER_TOOL, Event.TOOL_FAILED):
-                self._on_result(hook, self._key_of(hook.call), now)
+                self._on_result(hook, self._key_of(hook.call, hook.event), now)
         if not hook.subagent:
             self._follow_turn(hook, now, typed)
         if hook.turn:
@@ -98,7 +99,7 @@ class HookMatcher:
         if call:
             self._awaiting_record[call.key] += 1
             self._awaiting_result[call.key] += 1
-            self._unpaired.append(call.key)
+            self._unpaired.append(call)
             self.open_tools[call.key] = call
         self.misses.clear()
         self.others_arrive = self._tool_miss_forgiven = False
@@ -107,15 +108,16 @@ class HookMatcher:
         self.open_tools.pop(key, None)
         _remove(self._unpaired, key)
 
-    def _key_of(self, call: Call) -> str:
+    def _key_of(self, call: Call, event: Event) -> str:
         """The key of the pre-tool hook that a result belongs to, as far as that can be told."""
         if call.key in self._awaiting_result:
-            self._results_match = True
+            self._results_match.add(event)
             return call.key
-        if call.input is not None and self._results_match:
+        keys_match = event in self._results_match
+        if call.input is not None and keys_match:
             return call.key
         alike = [key for key, before in self.open_tools.items() if before.name == call.name]
-        return next(iter(alike or (() if self._results_match else self.open_tools)), call.key)
+        return next(iter(alike or (() if keys_match else self.open_tools)), call.key)
 
     def _on_result(self, hook: Hook, key: str, now: float) -> None:
         self.open_tools.pop(key, None)
@@ -170,7 +172,7 @@ class HookMatcher:
                 self._spent = True
                 self._trust.on_record("usage")
             case ToolFailed(call=call):
-                self._match_tool(call.key)
+                self._match_tool(call)
             case ToolRan():
                 return self._on_tool_ran(record, now, may_accuse)
             case TurnEnded(outcome=outcome):
@@ -201,23 +203,30 @@ class HookMatcher:
             self._trust.on_turn_answered(now)
         self._end_needs_hook = self._responded = self._spent = False
 
-    def _match_tool(self, key: str) -> bool:
-        if not _take_one(self._awaiting_record, key):
+    def _match_tool(self, call: Call) -> bool:
+        if not _take_one(self._awaiting_record, call.key):
             return False
-        _remove(self._unpaired, key)
+        _remove(self._unpaired, call.key)
+        self._records_match.add(call.name)
         self._trust.on_record("tool")
         return True
 
     def _on_tool_ran(self, record: ToolRan, now: float, may_accuse: bool) -> bool:
-        if self._match_tool(record.call.key) or not may_accuse or "tool" in self._trust.lost:
+        if self._match_tool(record.call) or not may_accuse or "tool" in self._trust.lost:
             return False
-        if self._exact and self._unpaired and "tool" not in self._trust.proven:
-            del self._unpaired[0]
+        if self._exact and (call := self._may_belong_to(record.call.name)):
+            _remove(self._unpaired, call.key)
             return False
         if record.at > self._tool_hook_at:
             self.on_miss(now, record.call.key)
             self.others_arrive |= record.at <= self._hook_at
         return True
+
+    def _may_belong_to(self, tool: str) -> Call | None:
+        """A call that an unmatched record may be of. Each tool may have ids of its own, so each needs proof."""
+        if "tool" not in self._trust.proven:
+            return next(iter(self._unpaired), None)
+        return None if tool in self._records_match else next((one for one in self._unpaired if one.name == tool), None)
 
 
 def _take_one(counter: Counter[str], key: str) -> bool:
@@ -229,6 +238,6 @@ def _take_one(counter: Counter[str], key: str) -> bool:
     return True
 
 
-def _remove(keys: list[str], key: str) -> None:
-    if key in keys:
-        keys.remove(key)
+def _remove(calls: list[Call], key: str) -> None:
+    if (place := next((place for place, call in enumerate(calls) if call.key == key), None)) is not None:
+        del calls[place]
