@@ -9,13 +9,14 @@ import sys
 from support.builds import MissingRevision
 
 from . import against, chaos, scale, soak, speed, table
+from .drift import command as drift
 
 BENCHMARKS = speed.BENCHMARKS | scale.BENCHMARKS
 
 
 def chosen(names):
     if unknown := [name for name in names if name not in BENCHMARKS]:
-        sys.exit(f"Unknown: {', '.join(unknown)}. Choose from against, chaos, soak, {', '.join(BENCHMARKS)}.")
+        sys.exit(f"Unknown: {', '.join(unknown)}. Choose from against, chaos, drift, soak, {', '.join(BENCHMARKS)}.")
     print(f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}\n")
     return {name: BENCHMARKS[name] for name in names or BENCHMARKS}
 
@@ -51,6 +52,8 @@ def main(words):
     match words:
         case ["chaos", *rest]:
             passed = run_chaos(rest)
+        case ["drift", *rest]:
+            passed = drift.run(rest)
         case ["soak", *rest]:
             passed = run_soak(rest)
         case ["against", *rest]:
