@@ -81,6 +81,8 @@ class CardStore:
                 self.add_event(content.agent, "card_reopened", content.text)
                 dismissed = card.dismissed and card.kind == CardKind.DEGRADED
                 self.change(card, closed_at=None, dismissed=dismissed, reopened_at=now)
+            if card.kind == CardKind.DEGRADED and content.reason != card.reason:
+                self.change(card, dismissed=False)  # Something else has been lost.
             self.change(card, **msgspec.structs.asdict(content))
         for card in self.all_open():
             if (card.kind, card.subject) not in wanted and has_reported(card.source):

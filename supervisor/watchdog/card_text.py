@@ -59,8 +59,8 @@ def degraded(names: list[str], beats: list[Heartbeat]) -> str:
     engine = f"{beats[0].product} {beats[0].engine_version}".strip()
     found = dict.fromkeys(weakness.text for beat in beats for weakness in beat.degraded)
     return (
-        f"{engine} does not behave as inview expects, for {', '.join(map(title, names))}. {' '.join(found)} "
-        "Check it with `inview doctor`. Upgrading inview, or going back to an earlier engine, may mend it."
+        f"inview cannot rely on all that it needs for {', '.join(map(title, names))} ({engine}). {' '.join(found)} "
+        "`inview doctor` checks the engine. If an update is the cause, upgrade inview or go back to the earlier engine."
     )
 
 

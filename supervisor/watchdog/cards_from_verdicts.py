@@ -12,7 +12,6 @@ from . import card_text, verdicts
 from .table_builder import TableBuilder, WatchedAgent
 
 DOWN_CARD_AFTER = 10.0  # A restart that works is over long before this.
-_SEEN_IN_USE = "seen_in_use"  # the reason on a `degraded` card that agents have raised, and not only `doctor`
 _ABSENCES = (CardKind.OUT_OF_SIGHT, CardKind.CRASH_LOOP, CardKind.DOWN)
 
 
@@ -88,9 +87,9 @@ class CardPlanner:
             if is_news or (weak and self._cards.open_card((CardKind.DEGRADED, subject))):
                 text = self._degraded_texts[subject] = card_text.degraded(list(weak), list(weak.values()))
                 agent = next(iter(weak)) if len(weak) == 1 else None
-                drafts[CardKind.DEGRADED, subject] = _CardDraft(agent, text, reason=_SEEN_IN_USE)
+                drafts[CardKind.DEGRADED, subject] = _CardDraft(agent, text, reason=self._all_lost(subject, weak))
         for card in self._cards.all_open():
-            if card.reason != _SEEN_IN_USE or (card.kind, card.subject) in drafts:
+            if card.kind != CardKind.DEGRADED or not card.reason or (card.kind, card.subject) in drafts:
                 continue
             # A restart forgets what was seen, so the card stays until this version has done a turn well.
             beats = by_subject.get(card.subject, {})
@@ -99,6 +98,14 @@ class CardPlanner:
                 text = self._degraded_texts.get(card.subject)
                 draft = _CardDraft(card.agent, text or card.text, reason=card.reason, is_complete=not text)
                 drafts[card.kind, card.subject] = draft
+
+    def _all_lost(self, subject: str, weak: dict[str, Heartbeat]) -> str:
+        """The card's reason lists all that has ever been on it. A card that only `doctor` asks for has none."""
+        earlier = (
+            card.reason for card in self._cards.latest() if (card.kind, card.subject) == (CardKind.DEGRADED, subject)
+        )
+        lost = {weakness.what for beat in weak.values() for weakness in beat.degraded}
+        return " ".join(sorted({*lost, *(next(earlier, None) or "").split()}))
 
     def _has_new_lapse(self, name: str, beat: Heartbeat) -> bool:
         """A change tells this, whatever the clock has done. Times are compared only by a new watchdog."""

@@ -136,6 +136,9 @@ class GuardedEngine:
     def on_hook(self, hook: Hook, payload: Any) -> Hook:
         return self._call_or(hook, "follow a hook", lambda: _checked_hook(self._engine.hooks.on_hook(hook, payload)))
 
+    def on_refused(self, call: Call) -> None:
+        self._call_or(None, "follow a hook", lambda: self._engine.hooks.on_refused(call))
+
     def access(self, call: Call) -> Access:
         """A failure is no fault of the engine's, since a model can make a call that names no file."""
         return self._call("read a tool call", lambda: _checked_access(self._engine.hooks.access(call)), is_fault=False)

@@ -79,6 +79,9 @@ class HookDialect(ABC, Generic[PayloadT]):
         """Take note of a hook that is this engine's own, and refine it with what came before."""
         return hook
 
+    def on_refused(self, call: Call) -> None:
+        """Take note that inview has refused a call that `on_hook` has seen."""
+
     @abstractmethod
     def access(self, call: Call) -> Access:
         """The paths that a file tool names. Raise if they cannot be told, and the call is refused."""

@@ -37,8 +37,8 @@ def cap_uncounted(agent: Agent, problem: str) -> CardRequest:
     who = title(agent.name)
     text = (
         f"{who} has a cap, but inview cannot count what {who} spends, so {who} is kept from spending more. "
-        f"{problem} `inview doctor` checks the engine. To go on uncounted, remove the cap from the config, "
-        "then: `inview reload`"
+        f"{problem} `inview doctor` checks the engine, and a restart tries again. To go on uncounted, remove the "
+        "cap from the config, then: `inview reload`"
     )
     return CardRequest(CardKind.CAP, agent.name, text)
 

@@ -171,6 +171,8 @@ class Delivery:
                 self._rest()
             case e.RequestSeen() if self._stage is Stage.ENTERED:
                 self._rest()
+            case e.RequestSeen():
+                self._unanswered = 0  # It may have come after the line was given up.
             case e.ModelResponded(at) if self._bears_on_handover(at):
                 self._responded |= dict.fromkeys(self._handed_over, now)
                 self._handed_over, self._drops = [], 0

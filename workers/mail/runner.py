@@ -35,6 +35,7 @@ class DeliveryRunner:
         self.ignored: str | None = None  # a sentence about mail that the model was not given, until some is
         self.cannot_confirm = False
         self._in_context: set[int] = set()  # The conversation holds these letters' text, from a turn that was dropped.
+        self._in_files: set[int] = set()  # Of these, it holds only the name of a file.
         self._by_tool = False
         self._offer_ends = 0.0
         self._sent_to_self = 0
@@ -106,10 +107,13 @@ class DeliveryRunner:
 
     def text_for_reply(self, letters: Sequence[m.Letter]) -> str | None:
         """The mail itself if a reply can carry it, and otherwise the name of a file. None means that it must wait."""
-        letters = [replace(one, text=wording.GIVEN_EARLIER) if one.id in self._in_context else one for one in letters]
-        text = wording.for_model(letters)
+        earlier = self._in_context - self._in_files
+        text = wording.for_model(
+            [replace(one, text=wording.GIVEN_EARLIER) if one.id in earlier else one for one in letters]
+        )
         if self._engine.carries(text):
             return text
+        self._in_files.update(letter.id for letter in letters)
         path = self._write_file(letters)
         return wording.pointer(letters, path) if path else None
 
@@ -131,6 +135,7 @@ class DeliveryRunner:
 
     def _report(self, ids: tuple[int, ...]) -> None:
         self._in_context.difference_update(ids)
+        self._in_files.difference_update(ids)
 
         def on_reply(reply: m.Message | None) -> None:
             self.handle(e.Reported(ids, stored=isinstance(reply, m.Done)))

@@ -22,7 +22,7 @@ from ..engines.facts import (
 )
 from .hook_gaps import HookGaps
 from .matching import HookMatcher
-from .trust import WitnessTrust
+from .trust import RECORD_TIMEOUT, WitnessTrust
 
 ANNOUNCED_EXCUSE = 15 * 60  # Work that only a hook or the screen has announced excuses silence for this long.
 LONGEST_EXCUSE = 60 * 60  # Nothing excuses it for longer.
@@ -44,7 +44,7 @@ class EvidenceTracker:
         self._bridge_error: str | None = None
         self._ignored: str | None = None
         self._witness_readable = False
-        self._hooks = self._tool_hooks = self._prompt_hooks = 0
+        self._hooks = self._tool_hooks = 0
         # The check-in rule
         self._check_in_due = False
         self._waited = 0.0
@@ -62,7 +62,9 @@ class EvidenceTracker:
         self._unhooked_responses: set[str] = set()
         # A wake line that no hook has answered
         self._woken_at: float | None = None
+        self._prompt_is_awaited = False
         self._wake_set_it_working = False
+        self._prompt_hook_took: float | None = None  # the last one; None if the next may be a conversation's first
 
     def on_config(self, agent: Agent) -> None:
         self._agent = agent
@@ -94,7 +96,11 @@ class EvidenceTracker:
     def on_hook(self, hook: Hook, now: float, at: float) -> None:
         self._hooks += 1
         self._tool_hooks += hook.event is Event.BEFORE_TOOL
-        self._prompt_hooks += hook.event is Event.PROMPT
+        if hook.event is Event.START:
+            self._prompt_hook_took = None
+        elif hook.event is Event.PROMPT:
+            self._prompt_hook_took = now - self._entered_at if self._prompt_is_awaited else 0
+        self._prompt_is_awaited &= hook.event is not Event.PROMPT
         self._owes_an_answer, self._woken_at = False, None
         self._unheard, self._heard_at, self._counted_to = 0, now, now
         self._unread_seconds.clear()
@@ -132,6 +138,9 @@ class EvidenceTracker:
                 self._command_at = now if running else None
         return ran_unseen
 
+    def on_repeated_usage(self) -> None:
+        self._matcher.on_repeated_usage()
+
     def _may_be_working(self, now: float) -> bool:
         """While its own terminal is idle and still, new records are those of another process in the conversation."""
         return self._screen.state != "idle" or self._in_background or now - self._active_at < _DRAWN_WITHIN
@@ -152,16 +161,19 @@ class EvidenceTracker:
     def on_enter(self, now: float, prompt: bool = False) -> None:
         """Enter was pressed. `prompt` means that it is known to have sent a prompt to the model."""
         self._entered_at = self._active_at = now
+        self._prompt_is_awaited = True
         self._entered |= prompt or self._screen.state != "blocked"  # At a dialog it only answers the dialog.
         self._check_in_due |= prompt
 
     def on_owner_keys(self) -> None:
         self._woken_at = None  # Esc may have stopped the turn before its hook.
+        self._prompt_hook_took = None  # The keys may start a new conversation.
 
     def on_wake_line(self, now: float, reads_screen: bool) -> None:
         self.on_enter(now, prompt=not reads_screen)
-        self.gaps.on_wake_line()
-        self._woken_at, self._wake_set_it_working = now, False
+        if self._screen.state in ("idle", None):  # The owner can force the line into a turn or a dialog.
+            self.gaps.on_wake_line()
+            self._woken_at, self._wake_set_it_working = now, False
         if not reads_screen:  # The screen may tell nothing, so until a hook comes even quiet counts as silence.
             self._owes_an_answer, self._counted_to = bool(self._hooks), now
 
@@ -170,8 +182,10 @@ class EvidenceTracker:
             return
         if state == "working":
             self._wake_set_it_working = self._check_in_due = True
-            # The first prompt's hook can wait for the engine to finish starting, so `grace` applies to that.
-            if self._prompt_hooks and now - self._woken_at >= WAKE_HOOK_TIMEOUT:
+            # A conversation's first prompt hook can wait for the engine's servers to start.
+            usual = self._prompt_hook_took
+            timeout = self._agent.watch.grace if usual is None else min(WAKE_HOOK_TIMEOUT + usual, ANNOUNCED_EXCUSE)
+            if self._hooks and now - self._woken_at >= timeout:
                 self._miss_wake_hook(now)
         elif state == "idle" and was == "working":
             self._miss_wake_hook(now)
@@ -193,6 +207,8 @@ class EvidenceTracker:
             self._matcher.on_engine_at_rest(now)
         self._screen = screen
         self._status_proven |= screen.state == "working"
+        if self.tool_is_open and now - self._heard_at >= RECORD_TIMEOUT:
+            self.trust.on_long_tool(now)
         self.trust.step(now)
         watch = self._agent.watch
         if self.awaits_check_in and not self._request_excuses(now):
@@ -283,6 +299,10 @@ class EvidenceTracker:
         check_in = 0 if self._hooks else 1 if self._bridge_error else self._waited / watch.grace
         missed = (now - misses[0].at) / watch.confirm if misses else 0
         return max(check_in, missed, self._unheard / watch.allowed_silence(self._hooks > 0))
+
+    @property
+    def tool_is_open(self) -> bool:
+        return bool(self._matcher.open_tools)
 
     @property
     def has_misses(self) -> bool:

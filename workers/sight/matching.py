@@ -7,11 +7,11 @@ when there is no hook at all that it could belong to. A kind that has been lost 
 """
 
 import math
-from collections import Counter
+from collections import Counter, deque
 from typing import NamedTuple
 
 from ..engines.facts import Call, Event, Hook, Prompted, Record, Responded, Spent, ToolFailed, ToolRan, TurnEnded
-from .trust import WitnessTrust
+from .trust import MANY_TOOLS, WitnessTrust
 
 _REMEMBERED = 2000
 _CUTS_TURN_SHORT = (Event.TURN_FAILED, Event.INTERRUPTED)
@@ -45,6 +45,7 @@ class HookMatcher:
         self.open_tools: dict[str, Call] = {}
         self._awaiting_record: Counter[str] = Counter()
         self._awaiting_result: Counter[str] = Counter()
+        self._subagent_calls: deque[str] = deque(maxlen=MANY_TOOLS)
         self._unpaired: list[Call] = []  # this turn's calls that were let through, and have no record yet
         self._results_match: set[Event] = set()  # These have carried the key of a pre-tool hook.
         self._records_match: set[str] = set()  # So have the records of these tools.
@@ -57,6 +58,8 @@ class HookMatcher:
         self._end_needs_hook = self._ended_unhooked = False
         if hook.event is Event.BEFORE_TOOL:
             self._on_before_tool(hook.call, at)
+            if hook.subagent and hook.call:
+                self._subagent_calls.append(hook.call.key)
         else:
             self._reconsider_misses(now, confirm)
             if hook.call and hook.event in (Event.AFTER_TOOL, Event.TOOL_FAILED):
@@ -81,7 +84,10 @@ class HookMatcher:
         if hook.event is Event.PROMPT:
             self._in_hooked_turn = True
             self._unpaired.clear()
-            self._trust.expect("response", "usage")
+            self._trust.release("prompt")  # One of the owner's hooks may have blocked the last one.
+            is_late = hook.turn is not None and hook.turn == self._responded_turn  # Its records have come already.
+            if not is_late:
+                self._trust.expect("response", "usage")
             if self._exact and typed and not hook.prompt.lstrip().startswith(_COMMAND_MARKS):
                 self._trust.expect("prompt")
         elif hook.event is Event.TURN_END:
@@ -133,6 +139,8 @@ class HookMatcher:
             self._trust.expect("tool")
         if not hook.subagent:
             self._trust.on_tool_finished(now)
+        elif ran and hook.recorded and key in self._awaiting_record:
+            self._trust.on_subagent_tool_finished(now)
 
     def _reconsider_misses(self, now: float, confirm: float) -> None:
         """Some other hook has come. Was everything dead, and is now back, or is it tool hooks alone that are dead?"""
@@ -179,6 +187,10 @@ class HookMatcher:
                 self._on_turn_ended(outcome == "done", now)
         return False
 
+    def on_repeated_usage(self) -> None:
+        """A fork copies earlier turns with their usage, which is rightly not counted again."""
+        self._spent = True
+
     def _on_response(self, record: Responded, now: float, may_accuse: bool) -> None:
         trust, turn = self._trust, record.turn
         self._responded = True
@@ -209,6 +221,8 @@ class HookMatcher:
         _remove(self._unpaired, call.key)
         self._records_match.add(call.name)
         self._trust.on_record("tool")
+        if call.key in self._subagent_calls:
+            self._trust.on_record("subagent")
         return True
 
     def _on_tool_ran(self, record: ToolRan, now: float, may_accuse: bool) -> bool:

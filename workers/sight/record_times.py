@@ -2,7 +2,7 @@
 
 import time
 
-FLUSH_DELAY = 2.0  # An engine may write a record out this long after it has stamped it.
+FLUSH_DELAY = 10.0  # On a busy machine, an engine may write a record out this long after it has stamped it.
 
 
 class RunStart:

@@ -29,6 +29,7 @@ class RefusalTracker:
         self._note, self._describe = note, describe
         self._timeout = SIGN_TIMEOUT_WITH_TRANSCRIPT if has_transcript else SIGN_TIMEOUT
         self.ignored: str | None = None  # a sentence about a refused call that ran, until a later one is obeyed
+        self._ignored_at = 0.0  # when that call was refused
         self._refusals: list[_Refusal] = []
         # Some engines' calls share keys, so a result or a record goes first to a call that was let through.
         self._awaiting_result: Counter[str] = Counter()
@@ -53,6 +54,9 @@ class RefusalTracker:
             refusal = self._refusal_of(hook.call, self._awaiting_result)
             if refusal and hook.event is Event.AFTER_TOOL:
                 self._on_ran(refusal, hook.call)
+        elif hook.event is Event.TURN_END and not hook.subagent:
+            for refusal in self._refusals:
+                self._on_obeyed(refusal)
         elif hook.event is Event.PROMPT and not hook.subagent:
             self.close()
 
@@ -72,7 +76,8 @@ class RefusalTracker:
             start = json.dumps(refusal.reason[:_QUOTED], ensure_ascii=False)[1:-1].encode(errors="replace")
             # With a quotation mark before it, it is still inside the reply's own JSON, which the engine did not parse.
             if line.count(start) > line.count(b'\\"' + start):
-                refusal.quoted, self.ignored = True, None
+                refusal.quoted = True
+                self._on_obeyed(refusal)
                 self._note_once(refusal, refusal.reason)
                 return
 
@@ -93,10 +98,15 @@ class RefusalTracker:
             if not awaiting[call.key]:
                 del awaiting[call.key]
             return None
-        return next((one for one in reversed(self._refusals) if one.call and one.call.key == call.key), None)
+        return next((one for one in reversed(self._refusals) if one.call and _is_same(one.call, call)), None)
+
+    def _on_obeyed(self, refusal: _Refusal) -> None:
+        if refusal.in_time and refusal.at > self._ignored_at:
+            self.ignored = None
 
     def _on_ran(self, refusal: _Refusal, call: Call) -> None:
         self._refusals.remove(refusal)
+        self._ignored_at = refusal.at
         why = "inview's refusal came too late" if not refusal.in_time else "inview had refused it"
         self.ignored = f"This call ran, although {why}: {self._describe(refusal.call or call)}."
         self._note("reply_ignored", self.ignored)
@@ -109,3 +119,8 @@ class RefusalTracker:
         if not refusal.noted:
             refusal.noted = True
             self._note("refusal", text)
+
+
+def _is_same(refused: Call, call: Call) -> bool:
+    """A key that is only the tool's name tells too little."""
+    return refused.key == call.key and (call.key != call.name or call.input in (None, refused.input))

@@ -7,7 +7,7 @@ such a record and none comes, and it is proven again by the next one that matche
 from collections import Counter
 from typing import Literal
 
-RecordKind = Literal["prompt", "response", "tool", "usage"]
+RecordKind = Literal["prompt", "response", "tool", "usage", "subagent"]
 
 RECORD_TIMEOUT = 5.0  # An engine has written a turn's records this long after the turn's end.
 # One response can make many calls, and be recorded after them all. So in mid-turn only a long run of tools tells.
@@ -23,6 +23,7 @@ class WitnessTrust:
         self._owed: dict[RecordKind, int] = {}  # what this turn has yet to record, with the tools that ran meanwhile
         self._due_at: dict[RecordKind, float] = {}
         self._lapses: Counter[RecordKind] = Counter()
+        self._subagent_tools = 0  # in this turn, since the last one that had a record
 
     @property
     def proven(self) -> frozenset[RecordKind]:
@@ -41,11 +42,16 @@ class WitnessTrust:
         for kind in kinds:
             self._owed.setdefault(kind, 0)
 
+    def release(self, kind: RecordKind) -> None:
+        self._owed.pop(kind, None)
+
     def on_record(self, kind: RecordKind, proves: bool = True) -> None:
         """A record that needs no hook shows that its kind is still written, but proves nothing."""
         self._owed.pop(kind, None)
         self._due_at.pop(kind, None)
         del self._lapses[kind]
+        if kind == "subagent":
+            self._subagent_tools = 0
         if proves:
             self._proven.add(kind)
             self._lost.discard(kind)
@@ -56,7 +62,18 @@ class WitnessTrust:
             if self._owed[kind] == MANY_TOOLS:
                 self._due_at.setdefault(kind, now + MID_TURN_TIMEOUT)
 
+    def on_subagent_tool_finished(self, now: float) -> None:
+        """Engines run small helpers of their own that leave no record, so only a long run of tools tells."""
+        self._subagent_tools += 1
+        if self._subagent_tools == MANY_TOOLS:
+            self._due_at.setdefault("subagent", now + MID_TURN_TIMEOUT)
+
+    def on_long_tool(self, now: float) -> None:
+        """Some engines record a response only when its last tool has ended."""
+        self._due_at = {kind: max(due_at, now + RECORD_TIMEOUT) for kind, due_at in self._due_at.items()}
+
     def on_turn_answered(self, now: float) -> None:
+        self._subagent_tools = 0
         for kind in self._owed:
             self._lapses[kind] += 1
             if self._lapses[kind] > self._allowed_lapses:

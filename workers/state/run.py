@@ -71,7 +71,7 @@ class RunState:
         self.blocked_since: float | None = None
         self.mail_stuck_since: float | None = None
         self.box_unknown_since: float | None = None  # since when it has been idle, with its input box never yet found
-        self.stirred_at = 0.0  # when it last printed, sent a hook or wrote a record
+        self.stirred_at = 0.0  # when it last printed, sent a hook, wrote a record or was not working
         self.last_hook_at: float | None = None  # It is since the epoch, and only for people to read.
         self.has_finished_a_turn = self._box_found = False
         self._unseen = saved.unseen
@@ -79,6 +79,7 @@ class RunState:
         self._folder_limits: FolderLimits | None = None
         self._screen_read_at = 0.0
         self._lapsed = False
+        self._counted_id: str | None = None
 
     @property
     def now(self) -> float:
@@ -152,6 +153,7 @@ class RunState:
     def on_records(self, records: list[Record]) -> None:
         for record in records:
             if isinstance(record, Spent) and not self._count(record):
+                self.evidence.on_repeated_usage()
                 continue
             written_at = self.transcript.written_at(record)
             ran_unseen = self.evidence.on_record(replace(record, at=written_at), self.now)
@@ -169,10 +171,13 @@ class RunState:
                     self.api_errors.on_error(record)
 
     def _count(self, spent: Spent) -> bool:
-        """Returns whether it added to the ledger. Only then does it show that spending can be counted."""
+        """Returns whether it added a response to the ledger. Only then does it show that spending can be counted."""
         before = self.spend.usage.tokens
         self.spend.on_spent(spent, self.conversation.id, self.team, self.agent)
-        return self.spend.usage.tokens > before
+        if self.spend.usage.tokens <= before or (spent.id and spent.id == self._counted_id):
+            return False
+        self._counted_id = spent.id
+        return True
 
     def on_output(self, is_echo: bool) -> None:
         """`is_echo` means that it follows keys or a resize, and so is not the engine's own work."""
@@ -210,6 +215,8 @@ class RunState:
         self._follow_counting()
         self._follow_box(screen)
         activity = self.shown_activity
+        if activity != "working":
+            self.stirred_at = now
         self.blocked_since = _since(self.blocked_since, activity == "blocked", now)
         self.mail_stuck_since = _since(self.mail_stuck_since, self.wants_mail and activity != "working", now)
         in_turn = bool(self.activity.in_turn) or self.evidence.turn_witnessed or screen.state == "working"
@@ -221,8 +228,8 @@ class RunState:
 
     def _follow_counting(self) -> None:
         if self.engine.traits.has_transcript:
-            lost = "usage" in self.evidence.trust.lost
-            self.spend.on_counting("The transcript has no token counts that inview can read." if lost else None)
+            lost = self.evidence.trust.lost & {"usage", "subagent"}
+            self.spend.on_counting("Token counts are missing from what inview can read." if lost else None)
 
     def _follow_box(self, screen: ScreenState) -> None:
         """A box that has been found once is only hidden when it is not there, as by a menu that the owner opened."""

@@ -7,7 +7,7 @@ from ...supervisor.bus.messages import CardRequest
 from .run import RunState
 
 MAIL_WAITING_AFTER = 120.0
-STALLED_AFTER = 15 * 60.0  # Some engines draw nothing while a tool runs, so with no mail waiting this is long.
+STALLED_AFTER = 15 * 60.0  # Some engines draw nothing while a tool runs, so this is long.
 
 
 def stall_cards(run: RunState) -> tuple[CardRequest, ...]:
@@ -33,7 +33,8 @@ def _waiting_at_dialog(run: RunState) -> CardRequest | None:
 
 def stalled(run: RunState) -> CardRequest | None:
     """A turn in which nothing is printed, reported or recorded, which no other rule would ever end."""
-    limit = MAIL_WAITING_AFTER if run.wants_mail and run.engine.traits.reads_screen else STALLED_AFTER
+    should_draw = run.engine.traits.reads_screen and not run.evidence.tool_is_open
+    limit = MAIL_WAITING_AFTER if run.wants_mail and should_draw else STALLED_AFTER
     if run.now - run.stirred_at < limit or run.shown_activity != "working" or run.may_be_out_of_sight:
         return None
     name, mail = run.agent.name, " Its mail is waiting." if run.wants_mail else ""

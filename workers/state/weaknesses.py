@@ -16,6 +16,7 @@ _LOST_RECORDS: dict[RecordKind, tuple[Reliance, str]] = {
     "response": ("response_records", f"Its transcript shows no model response that matches the hooks. {_BY_TIMERS}"),
     "tool": ("tool_records", f"Its transcript shows no tool that matches the hooks. {_BY_TIMERS}"),
     "usage": ("usage_records", f"Its transcript has no token counts that inview can read. {_UNCOUNTED}"),
+    "subagent": ("usage_records", "inview finds no record of its subagents' work, so their spending is not counted."),
 }
 
 

@@ -82,7 +82,7 @@ def test_each_lapse_gets_its_card_once_though_the_clock_has_been_set_back():
     assert opened == [0, 1, 0, 0, 1, 0]
 
 
-def test_each_version_has_its_own_degraded_card_and_a_dismissed_one_does_not_come_back():
+def test_each_version_has_its_own_degraded_card_and_a_dismissed_one_comes_back_only_for_something_new():
     watchdog, weak = Watchdog(), (m.Weakness("screen", "No box."),)
 
     def open_cards(now, kelly, oscar):
@@ -93,7 +93,9 @@ def test_each_version_has_its_own_degraded_card_and_a_dismissed_one_does_not_com
         return watchdog.cards.all_open()
 
     first, second = open_cards(0, weak, weak)
-    assert (first.text.startswith("Coder 1.0"), second.text.startswith("Coder 2.0")) == (True, True)
+    assert ("Coder 1.0" in first.text, "Coder 2.0" in second.text) == (True, True)
     watchdog.cards.change(first, dismissed=True)
     assert open_cards(1, (), ()) == []
     assert [(card.id, card.dismissed) for card in open_cards(10**6, weak, ())] == [(first.id, True)]
+    graver = (m.Weakness("usage_records", "Not counted."),)
+    assert [(card.id, card.dismissed) for card in open_cards(10**6, graver, ())] == [(first.id, False)]

@@ -168,3 +168,17 @@ def test_mail_with_no_receipt_is_not_delivered_is_tried_twice_and_a_late_receipt
     assert delivery.has_mail
     assert delivery.handle(e.Tick(True, Box()), 1000) == []
     assert delivery.handle(e.Received((1,)), 1001) == [e.ReportDelivered((1,))]
+
+
+def test_lines_whose_requests_come_late_do_not_count_as_unanswered():
+    delivery, box = Delivery(BRIDGES["proxy"], reads_screen=True, enter_delay=0), Box()
+    for number, now in ((1, 0), (2, 100), (3, 200)):
+        delivery.handle(e.Offered((number,)), now)
+        delivery.handle(e.Filed((Letter(number, "owner", ""),), "line"), now)
+        assert delivery.handle(e.Tick(True, box), now) == [e.TypeLine("line")]
+        box.text = "line"
+        assert delivery.handle(e.Tick(True, box), now) == [e.PressEnter()]
+        box.text = ""
+        delivery.handle(e.Tick(True, box), now + ECHO_TIMEOUT)
+        delivery.handle(e.RequestSeen(), now + 8)
+        delivery.handle(e.RequestAnswered(("line",)), now + 9)

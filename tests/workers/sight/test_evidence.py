@@ -249,7 +249,7 @@ def test_records_that_come_while_its_terminal_is_idle_and_still_are_another_proc
     assert run.after(600, drawing=False) == "in_sight"
 
 
-@pytest.mark.parametrize(("working_for", "flagged_after"), [(1, 5), (60, 13)])
+@pytest.mark.parametrize(("working_for", "flagged_after"), [(1, 5), (60, 14)])
 def test_a_wake_line_that_sets_it_working_with_no_hook_is_a_missed_hook(working_for, flagged_after):
     run = Timeline()
     run.turn("one", without=[Prompted, Responded, Spent, ToolRan])
@@ -271,3 +271,56 @@ def test_a_request_that_stays_open_in_the_proxy_is_excused_for_an_hour():
     run.hook(Event.PROMPT)
     run.evidence.on_proxy_requests(any_open=True)
     assert (run.after(3600), run.after(200)) == ("in_sight", "went_silent")
+
+
+def test_a_wake_line_that_is_forced_into_a_turn_or_that_starts_a_conversation_may_wait_for_its_hook():
+    run = Timeline()
+    run.turn("one")
+    run.screen = ScreenState("working")
+    run.after(1)
+    run.evidence.on_wake_line(run.now, reads_screen=True)
+    assert run.after(100) == "in_sight"
+    run.screen = ScreenState("idle")
+    run.evidence.on_owner_keys()
+    run.after(1)
+    run.evidence.on_wake_line(run.now, reads_screen=True)
+    run.screen = ScreenState("working")
+    assert (run.after(50), run.after(15)) == ("in_sight", "went_silent")
+
+
+def test_turns_that_a_fork_copies_owe_no_usage_and_a_blocked_prompt_owes_no_record():
+    run = Timeline()
+    run.turn("one")
+    run.record(Responded, "one")
+    run.evidence.on_repeated_usage()
+    run.record(TurnEnded, "done")
+    run.evidence.on_enter(run.now)
+    run.hook(Event.PROMPT, turn="blocked")
+    run.after(10)
+    run.hook(Event.PROMPT, turn="two", prompt="/review")
+    run.record(Responded, "two")
+    run.record(Spent, "two")
+    run.hook(Event.TURN_END)
+    run.after(10)
+    assert not run.evidence.trust.lost
+
+
+@pytest.mark.parametrize(("recorded", "lost"), [(True, set()), (False, {"subagent"})])
+def test_a_subagent_that_leaves_no_record_is_noticed(recorded, lost):
+    run = Timeline()
+    for key in map(str, range(30)):
+        run.hook(Event.BEFORE_TOOL, key, subagent=True)
+        run.hook(Event.AFTER_TOOL, key, subagent=True)
+        if recorded:
+            run.record(ToolRan, key)
+    run.after(61)
+    assert run.evidence.trust.lost == lost
+
+
+def test_hooks_that_are_heard_after_their_whole_turn_has_been_read_are_owed_nothing():
+    run = Timeline()
+    for kind in (Prompted, Responded, Spent):
+        run.record(kind, "one")
+    run.hook(Event.PROMPT, turn="one")
+    run.hook(Event.TURN_END, turn="one")
+    assert (run.after(10), run.evidence.trust.lost) == ("in_sight", set())

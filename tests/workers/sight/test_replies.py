@@ -83,6 +83,18 @@ def test_a_record_that_quotes_the_refusal_did_not_run_but_a_hook_can_still_show_
     assert refusals.ignored
 
 
+def test_another_call_of_the_same_tool_is_not_the_refused_one_and_a_later_obeyed_refusal_ends_the_outage(refusals):
+    refusals.on_refused(CALL, REASON, 1, in_time=True)
+    refusals.on_hook(Hook(event=Event.AFTER_TOOL, name="", call=Call("create", "create", {"path": "/own"})))
+    assert not refusals.ignored
+    refusals.on_hook(Hook(event=Event.AFTER_TOOL, name="", call=CALL))
+    refusals.on_hook(Hook(event=Event.TURN_END, name=""))
+    assert refusals.ignored
+    refusals.on_refused(CALL, REASON, 2, in_time=True)
+    refusals.on_hook(Hook(event=Event.TURN_END, name=""))
+    assert not refusals.ignored
+
+
 def test_with_no_sign_either_way_the_history_says_so(refusals):
     refusals.on_refused(CALL, REASON, 0, in_time=True)
     refusals.step(10)

@@ -99,6 +99,7 @@ class HookHandler:
         self._continuations = 0
         if objection and hook.call:
             run.evidence.on_refused(hook.call.key)
+            self._engine.on_refused(hook.call)
 
     def _objection(self, hook: Hook) -> str | None:
         if self._run.cap:

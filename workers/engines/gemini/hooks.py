@@ -88,6 +88,10 @@ class GeminiDialect(HookDialect[GeminiPayload]):
                     return kind == "error"
         return payload.prompt_response == "[no response text]"
 
+    def on_refused(self, call: Call) -> None:
+        if call in self._open_calls:
+            self._open_calls.remove(call)
+
     def _close_call(self, call: Call) -> Call:
         """The call as BeforeTool had it. The owner's hook or editor, or the tool itself, may have changed it since."""
         alike = [before for before in self._open_calls if before.name == call.name]
