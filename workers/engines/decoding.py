@@ -37,7 +37,7 @@ def decode(raw: Any, kind: type[PayloadT], report: Callable[[str], object]) -> P
 
 @contextlib.contextmanager
 def apart(what: str, report: Callable[[str], object]) -> Iterator[None]:
-    """For a part of a record whose loss must not take the record's token counts with it."""
+    """For a part whose loss must not take the rest with it, such as a record's token counts or a whole hook."""
     try:
         yield
     except msgspec.ValidationError as error:

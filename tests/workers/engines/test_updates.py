@@ -115,6 +115,13 @@ def test_codex_knows_its_conversation_when_the_source_has_a_new_shape(make, tmp_
     assert make("codex").parse(json.dumps(event).encode(), "")[0].subagent == is_subagent
 
 
+def test_a_codex_transcript_that_cannot_be_read_does_not_make_its_hooks_unreadable(make, tmp_path):
+    (rollout := tmp_path / "rollout.jsonl").write_text('{"payload": {}}')
+    engine, event = make("codex"), {"hook_event_name": "Stop", "transcript_path": str(rollout)}
+    assert engine.parse(json.dumps(event).encode(), "")[0].event is Event.TURN_END
+    assert "first record" in engine.faults[0]
+
+
 def opencode_event(engine, name, message=None, **fields):
     payload = {"hook_event_name": name, "cwd": "/", "sessionID": "one", "output": {"message": {"id": message}}}
     return engine.on_hook(*engine.parse(json.dumps(payload | fields).encode(), "")).event

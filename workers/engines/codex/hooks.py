@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from ..common import standard_hooks
 from ..common.patches import patched_files
 from ..common.tool_paths import ToolPaths
-from ..decoding import Payload, decode
+from ..decoding import Payload, apart, decode
 from ..facts import Access, Call, Event, Hook, Json, Setup
 from ..interface import HookDialect
 from .threads import Threads
@@ -49,7 +49,9 @@ class CodexDialect(HookDialect[CodexPayload]):
         if isinstance(hook.result, str):
             hook = replace(hook, result=_WALL_TIME.sub("", hook.result))
         # The hooks of a review or a side chat look like the conversation's own, but mail given to one would be lost.
-        header = self._threads.header(Path(payload.transcript_path)) if payload.transcript_path else None
+        header = None
+        with apart("the first record in the engine's transcript", self._report):
+            header = self._threads.header(Path(payload.transcript_path)) if payload.transcript_path else None
         if hook.subagent or (header and not header.is_conversation):
             event = hook.event if hook.event in _TOOL_EVENTS else Event.OTHER
             return replace(hook, event=event, subagent=True, conversation=None)
