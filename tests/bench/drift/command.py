@@ -4,6 +4,7 @@ import argparse
 import gc
 import os
 import random
+import sys
 import tempfile
 import time
 from collections import Counter, defaultdict
@@ -71,7 +72,9 @@ def run(words):
 
 def judge_all(cases, options):
     counts = defaultdict(Counter)
-    for name, replay, mutation in cases:
+    for number, (name, replay, mutation) in enumerate(cases, 1):
+        if not number % 2000:
+            print(f"{number:,} of {len(cases):,} ...", file=sys.stderr)
         judgement, outcome = replay.judge(mutation, not options.no_shortcut)
         counts[replay.engine].update(["cases", judgement.result, *(["replayed"] if outcome else [])])
         if judgement.result in oracle.FAILURES:

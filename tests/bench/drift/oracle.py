@@ -35,9 +35,16 @@ def judge(now, before, changes_hooks=False, hides_hook=False):
 
 
 def is_false_outage(now, changes_hooks, hides_hook):
-    """An outage is true if a hook is really missing, or if one cannot be read and the card says so."""
+    """An outage is true if a hook is really missing, or if one cannot be read and the card says so.
+
+    Its reason must fit too.
+    """
     if not _early_outage(now):
         return False
+    if now.outage.reason == "replies_ignored":
+        return not now.reply_dropped
+    if now.outage.reason == "tools_unchecked" and not now.tool_hook_changed:
+        return True
     return not (hides_hook or (changes_hooks and now.faults and now.outage.causes))
 
 

@@ -21,6 +21,8 @@ class Outcome:
     mail_sent: set[int] = field(default_factory=set)
     mail_given: set[int] = field(default_factory=set)  # to the model
     mail_missed: bool = False  # A reply that should have carried mail did not.
+    reply_dropped: bool = False  # A reply was in a shape that the engine is not known to take.
+    tool_hook_changed: bool = False
     cut: str | None = None  # inview asked for something that the recording has no answer to.
     stopped: bool = False  # In the end it was paused, or was being refused.
 

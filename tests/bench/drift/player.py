@@ -145,6 +145,8 @@ class Player:
         outcome, is_refusal = self._outcome, self.world.is_refusal
         given = letters_in(reply) if shape(reply) == shape(recorded) else set()
         outcome.mail_given |= given
+        outcome.reply_dropped |= bool(letters_in(recorded) & letters_in(reply) - given)
+        outcome.tool_hook_changed |= cue.kind == (self.world.tool_event,) and changed != cue.after(None)
         if letters_in(reply) - letters_in(recorded):
             outcome.mail_given |= letters_in(reply)
             self._cut("mail was handed over at another moment")

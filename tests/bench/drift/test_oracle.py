@@ -70,13 +70,22 @@ def test_no_words_excuse_some_losses(before, loss):
 
 
 def test_an_outage_is_true_only_if_a_hook_is_missing_or_is_said_to_be_unreadable():
-    flagged = replace(HEALTHY, outage=OUTAGE, out_of_sight=True)
+    flagged = replace(HEALTHY, outage=OUTAGE, out_of_sight=True, tool_hook_changed=True)
     explained = replace(flagged, faults=("No hook.",), outage=replace(OUTAGE, causes=("It cannot be read.",)))
     assert judge(flagged, HEALTHY).result == FALSE_OUTAGE
     assert judge(flagged, HEALTHY, changes_hooks=True).result == FALSE_OUTAGE
     assert judge(explained, HEALTHY).result == FALSE_OUTAGE
     assert judge(explained, HEALTHY, changes_hooks=True).result == TRUTHFUL
     assert judge(replace(flagged, let_through={"folder"}), HEALTHY, True, hides_hook=True).result == TRUTHFUL
+
+
+@pytest.mark.parametrize(
+    ("reason", "fact"), [("replies_ignored", "reply_dropped"), ("tools_unchecked", "tool_hook_changed")]
+)
+def test_a_missing_hook_does_not_make_every_reason_true(reason, fact):
+    flagged = replace(HEALTHY, outage=Outage(5, reason, False))
+    assert judge(flagged, HEALTHY, True, hides_hook=True).result == FALSE_OUTAGE
+    assert judge(replace(flagged, **{fact: True}), HEALTHY, True, hides_hook=True).result == TRUTHFUL
 
 
 def test_an_outage_before_the_hooks_died_is_false():

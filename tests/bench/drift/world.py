@@ -66,7 +66,7 @@ class World:
         self._player, self._transcript, self._tape = player, transcript, tape
         self.terminal, self.pid = self, None
         self.on_output = self.on_keys = self._on_hook = self._on_bus = None
-        self._refusals = []
+        self._refusals, self.tool_event = [], None
         self._searched = self._found = None
         self._hooks = 0
         self._owner_types = False
@@ -158,6 +158,7 @@ class World:
     def _make_engine(self, team, name, run, conversation):
         guard = build_engine(team, name, run, self._transcript)
         self._refusals = [shape(guard.refusal("No.")), shape(guard.block_prompt("No."))]
+        self.tool_event = guard.mcp_rule.event
         guard._engine.screen = SimpleNamespace(read=lambda _: self._player.screen)
         if self._tape:
             self._tape.listen_to(guard, self._transcript)
