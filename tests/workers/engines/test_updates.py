@@ -149,3 +149,15 @@ def test_an_opencode_prompt_starts_a_turn_once_the_last_is_answered_even_with_no
     read(engine, {"info": response})
     read(engine, {"info": response | {"finish": "stop", "time": {"created": 1, "completed": 2}}})
     assert opencode_event(engine, "chat.message", "next") is Event.PROMPT
+
+
+def test_the_prompt_that_continues_an_answered_opencode_turn_starts_no_new_one(make):
+    engine = make("opencode")
+    opencode_event(engine, "chat.message", "first")
+    response = {"role": "assistant", "id": "1", "parentID": "first", "time": {"created": 1}}
+    read(engine, {"info": response})
+    read(engine, {"info": response | {"finish": "stop", "time": {"created": 1, "completed": 2}}})
+    answer = {"parentID": "first", "finish": "stop", "providerID": "p", "modelID": "m", "agent": "build"}
+    idle = {"hook_event_name": "session.idle", "cwd": "/", "sessionID": "one", "answer": answer}
+    assert engine.context_reply(engine.on_hook(*engine.parse(json.dumps(idle).encode(), "")), "Mail.")
+    assert opencode_event(engine, "chat.message", "continued") is Event.OTHER

@@ -158,6 +158,7 @@ class OpenCodeDialect(HookDialect[OpenCodePayload]):
             return _append_to_prompt(hook, payload.output, parts)
         reply = _send_new_prompt(hook, payload.answer, parts)
         self._sessions.begin_turn()
+        self._awaited_message = None  # The turn goes on, although its last message has been answered.
         return reply
 
 
