@@ -8,11 +8,22 @@ import time
 from typing import Any, NamedTuple
 
 from inview.workers.engines.facts import Spent
-from inview.workers.engines.fault_guard import EngineError
+from inview.workers.engines.fault_guard import EngineError, GuardedEngine
 
 from .world import build_engine, virtual_machine
 
-_CALLS = ("parse", "on_hook", "read_line", "find_transcripts", "access", "context_reply", "carries", "block_prompt")
+# No hook or record reaches these. Any other method, and so any new one, is taped.
+_UNTAPED = (
+    "launch",
+    "causes",
+    "resume_command",
+    "mail_folder",
+    "scratch_paths",
+    "hook_paths",
+    "read_screen",
+    "read_feed",
+)
+_CALLS = [name for name, it in vars(GuardedEngine).items() if callable(it) and name[0] != "_" and name not in _UNTAPED]
 
 
 class _Call(NamedTuple):
