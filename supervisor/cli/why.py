@@ -52,10 +52,11 @@ def why(client: Client, name: str, as_json: bool) -> None:
         say_wrapped(title(text))
     for card in cards:
         say_wrapped(card["text"])
-    if inspection and inspection.degraded:
+    weaknesses = [f"{weakness.what}: {weakness.text}" for weakness in inspection.degraded] if inspection else []
+    if lost := weaknesses or row["faults"]:  # The table still has the faults of a worker that cannot be asked.
         say("\nDegraded: what inview cannot rely on now", bold=True)
-        for weakness in inspection.degraded:
-            say_wrapped(f"{weakness.what}: {weakness.text}")
+        for text in lost:
+            say_wrapped(text)
     if inspection and row["sight"] != "unwatched":
         say("\nEvidence", bold=True)
         for line in _explain(inspection.evidence, TeamFile(client.paths.team).current().agents[name].watch):

@@ -24,7 +24,7 @@ class CardAction(Enum):
 ACTIONS_BY_KIND: dict[CardKind, dict[int, CardAction]] = {
     CardKind.OUT_OF_SIGHT: {1: CardAction.RESTART, 2: CardAction.ATTACH, 3: CardAction.PAUSE},
     CardKind.DEGRADED: {},
-    CardKind.STALLED: {1: CardAction.ATTACH, 2: CardAction.RESTART},
+    CardKind.STALLED: {1: CardAction.ATTACH},
     CardKind.DOWN: {1: CardAction.RESTART},
     CardKind.CRASH_LOOP: {1: CardAction.RESTART},
     CardKind.KEEPS_RESTARTING: {1: CardAction.ATTACH},

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from inview.workers.mock.script import Answer
 from support.crew import fake, until
 
 
@@ -23,6 +24,16 @@ def test_ignored_mail_is_not_delivered_and_an_ignored_refusal_is_reported_as_wha
     until(lambda: [text.startswith("inview refused") for text in history(crew, "refusal")] == [True])
     until(lambda: crew.inspection("kelly").trusted == ("prompt", "response", "tool", "usage"))
     assert not (target.exists() or crew.cards())
+
+    kelly.begin(
+        Answer(calls=kelly.shell("true").calls, after=(gate := kelly.gate())), *stage.driver.team_tool("read_inbox", {})
+    )
+    number = crew.send("kelly", "Read in mid-turn.")
+    until(lambda: kelly.row["mail_wait"])
+    gate.set()
+    crew.delivered(number)
+    kelly.reaches(activity="idle", degraded=[])
+    assert kelly.model.requests[-1].said.count("Read in mid-turn.") == 1
 
     drop_replies(crew)
     number = crew.send("kelly", "The secret errand.")

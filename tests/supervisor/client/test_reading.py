@@ -80,9 +80,9 @@ def test_queries_return_their_types_and_status_imports_nothing_slow(crew):
     assert not {"msgspec", "zmq", "yaml", "sqlite3", "dataclasses"} & set(result.stderr.split())
 
 
-def test_faults_are_counted_in_status_and_given_in_full_by_why(crew):
-    with table_left_by_a_dead_watchdog(crew, stored_row(faults=tuple(FAULTS))):
-        assert "2 faults in inview, see `inview why kelly`" in crew.cli("status")
+def test_faults_are_marked_in_status_and_given_in_full_by_why(crew):
+    with table_left_by_a_dead_watchdog(crew, stored_row(faults=tuple(FAULTS), degraded=("engine_format",))):
+        assert "degraded: engine_format, see `inview why kelly`" in crew.cli("status")
         said = crew.cli("why", "kelly")
         assert all(fault in said for fault in FAULTS)
         assert crew.json("why", "kelly")["faults"] == FAULTS

@@ -116,7 +116,7 @@ async def test_a_card_is_dealt_with_by_key_and_by_mouse(crew):
 async def test_each_kind_of_card_has_its_own_actions(crew, monkeypatch):
     crew.write({"kelly": fake()})
     status = crew.client.status() | {"running": True, "stale": False}
-    status["agents"][0] |= {"sight": "in_sight", "pid": 1, "faults": ["It failed."]}
+    status["agents"][0] |= {"sight": "in_sight", "pid": 1, "degraded": ["usage_records"]}
     kinds = ("waiting_at_dialog", "mail_waiting", "mail_held")
     status["cards"] = [
         {"id": n, "agent": "kelly", "kind": kind, "text": "Text.", "opened_at": 0} for n, kind in enumerate(kinds)
@@ -124,7 +124,7 @@ async def test_each_kind_of_card_has_its_own_actions(crew, monkeypatch):
     monkeypatch.setattr(Client, "status", lambda client: status)
     async with watching(crew, (240, 30)) as owner:
         await owner.sees(r"\[1\] Attach +\[3\] Pause +\[4\] Dismiss")
-        await owner.sees("kelly .*1 fault in inview, see `inview why kelly`")
+        await owner.sees("kelly .*degraded: usage records, see `inview why kelly`")
         await owner.press("1")
         await owner.sees("This display cannot attach")
         await owner.press("2")
@@ -155,7 +155,7 @@ async def test_a_key_acts_on_what_the_owner_was_looking_at(crew, monkeypatch):
 
         # Cy's card gives way to Ann's, and a row above the selection goes.
         clock.monotonic = lambda: 200
-        crew.order("cy", "hooks on", "hook PreToolUse")
+        crew.order("cy", "hooks on")
         await owner.sees("Needs you: Ann")
         await owner.press("4")
         await owner.sees("The card changed just now")

@@ -264,7 +264,11 @@ def test_an_agent_can_read_its_inbox_in_the_middle_of_a_turn(crew):
     crew.reaches("kelly", activity="working")
     number = crew.send("kelly", "Early.")
     until(lambda: crew.row("kelly")["mail_wait"])
-    assert "Early." in tool(crew, "kelly", "read_inbox")["text"]
+    result = tool(crew, "kelly", "read_inbox")
+    assert "Early." in result["text"]
+    (transcript,) = Path(crew.client.paths.agent("kelly", "engine")).glob("*.jsonl")
+    with transcript.open("a") as file:  # An engine records what a tool returns.
+        file.write(json.dumps({"type": "result", "at": 0, **result}) + "\n")
     Path(crew.folder / "go").touch()
     crew.delivered(number)
     assert not crew.desk("kelly").journal("mail")
