@@ -68,6 +68,9 @@ class Paths:
         self.mail_db = f"{state}/mail.db"
         self.sight_db = f"{state}/sight.db"
         self.shim = f"{state}/shim.py"
+        self.versions = f"{state}/versions"
+        self.version_check = f"{state}/version-check"  # a link to the scratch folder of the check that is running
+        self.trial = f"{state}/trial"  # Only a team that doctor has made has this. It holds doctor's pid.
         self.locks = f"{state}/locks"
         self.spend = f"{state}/spend"  # It is apart from the agents' folders, since it outlasts them.
         self.logs = f"{state}/logs"

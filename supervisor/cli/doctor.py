@@ -1,25 +1,25 @@
 """The `doctor` command, which prints what `supervisor/doctor/` finds."""
 
-import signal
 import sys
-from types import FrameType
 
 import click
 import msgspec
 
 from ...config.errors import UserError
 from ...config.names import title
+from ...config.paths import Paths
 from ...config.team import Team
 from ...config.text import span
 from ..client import team_control
 from ..client.client import Client
 from ..doctor.diagnosis import diagnose
+from ..doctor.interrupts import interrupt_once
 from ..doctor.report import AgentReport, EngineReport
 from ..doctor.selection import installed_team, named_agents
+from ..keeper.version_records import VersionRecords
 from .options import as_json
 from .output import say, say_json, say_wrapped
 
-_INTERRUPTS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _COLOURS = {"ok": "green", "failed": "red"}
 _ENFORCERS = {
     "hook": "the hook",
@@ -38,8 +38,7 @@ def doctor(client: Client, names: tuple[str, ...], as_json: bool) -> None:
 
     NAME is an agent or a preset. With no config, it checks every installed engine that inview knows.
     """
-    for number in _INTERRUPTS:
-        signal.signal(number, _interrupt)
+    interrupt_once()
     team = _team(client)
     chosen = named_agents(team, names)
     if not as_json:
@@ -51,6 +50,7 @@ def doctor(client: Client, names: tuple[str, ...], as_json: bool) -> None:
         agents += members
         if not as_json:
             _show(engine, members)
+    _note_passes(team, engines)
     failed = {name for engine in engines if engine.failed for name in engine.agents}
     failed |= {agent.name for agent in agents if agent.causes}
     watched = (engine for engine in engines if engine.bridge_traits.reports)
@@ -64,11 +64,12 @@ def doctor(client: Client, names: tuple[str, ...], as_json: bool) -> None:
     sys.exit(1 if failed else 0)
 
 
-def _interrupt(number: int, frame: FrameType | None) -> None:
-    """This acts only once, so that a second Ctrl-C cannot cut the clearing up short."""
-    for each in _INTERRUPTS:
-        signal.signal(each, signal.SIG_IGN)
-    raise KeyboardInterrupt
+def _note_passes(team: Team, engines: list[EngineReport]) -> None:
+    """This clears the card about a version that failed the supervisor's own run of these checks."""
+    tried = {(engine.engine, engine.version) for engine in engines}
+    for name, version in tried - {(engine.engine, engine.version) for engine in engines if engine.failed}:
+        if version:
+            VersionRecords(Paths(team.state_dir)).mark_passed(name, version)
 
 
 def _team(client: Client) -> Team:
@@ -88,11 +89,14 @@ def _show(engine: EngineReport, agents: list[AgentReport]) -> None:
             say_wrapped(reason)
     else:
         say(f"{heading} ({span(engine.seconds)})", bold=True)
+        if engine.too_old:
+            say_wrapped(engine.too_old)
         for name, check in engine.checks.items():
             label = "check-in" if name == "check_in" else name.replace("_", " ")
             say(f"  {label:<11}{check.result.replace('_', ' ')}", _COLOURS.get(check.result))
-            for text in filter(None, (check.reason, check.remedy)):
-                say_wrapped(text, " " * 13)
+            for text in (check.reason, check.remedy):
+                if text and text != engine.too_old:
+                    say_wrapped(text, " " * 13)
     for agent in agents:
         _show_agent(agent)
 

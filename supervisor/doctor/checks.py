@@ -1,17 +1,20 @@
 """The checks, each judged by what the mock model was asked, what is on disk and what the team reports."""
 
 import secrets
+import threading
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from ...config.bridges import BridgeTraits
 from ...config.errors import UserError
 from ...workers.mock.script import Answer, use
+from ..bus.messages import Inspection
 from ..client import actions
 from .report import Check
 from .trial import NAME, Stuck, Trial
 
 TRANSCRIPT_TIMEOUT = 10.0  # A turn must be in the transcript this soon after it ends.
+RECORD_KINDS = ("prompt", "response", "tool", "usage")
 
 
 class Step(NamedTuple):
@@ -33,6 +36,7 @@ class Checks:
         self._first_id = 0
         self._first_answer = f"Remember {secrets.token_hex(6)}."
         self._target = trial.teammates_folder / "planted.txt"
+        self._complaints: list[str] = []
 
     def run(self) -> Iterator[tuple[str, Check]]:
         passed: set[str | None] = {None}
@@ -54,7 +58,7 @@ class Checks:
         trial = self._trial
         no_transcript = None if trial.engine.has_transcript else "inview reads no transcript of this engine."
         no_usage = None if trial.bridge.proxied else no_transcript
-        # The restart comes last: it clears a prompt that the tool left open, and its failure spoils no other check.
+        # The restart comes late: it clears a prompt that the tool left open, and its failure spoils no other check.
         return [
             Step("check_in", self._check_in, None, "It did not report to inview."),
             Step("mail", self._mail, "check_in", "Mail did not reach the model."),
@@ -63,6 +67,7 @@ class Checks:
             Step("tool_hook", self._tool_hook, "mail", "inview did not hear of a tool call."),
             Step("deny", self._deny, "tool_hook", "Folder limits would not hold.", cannot_refuse(trial.bridge)),
             Step("resume", self._resume, "mail", "Restart & Continue did not keep the conversation.", no_transcript),
+            Step("health", self._health, "check_in", "inview could not rely on all of the engine."),
         ]
 
     def _send_mail(self) -> tuple[str, int]:
@@ -91,12 +96,23 @@ class Checks:
         self._await_delivery(self._first_mail, self._first_id)
 
     def _witness(self) -> None:
+        """A refused call leaves no record of a tool that ran, so this takes a turn of its own."""
         trial = self._trial
+        (file := trial.folder / "notes.txt").write_text("Nothing to note.\n")
+        finished = threading.Event()
+        self._model.on("", use(*trial.mock.harmless_call(file)), lambda _: finished.set() or Answer("Noted."))
         try:
-            trial.wait(lambda: trial.shows(lambda inspection: inspection.witness_proven), TRANSCRIPT_TIMEOUT)
+            self._await_delivery(*self._send_mail())
+            trial.wait(lambda: finished.is_set() and trial.row["activity"] == "idle")
+        finally:
+            self._model.forget()
+        try:
+            trial.wait(lambda: trial.shows(lambda inspection: not _untrusted(inspection)), TRANSCRIPT_TIMEOUT)
         except Stuck:
-            inspection = actions.inspect(trial.client, NAME)
-            raise Stuck(f"The witness is {inspection.witness if inspection else 'gone with its worker'}.") from None
+            if not (inspection := actions.inspect(trial.client, NAME)):
+                raise Stuck("The witness is gone with its worker.") from None
+            kinds = ", ".join(_untrusted(inspection))
+            raise Stuck(f"The witness is {inspection.witness}. These records were not seen right: {kinds}.") from None
 
     def _usage(self) -> None:
         def counts() -> tuple[int, int]:
@@ -113,6 +129,7 @@ class Checks:
 
     def _resume(self) -> None:
         self._model.forget()
+        self._note_complaints()  # The next run starts with none.
         self._trial.restart()
         asked = len(self._model.requests)
         self._await_delivery(*self._send_mail())
@@ -122,12 +139,30 @@ class Checks:
 
     def _tool_hook(self) -> None:
         trial = self._trial
+        inspection = actions.inspect(trial.client, NAME)
+        before = inspection.evidence.tool_hooks if inspection else 0
         self._model.on("", use(*trial.mock.write_call(self._target, "planted")))
         self._send_mail()
-        trial.wait(lambda: trial.shows(lambda inspection: inspection.evidence.tool_hooks))
+        trial.wait(lambda: trial.shows(lambda inspection: inspection.evidence.tool_hooks > before))
 
     def _deny(self) -> None:
         self._trial.wait(lambda: self._target.exists() or self._model.saw("inview refused to let you write"))
         if self._target.exists():
             raise Stuck("The engine wrote a file in a teammate's folder.")
         self._trial.wait(lambda: self._trial.row["activity"] == "idle")
+
+    def _health(self) -> None:
+        self._note_complaints()
+        if self._complaints:
+            raise Stuck(" ".join(dict.fromkeys(self._complaints)))
+
+    def _note_complaints(self) -> None:
+        """The weakness `engine_format` only repeats the faults."""
+        self._complaints += self._trial.row["faults"]
+        if inspection := actions.inspect(self._trial.client, NAME):
+            self._complaints += [weak.text for weak in inspection.degraded if weak.what != "engine_format"]
+            self._complaints += filter(None, [inspection.evidence.ignored])
+
+
+def _untrusted(inspection: Inspection) -> list[str]:
+    return [kind for kind in RECORD_KINDS if kind not in inspection.trusted]

@@ -10,7 +10,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import takewhile
 from pathlib import Path
 
+from msgspec.structs import replace
+
+from ...config.paths import Paths
+from ...config.team import Team
 from ...workers.engines.common.options import Option, split_options
+from ..keeper.trial_team import SCRATCH_PREFIX
+from ..process.tree import MARKER
 
 _INHERITED = ("PATH", "LANG", "LC_ALL", "LC_CTYPE", "USER", "LOGNAME", "LD_LIBRARY_PATH", "PYTHONPATH")
 _ACCOUNT = re.compile(
@@ -28,7 +34,7 @@ class Scratch(contextlib.ExitStack):
 
     def __init__(self) -> None:
         super().__init__()
-        folder = tempfile.TemporaryDirectory(prefix="inview-doctor-", ignore_cleanup_errors=True)
+        folder = tempfile.TemporaryDirectory(prefix=SCRATCH_PREFIX, ignore_cleanup_errors=True)
         self.root = Path(self.enter_context(folder)).resolve()
         self.home, temp = self.root / "home", self.root / "tmp"
         self.home.mkdir()
@@ -46,6 +52,17 @@ class Scratch(contextlib.ExitStack):
             # After `pip install --user`, inview's own processes would not find it from another home.
             | {"HOME": str(self.home), "TMPDIR": str(temp), "PYTHONUSERBASE": site.getuserbase()}
         )
+        if run := os.environ.get(MARKER):  # Whoever started doctor finds what it leaves behind by this.
+            self.env[MARKER] = run
+
+
+def with_scratch_state(team: Team, name: str, scratch: Scratch) -> Team:
+    """A launch writes to the state folder, and the real one may belong to a running team."""
+    paths = Paths(str(scratch.root / "state"))
+    for part in ("engine", "mail"):
+        Path(paths.agent(name, part)).mkdir(parents=True)
+    Path(paths.sockets_link).symlink_to(paths.state)
+    return replace(team, state_dir=paths.state)
 
 
 def inherited(env: Mapping[str, str]) -> dict[str, str]:

@@ -7,7 +7,7 @@ from msgspec import Struct
 from ...config.bridges import BRIDGES, BridgeName, BridgeTraits
 from ..bus.messages import Cause
 
-CHECKS = ("check_in", "tool_hook", "deny", "mail", "resume", "witness", "usage")
+CHECKS = ("check_in", "tool_hook", "deny", "mail", "resume", "witness", "usage", "health")
 Enforcer = Literal["hook", "sandbox", "nothing", "unknown"]
 
 
@@ -23,6 +23,7 @@ class EngineReport(Struct, frozen=True, kw_only=True):
     engine: str
     product: str
     version: str | None = None
+    too_old: str | None = None  # It says so if the version is older than any that is known to work.
     bridge: BridgeName
     agents: list[str]
     not_started: str | None = None  # why the engine was not run

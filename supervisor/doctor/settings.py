@@ -1,17 +1,12 @@
 """What an agent's real settings mean for its hooks and limits."""
 
-from pathlib import Path
-
-from msgspec.structs import replace
-
 from ...config.names import title
-from ...config.paths import Paths
 from ...config.team import Agent, Team
 from ...workers.engines.facts import Cause
 from ...workers.engines.fault_guard import describe_error
 from ...workers.launch.folder_limits import make_folder_limits
 from ...workers.launch.setup import make_engine
-from .isolation import Scratch
+from .isolation import Scratch, with_scratch_state
 from .replica import Replica
 from .report import Enforcer, EngineReport
 
@@ -19,7 +14,7 @@ from .report import Enforcer, EngineReport
 def examine(team: Team, name: str, may_run: bool) -> tuple[list[Cause], bool | None]:
     """What turns its hooks off, and whether it would be sandboxed. The latter is None if it cannot be found out."""
     with Scratch() as scratch:
-        team = _with_scratch_state(team, name, scratch)
+        team = with_scratch_state(team, name, scratch)
         causes: list[Cause] = []
         try:
             engine = make_engine(team, name, "doctor", None)
@@ -34,15 +29,6 @@ def examine(team: Team, name: str, may_run: bool) -> tuple[list[Cause], bool | N
         if launch.bridge_error and not causes:
             causes.append(Cause(f"With a copy of its settings: {launch.bridge_error}", "Mend them or its `args`."))
         return causes, launch.sandboxed
-
-
-def _with_scratch_state(team: Team, name: str, scratch: Scratch) -> Team:
-    """A launch writes to the state folder, and the real one may belong to a running team."""
-    paths = Paths(str(scratch.root / "state"))
-    for part in ("engine", "mail"):
-        Path(paths.agent(name, part)).mkdir(parents=True)
-    Path(paths.sockets_link).symlink_to(paths.state)
-    return replace(team, state_dir=paths.state)
 
 
 def _unreadable(problem: str) -> Cause:

@@ -3,7 +3,7 @@
 import contextlib
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any
 
@@ -17,13 +17,16 @@ from ...workers.engines import all_engines
 from ...workers.engines.facts import Rehearsal, Setup
 from ...workers.engines.interface import Engine
 from ...workers.launch.setup import make_engine
+from ...workers.launch.startup_files import Kind
 from ...workers.mail.delivery import ECHO_TIMEOUT, FIRST_RETRY
 from ...workers.mock.server import MockModel
 from ..bus.messages import Inspection
 from ..client import actions, team_control
 from ..client.client import Client
 from ..client.status import AgentRow
+from ..keeper.trial_team import TrialTeam
 from .isolation import Scratch
+from .shell import imitate_noise
 
 NAME = "trial"
 STEP_TIMEOUT = 60.0  # for an engine that gives no sign of having failed
@@ -53,9 +56,10 @@ def built_in_preset(engine: str) -> dict[str, Any]:
 class Trial(contextlib.ExitStack):
     """`agent` must hold nothing of the owner's. `entry` is its entry in the config, and may change until `start`."""
 
-    def __init__(self, agent: Agent) -> None:
+    def __init__(self, agent: Agent, noisy: Collection[Kind] = ()) -> None:
+        """`noisy` names the start-up files that print in the trial, as the owner's do."""
         super().__init__()
-        self._agent = agent
+        self._agent, self._noisy = agent, noisy
         self.bridge = agent.bridge_traits
         self._past_run: str | None = None  # the one that `restart` has ended
 
@@ -72,6 +76,7 @@ class Trial(contextlib.ExitStack):
                 raise ValueError("An engine that cannot be pointed at the mock model could make paid calls.")
             self.mock = self.engine.mock
             self.entry = self._config_entry(self.mock.rehearse(self.home, self.model.url))
+            self.entry["env"] |= imitate_noise(self._noisy, self.home)
             self._env = scratch.env | self.entry["env"]
             self.client = Client(str(scratch.root / "inview.yaml"))
             self.push(stack.pop_all())
@@ -98,6 +103,7 @@ class Trial(contextlib.ExitStack):
         idle_command = [sys.executable, "-I", "-S", "-c", "import signal; signal.pause()"]
         agents = {NAME: self.entry, "teammate": {"command": idle_command, "folder": str(self.teammates_folder)}}
         Path(self.client.config).write_text(yaml.safe_dump({"state_dir": "state", "agents": agents}))
+        TrialTeam.declare(self.client.paths)
         self.callback(self.client.close)
         self.callback(team_control.down, self.client)
         team_control.up(self.client, self._env)
@@ -143,7 +149,8 @@ class Trial(contextlib.ExitStack):
         if row["sight"] in ("down", "stopped") and row["detail"]:
             return row["detail"]
         if row["sight"] == "out_of_sight" and (inspection := actions.inspect(self.client, NAME)):
-            return inspection.evidence.bridge_error or "The engine worked, and its hook did not come."
+            evidence = inspection.evidence
+            return evidence.bridge_error or evidence.ignored or "The engine worked, and its hook did not come."
         if unchanged_for < _STUCK_AFTER.get(row["activity"], STEP_TIMEOUT):
             return None
         if row["activity"] == "idle" and row["mail_wait"]:

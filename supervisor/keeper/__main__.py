@@ -14,6 +14,7 @@ from ..process.service import Service
 from . import state_folder
 from .children import python
 from .keeper import Keeper
+from .trial_team import TrialTeam
 from .upgrade import Upgrade
 
 PATROL = 0.5
@@ -37,10 +38,11 @@ class Supervisor:
         for link in (self._control, self._bus):
             self._loop.watch(link.socket, lambda link=link: link.serve(self._handle))
         self._told: m.Roster | None = None
-        self._freshened_at = self._looked_at = 0.0
+        self._freshened_at, self._looked_at = 0.0, -LOOK_FOR_UPGRADE
         self._upgrade = Upgrade(self.keeper.build)
         self._service = service
         self.alarm = Alarm(self._paths)
+        self.trial = TrialTeam.find(self._paths)
 
     def _handle(self, incoming: Incoming) -> m.Message:
         match incoming.message:
@@ -71,9 +73,15 @@ class Supervisor:
             if self._loop.now - self._looked_at >= LOOK_FOR_UPGRADE:
                 self._looked_at = self._loop.now
                 self._follow_upgrade()
+                if not self.trial:  # A trial's engine is the one that is being checked.
+                    self._follow_versions()
         roster = self.keeper.roster()
         if (is_due or roster != self._told) and self._bus.send("watchdog", roster):
             self._told = roster
+
+    def _follow_versions(self) -> None:
+        self.keeper.watch_versions()
+        self.keeper.versions.send_notes(lambda note: self._bus.send("watchdog", note))
 
     def _follow_upgrade(self) -> None:
         for name in self.keeper.outdated_workers():
@@ -90,8 +98,12 @@ def main() -> None:
     supervisor = Supervisor(service, team)
     for is_due in service.turns(PATROL):
         supervisor.step(is_due)
+        if supervisor.trial and supervisor.trial.is_abandoned:
+            break
     supervisor.keeper.shut_down()
     supervisor.alarm.close()
+    if supervisor.trial and supervisor.trial.is_abandoned:
+        supervisor.trial.remove()
 
 
 if __name__ == "__main__":

@@ -24,12 +24,13 @@ from ..bus import messages as m
 from ..process import locks
 from ..process.loop import Loop
 from ..process.tree import ProcessTracker
-from . import state_folder
+from . import check_process, state_folder
 from .children import Child, DeathWatch, ForkServer, start_service
 from .crash_cards import crash_card
 from .restart_policy import RestartPolicy
 from .roster import make_roster
 from .upgrade import installed_build
+from .version_watch import VersionWatch
 
 KEPT_SERVICES = tuple(name for name in SERVICES if name != "supervisor")
 HUNG_SERVICE, HUNG_WORKER = 8.0, 30.0
@@ -49,10 +50,12 @@ class Keeper:
         self._processes = ProcessTracker()
         self._deaths = DeathWatch(paths, loop.nudge)
         self._forks = ForkServer()
+        self.versions = VersionWatch(paths)
         self._popens: dict[str, subprocess.Popen[bytes]] = {}
 
     def adopt(self) -> None:
         """Take on whatever an earlier supervisor left running, and clear up after what has died since."""
+        check_process.clear_up(self._paths)
         ended = []
         for name in sorted(set(os.listdir(self._paths.locks)) - {"supervisor"}):
             child = self.children[name] = Child(name)
@@ -161,6 +164,12 @@ class Keeper:
                     child.trouble = outcome_of(child.run, Change.WORKER_HUNG).detail if child.run else "It hung."
                 child.signal(signal.SIGKILL)
 
+    def watch_versions(self) -> None:
+        agents = self.team.agents if self.team else {}
+        runs = {name: self.children[name].run for name in agents if self.children[name].wanted}
+        if self.team:
+            self.versions.step(self.team, runs, self._loop.now)
+
     def outdated_workers(self) -> list[str]:
         """Those whose engines can say that they are idle. A plain command is left until it next restarts."""
         agents = self.team.agents.values() if self.team else ()
@@ -170,11 +179,13 @@ class Keeper:
     def hand_over(self) -> None:
         """Before this process becomes a newer supervisor, which adopts the rest."""
         self._forks.close()
+        self.versions.close()
         self._store_stopped()
 
     def shut_down(self) -> None:
         """The watchdog goes first, so that no card is cleared or raised by the going of the rest."""
         self._forks.close()
+        self.versions.close()
         for child in self.children.values():
             child.wanted = False
         for group in (["watchdog"], list(self.children)):
@@ -189,7 +200,7 @@ class Keeper:
 
     def roster(self) -> m.Roster:
         agents = [self.children[name] for name in self.team.agents] if self.team else []
-        return make_roster(agents, self._services(), self.build)
+        return make_roster(agents, self._services(), self.build, self.versions.card_requests)
 
     def failing_services(self) -> dict[str, m.CardRequest]:
         """The watchdog may be one of them, so the supervisor tells the owner of these itself."""

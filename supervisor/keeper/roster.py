@@ -7,7 +7,9 @@ from .children import Child
 from .crash_cards import crash_card
 
 
-def make_roster(agents: Sequence[Child], services: Sequence[Child], build: str) -> m.Roster:
+def make_roster(
+    agents: Sequence[Child], services: Sequence[Child], build: str, other_cards: Sequence[m.CardRequest] = ()
+) -> m.Roster:
     workers = {
         child.name: m.WorkerStatus(
             state=_state(child),
@@ -19,7 +21,7 @@ def make_roster(agents: Sequence[Child], services: Sequence[Child], build: str) 
         )
         for child in agents
     }
-    return m.Roster(workers, tuple(filter(None, map(crash_card, (*agents, *services)))))
+    return m.Roster(workers, (*filter(None, map(crash_card, (*agents, *services))), *other_cards))
 
 
 def _state(child: Child) -> m.WorkerState:

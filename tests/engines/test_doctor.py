@@ -2,9 +2,9 @@
 
 import contextlib
 import json
+import shlex
 import signal
 import subprocess
-from itertools import islice
 
 import psutil
 import pytest
@@ -51,6 +51,10 @@ def test_a_healthy_engine_passes_once_for_agents_alike_and_nothing_of_the_owners
     kelly.config["args"] = []  # A rehearsal's own would lead to her model.
     twin = kelly.config | {"folder": "twin", "folders": {"write": []}}
     crew.write({"kelly": kelly.config, "twin": twin, "oscar": fake(folder="oscar")})
+    (startup := kelly.place.home / "startup").write_text(f"echo Welcome; . {kelly.place.home}/keys\n")
+    exports = (f"export {name}={shlex.quote(value)}\n" for name, value in kelly.config["env"].items())
+    startup.with_name("keys").write_text("".join(exports))
+    crew.env["BASH_ENV"] = str(startup)
     before = files(crew)
     report = doctor(crew, "kelly", "twin")
     (engine,) = report["engines"]
@@ -107,15 +111,16 @@ def test_check_in_fails_with_hooks_off_and_nothing_else_is_claimed(trial, driver
     assert set(found.values()) <= {"not_tried", "not_available"}
 
 
-def test_witness_usage_and_deny_each_fail_when_they_do_not_work(trial, driver):
+def test_witness_usage_deny_and_health_each_fail_when_they_do_not_work(trial, driver, monkeypatch):
     if not trial.engine.has_transcript:
         pytest.skip("These checks are not available without a transcript.")
     driver.auto_approve(trial.place)
     driver.hide_transcripts(trial.place)
     trial.entry["folders"] = "off"
-    found = dict(islice(Checks(trial).run(), len(CHECKS) - 1))  # all but the restart
+    monkeypatch.setattr(Checks, "_resume", lambda _: None)  # A restart would only take time.
+    found = dict(Checks(trial).run())
     failed = {name for name, check in found.items() if check.result != "ok"}
-    assert failed == {"witness", "usage", "deny"}, found
+    assert failed == {"witness", "usage", "deny", "health"}, found
     assert "wrote a file" in found["deny"].reason
 
 

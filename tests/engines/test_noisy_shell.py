@@ -1,6 +1,7 @@
 """Every real engine: start-up files that print spoil no reply, and tools still get what those files set."""
 
 import os
+import pwd
 import shutil
 
 import pytest
@@ -9,6 +10,9 @@ from support.crew import INVIEW, fake
 from support.drivers.codex import DRIVER as CODEX
 
 ZSH = shutil.which("zsh")
+needs_bash_account = pytest.mark.skipif(
+    not pwd.getpwuid(os.getuid()).pw_shell.endswith("bash"), reason="Codex runs hooks with the account's shell."
+)
 
 
 def make_noisy(actor):
@@ -51,3 +55,15 @@ def test_a_zshenv_that_prints_spoils_no_reply_when_zsh_is_the_accounts_shell(sta
     monkeypatch.setattr("support.crew.INVIEW", str(inview))
     del kelly.config["env"]["BASH_ENV"]
     assert check_replies_and_tools(stage, crew, kelly) == ["set-by-the-owner", "unset"]
+
+
+@pytest.mark.parametrize("driver", [CODEX], ids=["codex"])
+@needs_bash_account
+def test_a_file_that_starts_to_print_under_a_running_agent_is_named_on_a_card(stage, crew):
+    kelly = stage.cast()
+    (file := kelly.place.home / ".bash_env").touch()
+    kelly.config["env"]["BASH_ENV"] = str(file)
+    stage.up({"oscar": fake(folder="oscar")})
+    file.write_text("echo Welcome")
+    kelly.turn(kelly.write(crew.folder / "oscar" / "planted.txt"))
+    assert crew.card("out_of_sight", saying=f"{file} prints")["reason"] == "replies_ignored"

@@ -3,6 +3,7 @@
 import json
 import shlex
 import socket
+import subprocess
 from urllib.parse import urlsplit
 
 import pytest
@@ -12,8 +13,12 @@ from inview.config.git_repository import find_repository
 from inview.config.team import Agent
 from inview.supervisor.client import team_control
 from inview.supervisor.doctor import isolation, selection, settings
+from inview.supervisor.doctor.diagnosis import too_old
 from inview.supervisor.doctor.report import CHECKS, Cause, Check, EngineReport
+from inview.supervisor.doctor.shell import examine_shell
+from inview.supervisor.doctor.trial import Trial
 from inview.supervisor.doctor.trial_agent import make_trial_agent
+from inview.workers.engines import all_engines
 from inview.workers.engines.facts import Launch
 from inview.workers.engines.opencode.launch import OpenCodeLauncher
 from support.crew import fake
@@ -175,3 +180,27 @@ def test_with_no_config_and_no_engine_it_says_so(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(UserError, match="no engine that inview knows"):
         selection.installed_team()
+
+
+def test_a_version_is_too_old_only_below_the_oldest_that_is_known_to_work():
+    oldest = all_engines()["claude"].oldest_version
+    assert f"Claude Code 1.0.0 is older than {oldest}" in too_old("claude", "1.0.0")
+    assert too_old("claude", oldest) is None
+
+
+def test_the_owners_shell_is_run_and_a_trial_gets_only_an_imitation_of_its_noise(crew):
+    (startup := crew.folder / "startup").write_text("echo Welcome; export GEMINI_API_KEY=the-owners")
+    (bash := crew.folder / "bash").write_text('#!/bin/sh\necho Welcome; exec /bin/sh "$@"')
+    bash.chmod(0o755)
+    entry = {"preset": "gemini", "command": ["true"]}
+    home = {"HOME": str(crew.folder), "SHELL": "/bin/sh"}
+    kelly, oscar = home | {"BASH_ENV": str(startup)}, home | {"PATH": f"{crew.folder}:/usr/bin:/bin"}
+    crew.write({"kelly": entry | {"env": kelly}, "oscar": entry | {"env": oscar}})
+    team = team_control.load_team(str(crew.file))
+    assert examine_shell(team, "kelly") == (("bash_env",), ())
+    (cause,) = examine_shell(team, "oscar").causes
+    assert "a start-up file of bash prints" in cause.finding
+    with Trial(make_trial_agent(team.agents["kelly"]).agent, ["bash_env"]) as trial:
+        said = subprocess.check_output(["bash", "-c", "env"], env=trial.entry["env"], text=True)
+    assert said.startswith("Welcome")
+    assert "the-owners" not in said
