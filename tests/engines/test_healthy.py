@@ -8,6 +8,8 @@ import time
 
 import pytest
 
+from inview.workers.engines import all_engines
+from inview.workers.engines.common.programs import is_older
 from inview.workers.mail.delivery import WAKE_LINE
 from inview.workers.mock.script import Answer
 from support.crew import throughout, until
@@ -84,7 +86,9 @@ def test_a_slow_model_and_then_esc(healthy):
     healthy.finish()
 
 
-def test_thinking_and_text_and_much_later_a_tool_call_in_one_response(healthy):
+def test_thinking_and_text_and_much_later_a_tool_call_in_one_response(healthy, version):
+    if version and is_older(version, all_engines()[healthy.driver.preset].oldest_version):
+        healthy.timers = {}  # Its transcript may match no hook, and then cannot excuse more than `silence`.
     kelly = healthy.start()
     healthy.seconds = max(healthy.seconds, 8)
     late = kelly.folder / "late.txt"

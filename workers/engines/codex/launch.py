@@ -52,6 +52,8 @@ class CodexLauncher(Launcher):
         if "--no-daemon" not in agent.args:
             argv.append("--no-daemon")
         argv += [*hook_flags, *self._tool_flags(settings)]
+        if not bridge_error:  # Near a usage limit, a menu that offers a cheaper model would hold mail up.
+            argv += override("notice.hide_rate_limit_model_nudge", True)
         if sandbox:
             argv += sandbox.flags
         if conversation := self._resumable_conversation():
