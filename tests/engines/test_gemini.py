@@ -11,6 +11,7 @@ from urllib.parse import parse_qs
 
 import pytest
 
+from inview.workers.engines.common.programs import is_older
 from inview.workers.mock.script import Answer, use
 from support.crew import fake, until
 from support.drivers.gemini import DRIVER, change_settings
@@ -86,7 +87,7 @@ def test_hooks_in_the_skipped_system_settings_file_raise_the_card(stage, crew):
     assert not kelly.model.saw("The secret errand.")
 
 
-def test_the_owners_login_is_refreshed_and_a_new_one_is_taken_up(stage, crew):
+def test_the_owners_login_is_refreshed_and_a_new_one_is_taken_up(stage, crew, version):
     kelly = stage.cast()
     server = stage.enter_context(ThreadingHTTPServer(("127.0.0.1", 0), SignIn))
     server.model, server.authorized = kelly.model, []
@@ -106,7 +107,11 @@ def test_the_owners_login_is_refreshed_and_a_new_one_is_taken_up(stage, crew):
     stage.up()
     crew.delivered(crew.send("kelly", "Signed in?"))
     assert set(server.authorized) == {"Bearer from-first"}
-    assert (login.read_text(), settings.read_text()) == (expired, before)
+    assert settings.read_text() == before
+    if version and is_older(version, "0.72.0"):  # It saves through the link, as it would without inview.
+        assert json.loads(login.read_text())["refresh_token"] == "first"
+    else:
+        assert login.read_text() == expired
 
     login.write_text(expired.replace("first", "second"))
     crew.cli("restart", "kelly")

@@ -296,6 +296,35 @@ def test_it_is_not_idle_until_a_resumed_history_is_loaded(make, owners):
     assert engine.read_screen(terminal).state == "idle"
 
 
+def test_a_stub_in_the_conversations_own_file_is_not_its_history(make, owners):
+    file = session(owners / "tmp" / "project", FIRST, -60, PROMPT)
+    engine, terminal = make(conversation=FIRST), Terminal(lambda _: None)
+    engine.launch(None)
+    terminal.feed("\r\n".join(SCREENS["idle"]["rows"]).encode())
+
+    def state_after(*records):
+        with file.open("a") as lines:
+            lines.writelines(json.dumps(record, separators=(",", ":")) + "\n" for record in records)
+        os.utime(file, (time.time() + 1,) * 2)
+        return engine.read_screen(terminal).state
+
+    assert state_after({"sessionId": FIRST}, {"$set": {"messages": []}}) is None
+    assert state_after({"$set": {"sessionId": FIRST}}, {"$set": {"messages": [PROMPT]}}) == "idle"
+
+
+def test_a_resumes_stub_is_removed_before_gemini_can_delete_the_conversation_with_it(make):
+    (temp,) = (home_of(make().launch(None)) / "tmp").iterdir()
+    kept = [
+        session(temp, FIRST, -60, PROMPT),
+        session(temp, FIRST, -20, PROMPT, name="more"),
+        session(temp, SECOND, -9),
+    ]
+    stub = session(temp, FIRST, -30, name="stub")
+    make().launch(None)
+    assert not stub.exists()
+    assert all(file.exists() for file in kept)
+
+
 # Paths
 
 

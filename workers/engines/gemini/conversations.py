@@ -17,6 +17,8 @@ from .records import Kind, Message, whole_records
 
 _RESUME_TIMEOUT = 30  # This is how many seconds to wait for a sign that the history is loaded.
 _SWITCH_COMMAND = re.compile(r"/(clear|new|resume|chat)( |$)")  # These may change the conversation.
+_NEW_HEADER = re.compile(rb'^{"sessionId"', re.MULTILINE)
+_HISTORY_TAKEN_UP = re.compile(rb'^{"\$set":{"sessionId".*\n.', re.MULTILINE)
 _NOT_PROMPTS = ("/", "?", "<session_context>", "<hook_context>")
 
 
@@ -61,6 +63,7 @@ class Conversations:
         self._began = time.time()
         self._resumed: str | None = None
         self._loading: Path | None = None  # This is the resumed transcript, until Gemini has loaded it.
+        self._size_at_resume = 0
         self._load_deadline: float | None = None
         self._named_files: dict[str, Path] = {}
         self._headers: dict[Path, _Header] = {}
@@ -77,17 +80,33 @@ class Conversations:
         here = self._paths.temp / "chats" / file.name
         if not here.exists():
             replace_link(here, file.resolve())
-        self._resumed, self._loading = conversation, here
+        self._resumed, self._loading, self._size_at_resume = conversation, here, here.stat().st_size
         return True
+
+    def remove_stubs(self) -> None:
+        """Older versions clear a resume's stub away at a later start, and the conversation with it."""
+        for file in self._paths.chats.glob("session-*.jsonl"):
+            first = (conversation := self._header(file).session_id) and self.first_file(conversation)
+            with contextlib.suppress(OSError):
+                if first and first.name != file.name and not file.is_symlink() and not self._has_turn(file):
+                    file.unlink()
 
     def is_loading(self) -> bool:
         """Whether Gemini has yet to load the resumed history. It writes to the file when it has."""
         if self._loading:
             self._load_deadline = self._load_deadline or time.monotonic() + _RESUME_TIMEOUT
-            is_loaded = _modified_times([self._loading]).get(self._loading, 0) >= self._began
-            if is_loaded or time.monotonic() > self._load_deadline:
+            is_written = _modified_times([self._loading]).get(self._loading, 0) >= self._began
+            if (is_written and not self._has_only_a_stub(self._loading)) or time.monotonic() > self._load_deadline:
                 self._loading = None
         return self._loading is not None
+
+    def _has_only_a_stub(self, file: Path) -> bool:
+        """In the minute of a conversation's start, its stub has the same name, and so goes in the same file."""
+        with contextlib.suppress(OSError), file.open("rb") as lines:
+            lines.seek(self._size_at_resume)
+            added = lines.read()
+            return bool(_NEW_HEADER.search(added)) and not _HISTORY_TAKEN_UP.search(added)
+        return False
 
     def _has_turn(self, file: Path) -> bool:
         """Whether a prompt or response is left, after those that failed or were rewound are taken out."""

@@ -24,6 +24,7 @@ class GeminiLauncher(Launcher):
         self._settings.load()
         env = build_home(self.setup, self._paths)
         self.mail_folder().mkdir(exist_ok=True)
+        self._conversations.remove_stubs()
         args = list(agent.args)
         if option_values(given_words(agent), "-e", "--extensions"):
             args += ["--extensions", NAME]  # Gemini then loads only the extensions that are named.
