@@ -1,6 +1,7 @@
 """Kinds of change that an engine update may bring, and that must not pass unnoticed."""
 
 import json
+import os
 
 import pytest
 
@@ -120,6 +121,15 @@ def test_a_codex_transcript_that_cannot_be_read_does_not_make_its_hooks_unreadab
     engine, event = make("codex"), {"hook_event_name": "Stop", "transcript_path": str(rollout)}
     assert engine.parse(json.dumps(event).encode(), "")[0].event is Event.TURN_END
     assert "first record" in engine.faults[0]
+
+
+def test_qwens_transcript_is_kept_when_a_hook_names_it_in_a_form_that_leads_nowhere(make, tmp_path):
+    engine = make("qwen")
+    (file := tmp_path / "chat.jsonl").touch()
+    for named in (str(file), file.as_uri()):
+        event = {"hook_event_name": "Stop", "session_id": "one", "transcript_path": named}
+        engine.on_hook(*engine.parse(json.dumps(event).encode(), ""))
+        assert engine.find_transcripts(os.getpid()).main == file
 
 
 def opencode_event(engine, name, message=None, **fields):

@@ -1,6 +1,7 @@
 """Tells which of Qwen Code's conversations is current, and where its transcript is."""
 
 import contextlib
+import os
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -44,7 +45,10 @@ class Conversations:
     def on_file_named(self, conversation: str, file: Path) -> None:
         """A hook has said which conversation is current, and which file it is in."""
         self._current = conversation
-        self._named_files[conversation] = file
+        known = self._file(conversation)
+        # A file that is being followed is not given up for a name that leads nowhere.
+        if file == known or os.path.exists(file) or not os.path.exists(known):
+            self._named_files[conversation] = file
 
     def current_files(self, pid: int) -> Transcripts | None:
         """There is only one, since what subagents spend and do is in the main file too."""
