@@ -5,6 +5,7 @@ import os
 import re
 import site
 import socket
+import shutil
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import takewhile
@@ -27,6 +28,9 @@ _ACCOUNT = re.compile(
 # These reach the owner's conversations or repository, or are inline settings, which can name programs to run.
 _OWNERS_DATA = re.compile(r"\{|^--(resume|continue|session|from-pr|fork-session|worktree|tmux)\b|mcp|notify")
 _OUTSIDE_PATH = re.compile(r"""[\s=,"'\[](/|~|\.\.)""")
+_PATH_WORD = re.compile(r"(?<![\w:/])/[^\s\"']+")  # An engine's own path may well begin with /home.
+_SOURCES = re.compile(r"(^|[;&|])\s*(source|\.|eval)\s")
+_LONGEST_SCRIPT = 1 << 16
 
 
 class Scratch(contextlib.ExitStack):
@@ -80,6 +84,21 @@ def split_command(command: Sequence[str], cwd: str) -> tuple[list[str], list[str
 def names_an_account(program: Sequence[str]) -> bool:
     """Such a word cannot be left out, since what remained would be some other command."""
     return any(_ACCOUNT.search(word) for word in program[1:] if not os.path.exists(word))
+
+
+def may_set_an_account(program: Sequence[str], path: str | None) -> bool:
+    """Whether a script in the command names a key, a provider or a home, or reads another file that could.
+
+    An engine's own launcher from npm is not the owner's script, and is not looked into.
+    """
+    for file in filter(os.path.isfile, (os.path.realpath(shutil.which(word, path=path) or word) for word in program)):
+        with contextlib.suppress(OSError), open(file, "rb") as script:
+            if "node_modules" in Path(file).parts or script.read(2) != b"#!":
+                continue
+            lines = script.read(_LONGEST_SCRIPT).decode(errors="replace").splitlines()[1:]
+            if any(_ACCOUNT.search(_PATH_WORD.sub("", line)) or _SOURCES.search(line) for line in lines):
+                return True
+    return False
 
 
 def long_names(help_text: str) -> dict[str, str]:

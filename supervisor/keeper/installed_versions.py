@@ -55,7 +55,8 @@ class InstalledVersions:
                 on_disk = Installed(fingerprint, self._versions[fingerprint])
             elif fingerprint and now >= self._ask_at.setdefault(fingerprint, now + SETTLED_AFTER):
                 self._ask_at[fingerprint] = now + ASK_AGAIN_AFTER
-                threading.Thread(target=self._ask, args=(team, name, run), daemon=True).start()
+                with contextlib.suppress(RuntimeError):  # At a limit on processes, it is asked later.
+                    threading.Thread(target=self._ask, args=(team, name, run), daemon=True).start()
             sightings.append(Sighting(agent, saved.version[1], saved.good_version, on_disk))
         self._ask_at = {key: at for key, at in self._ask_at.items() if key in fingerprints.values()}
         return sightings

@@ -10,7 +10,7 @@ Take effect at once:
     dialog | dismiss | esc              open a dialog; close it with no hook; end the turn with no hook
     say TEXT | flood MEGABYTES          write to the terminal
     daemon                              start a process in a session of its own, with no variables
-    nested                              run another engine, which inherits the hook
+    nested [resumed]                    run another engine, which inherits the hook, perhaps in the same conversation
     clear | exit CODE
 
 Take a turn, in order:

@@ -94,8 +94,9 @@ class FakeEngine:
             case ["daemon"]:
                 sleeper = [sys.executable, "-I", "-S", "-c", "import time; time.sleep(600)"]
                 self._journal("daemon", pid=subprocess.Popen(sleeper, env={}, start_new_session=True).pid)
-            case ["nested"]:
+            case ["nested", *resumes]:
                 nested = [sys.executable, "-P", "-m", str(__package__), "--once"]
+                nested += ["--session", self._session] if resumes else []
                 subprocess.run(
                     nested, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, start_new_session=True, check=True
                 )

@@ -31,7 +31,8 @@ class CauseFinder:
 
     def learn_version(self) -> None:
         def ask() -> None:
-            if found := installed_version(self._engine.setup, self._engine.traits.version_args, self.installed):
+            # It is asked at every start, since a version manager's shim stays the same when the engine changes.
+            if found := installed_version(self._engine.setup, self._engine.traits.version_args):
                 self.installed, self.version = found, found.version
             self._asking_version = False
 

@@ -139,7 +139,7 @@ class HookMatcher:
             self._trust.expect("tool")
         if not hook.subagent:
             self._trust.on_tool_finished(now)
-        elif ran and hook.recorded and key in self._awaiting_record:
+        elif ran and hook.recorded and self._in_hooked_turn and key in self._awaiting_record:
             self._trust.on_subagent_tool_finished(now)
 
     def _reconsider_misses(self, now: float, confirm: float) -> None:

@@ -137,10 +137,13 @@ class TranscriptFollower:
             self._understood += 1
         return found
 
-    def describe(self, proven: bool) -> str:
+    def describe(self, proven: bool, has_worked: bool = True) -> str:
+        """`has_worked` is false before the run's first turn, when a healthy transcript has nothing to read."""
         if not self._engine.traits.has_transcript:
             return "missing: inview knows no transcript for this engine, so only the timers apply"
         if self.problem and self.files and self._lines and not self._understood:
+            if not has_worked:
+                return f"{self.files.main}, which shows no turn in this run yet"
             return f"missing: nothing in {self.files.main} is in a format that inview knows, so only the timers apply"
         if self.problem or not self.files:
             return f"missing: {self.problem}. Until there is one, only the timers apply"

@@ -85,11 +85,11 @@ class EngineProcess:
 
     def _ask_version(self) -> str | None:
         """An engine that rejects its command line ends before the run has learnt its version."""
-        engine, known = self._run.engine, self._run.cause_finder.installed
+        engine = self._run.engine
         found: list[Installed | None] = []
 
         def ask() -> None:
-            found.append(installed_version(engine.setup, engine.traits.version_args, known))
+            found.append(installed_version(engine.setup, engine.traits.version_args))
 
         threading.Thread(target=ask, daemon=True).start()
         deadline = self._loop.now + _VERSION_WAIT

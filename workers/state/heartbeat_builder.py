@@ -46,7 +46,9 @@ def is_settled(run: RunState, beat: m.Heartbeat) -> bool:
 def inspection(run: RunState, terminal: Terminal, causes: tuple[m.Cause, ...], asked: m.Inspect) -> m.Inspection:
     return m.Inspection(
         evidence=run.evidence_summary,
-        witness=run.transcript.describe(run.evidence.witness_proven),
+        witness=run.transcript.describe(
+            run.evidence.witness_proven, run.has_finished_a_turn or run.may_be_out_of_sight
+        ),
         screen=terminal.contents() if asked.scrollback else "\n".join(terminal.rows()),
         conversation=run.conversation.id,
         causes=causes,

@@ -204,3 +204,19 @@ def test_the_owners_shell_is_run_and_a_trial_gets_only_an_imitation_of_its_noise
         said = subprocess.check_output(["bash", "-c", "env"], env=trial.entry["env"], text=True)
     assert said.startswith("Welcome")
     assert "the-owners" not in said
+
+
+@pytest.mark.parametrize(
+    ("line", "may"),
+    [
+        ('exec /home/kelly/bin/claude "$@"', False),
+        ("export ANTHROPIC_API_KEY=$(pass work)", True),
+        ("export CODEX_HOME=/srv/codex", True),
+        ("export GATEWAY=http://127.0.0.1:4000", True),
+        ("cd /srv && . ./settings", True),
+    ],
+)
+def test_a_script_that_may_choose_an_account_is_not_run_unasked(tmp_path, line, may):
+    (script := tmp_path / "wrapper").write_text(f"#!/bin/sh\n{line}\n")
+    script.chmod(0o755)
+    assert isolation.may_set_an_account(["nice", "wrapper"], f"{tmp_path}:/usr/bin") is may

@@ -235,7 +235,7 @@ def test_a_nested_engine_changes_neither_conversation_nor_sight_and_takes_no_mai
     before = crew.inspection("kelly")
     number = crew.send("kelly", "For Kelly alone.")
     until(lambda: crew.row("kelly")["mail_wait"])
-    crew.order("kelly", "nested")
+    crew.order("kelly", "nested", "nested resumed")
     after = crew.inspection("kelly")
     assert (after.conversation, after.evidence.hooks) == (before.conversation, before.evidence.hooks)
     assert crew.state_of(number) == "queued"

@@ -308,6 +308,7 @@ def test_turns_that_a_fork_copies_owe_no_usage_and_a_blocked_prompt_owes_no_reco
 @pytest.mark.parametrize(("recorded", "lost"), [(True, set()), (False, {"subagent"})])
 def test_a_subagent_that_leaves_no_record_is_noticed(recorded, lost):
     run = Timeline()
+    run.hook(Event.PROMPT)
     for key in map(str, range(30)):
         run.hook(Event.BEFORE_TOOL, key, subagent=True)
         run.hook(Event.AFTER_TOOL, key, subagent=True)

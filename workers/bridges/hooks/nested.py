@@ -27,7 +27,7 @@ class NestedEngineFilter:
         self._sessions = {engine_pid}  # those that are known to be the engine's
         self._started_unprompted: set[psutil.Process] | None = None
         self._foreign: deque[str] = deque(maxlen=200)
-        self._tool_running = False
+        self._tool_running = self._conversation_is_shared = False
         self._hooks_stay_in_session = False
 
     def on_enter(self) -> None:
@@ -37,19 +37,28 @@ class NestedEngineFilter:
                 self._started_unprompted = set(psutil.Process(self._engine_pid).children(recursive=True))
 
     def is_own(self, hook: Hook, shim_pid: int) -> bool:
-        if hook.conversation in self._foreign:
-            return False
-        # Processes are looked at only when the conversation changes, which keeps this off the path of tool hooks.
+        if hook.conversation and hook.conversation in self._foreign:
+            if hook.event is not Event.START or not self.caller or self._is_nested(hook, shim_pid):
+                return False
+            self._foreign.remove(hook.conversation)  # The agent itself has resumed it.
+        # Processes are looked at only at a start or a change of conversation, which keeps this off the path of tools.
         if hook.conversation and hook.conversation != self._conversation:
             if self._is_nested(hook, shim_pid):
                 self._foreign.append(hook.conversation)
                 return False
             self._conversation = hook.conversation
-        elif not (hook.conversation or hook.subagent) and hook.event in _CARRY_MAIL and self._is_nested(hook, shim_pid):
+        elif self._needs_a_look(hook) and self._is_nested(hook, shim_pid):
+            self._conversation_is_shared = True
             return False
         if hook.event is not Event.OTHER:
             self._tool_running = hook.event is Event.BEFORE_TOOL
         return True
+
+    def _needs_a_look(self, hook: Hook) -> bool:
+        """A nested engine can resume the agent's own conversation, and its id then tells nothing."""
+        if hook.subagent or hook.event not in _CARRY_MAIL:
+            return False
+        return not hook.conversation or hook.event is Event.START or self._conversation_is_shared
 
     def _is_nested(self, hook: Hook, shim_pid: int) -> bool:
         try:

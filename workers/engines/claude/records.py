@@ -42,7 +42,7 @@ class ToolResultBlock(Payload, frozen=True):
 
 
 class CacheCreation(Payload, frozen=True):
-    ephemeral_1h_input_tokens: int = 0
+    ephemeral_1h_input_tokens: int  # If it is renamed, a fault says so, since the price would be too low.
 
 
 class Usage(Payload, frozen=True):

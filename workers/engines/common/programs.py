@@ -58,13 +58,11 @@ class Installed(NamedTuple):
     version: str
 
 
-def installed_version(setup: Setup, args: Sequence[str], known: Installed | None = None) -> Installed | None:
-    """None if it cannot be told. Asking can take seconds, so an executable that is still `known` is not asked."""
+def installed_version(setup: Setup, args: Sequence[str]) -> Installed | None:
+    """None if it cannot be told. Asking can take seconds."""
     agent = setup.agent
     if not args or not (fingerprint := fingerprint_of(agent.command, setup.env.get("PATH"), agent.cwd)):
         return None
-    if known and known.fingerprint == fingerprint:
-        return known
     try:
         said = run_helper([*agent.command, *args], setup.env, agent.cwd, VERSION_TIMEOUT).stdout
     except OSError:

@@ -12,6 +12,7 @@ from .patches import patched_files
 MOST_UNREADABLE = 3  # A model may make a bad call or two, but it corrects them.
 # Each engine's write and edit tools take one of these paths, together with one of these texts.
 _PATH_FIELDS = ("file_path", "filePath", "path")
+_RARE_IN_MCP_TOOLS = ("filePath",)  # This is all that is used where an MCP tool cannot be told by its name.
 _TEXT_FIELDS = ("content", "file_text", "new_string", "newString", "new_str")
 _PATCH_START = "*** Begin Patch"
 _FILE_URL = "file://"
@@ -20,6 +21,7 @@ _FILE_URL = "file://"
 class ToolPaths:
     def __init__(self, known: Callable[[Call], Access], mcp_mark: str | None, report: Callable[[str], object]) -> None:
         """`known` reads the tools that the package knows. Only an MCP tool's name has `mcp_mark` in it."""
+        self._path_fields = _PATH_FIELDS if mcp_mark else _RARE_IN_MCP_TOOLS
         self._known, self._mcp_mark, self._report = known, mcp_mark, report
         self._readable: set[str] = set()
         self._unreadable: Counter[str] = Counter()
@@ -35,7 +37,7 @@ class ToolPaths:
         if access != Access():
             self._readable.add(call.name)
         elif not (self._mcp_mark and self._mcp_mark in call.name):  # An MCP tool's paths may be another machine's.
-            access = Access(writes=_written_by_the_look_of_it(call.input))
+            access = Access(writes=_written_by_the_look_of_it(call.input, self._path_fields))
         return Access(_with_urls(access.reads), _with_urls(access.writes), _with_urls(access.searches))
 
     def _on_unreadable(self, tool: str) -> None:
@@ -44,14 +46,14 @@ class ToolPaths:
             self._report(f"inview cannot tell which files any `{tool}` call uses, so it refuses them all.")
 
 
-def _written_by_the_look_of_it(given: Any) -> tuple[str, ...]:
+def _written_by_the_look_of_it(given: Any, path_fields: tuple[str, ...]) -> tuple[str, ...]:
     fields = given if isinstance(given, dict) else {"patch": given}
     texts = {name: value for name, value in fields.items() if isinstance(value, str)}
     if patch := next((text for text in texts.values() if text.startswith(_PATCH_START)), None):
         return patched_files(patch)
     if texts.keys().isdisjoint(_TEXT_FIELDS):
         return ()
-    return tuple(texts[name] for name in _PATH_FIELDS if name in texts)
+    return tuple(texts[name] for name in path_fields if name in texts)
 
 
 def _with_urls(paths: tuple[str, ...]) -> tuple[str, ...]:
