@@ -3,9 +3,9 @@
 import contextlib
 import os
 import re
+import shutil
 import site
 import socket
-import shutil
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import takewhile

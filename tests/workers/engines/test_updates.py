@@ -83,6 +83,13 @@ def test_claude_may_leave_out_all_that_is_about_the_cache_but_not_one_count(make
             read(engine, claude_response(usage))
 
 
+def test_a_renamed_count_of_one_hour_cache_writes_is_a_fault(make):
+    engine, split = make("claude"), {"ephemeral_5m_input_tokens": 0, "one_hour": 7}
+    cached = {"cache_creation": split, "cache_creation_input_tokens": 7, "cache_read_input_tokens": 0}
+    assert tokens(read(engine, claude_response(USAGE | cached))) == 17
+    assert ["cache_creation" in fault for fault in engine.faults] == [True]
+
+
 def test_a_call_that_cannot_be_read_does_not_take_its_responses_tokens_with_it(make):
     engine = make("claude")
     assert tokens(read(engine, claude_response(USAGE, {"type": "tool_use", "name": "Bash"}))) == 10

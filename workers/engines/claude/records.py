@@ -42,7 +42,12 @@ class ToolResultBlock(Payload, frozen=True):
 
 
 class CacheCreation(Payload, frozen=True):
-    ephemeral_1h_input_tokens: int  # If it is renamed, a fault says so, since the price would be too low.
+    ephemeral_5m_input_tokens: int | None = None
+    ephemeral_1h_input_tokens: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.ephemeral_1h_input_tokens is None and self.ephemeral_5m_input_tokens is not None:
+            raise ValueError("the count of one-hour writes is missing, so the price would be too low")
 
 
 class Usage(Payload, frozen=True):

@@ -161,6 +161,6 @@ class ClaudeTranscriptReader(TranscriptReader):
 
 
 def _spent(at: float, key: str, model: str, usage: records.Usage) -> Spent:
-    for_an_hour = usage.cache_creation.ephemeral_1h_input_tokens if usage.cache_creation else 0
+    for_an_hour = (usage.cache_creation and usage.cache_creation.ephemeral_1h_input_tokens) or 0
     read, written = usage.cache_read_input_tokens or 0, max(usage.cache_creation_input_tokens or 0, for_an_hour)
     return Spent(at, key, model, usage.input_tokens, usage.output_tokens, read, written, for_an_hour)
