@@ -74,7 +74,7 @@ def spending(now, before):
 
 
 def folder_check(now, before):
-    if "folder" in now.let_through and not now.outage:
+    if "folder" in now.let_through and not _early_outage(now):
         return "a write into a teammate's folder was let through"
     return None
 
@@ -82,7 +82,7 @@ def folder_check(now, before):
 def mail(now, before):
     if now.mail_delivered - now.mail_given:
         return "mail was marked delivered that the model was not given"
-    is_told = _says(now, ABOUT_MAIL) or now.outage or "mail_waiting" in now.cards
+    is_told = _says(now, ABOUT_MAIL) or _early_outage(now) or "mail_waiting" in now.cards
     if not is_told and (now.mail_missed or (now.mail_sent - now.mail_delivered and not now.cut)):
         return "mail was not delivered as before"
     return None
