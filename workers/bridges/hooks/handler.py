@@ -27,6 +27,7 @@ class HookHandler:
         self._nested = NestedEngineFilter(0)
         self._continuations = 0
         self._continued_with: str | None = None
+        self._prompts_leave_no_receipt = self._mail_put_off = False
         self.unreadable: str | None = None  # what was wrong with the last event, if it could not be read
 
     def on_started(self, pid: int) -> None:
@@ -152,15 +153,22 @@ class HookHandler:
         self._continuations = 0
         if cap := run.cap:
             request.answer(self._engine.block_prompt(cap.text))
-        elif woken:
+        elif woken and not self._puts_mail_off():
             self._reply_with_mail(request, hook)
         else:
             request.answer()
 
+    def _puts_mail_off(self) -> bool:
+        """Where mail at a prompt leaves no evidence, mail at the turn's end may, as some engines send it to a hook."""
+        self._prompts_leave_no_receipt |= self._run.mail.cannot_confirm
+        # Not twice running, or an engine whose turns take no mail at their end would be woken for ever.
+        self._mail_put_off = self._prompts_leave_no_receipt and not self._mail_put_off
+        return self._mail_put_off
+
     def _turn_end(self, request: HookRequest, hook: Hook) -> None:
         wanted = hook.may_continue and self._run.wants_mail and self._run.mail.delivery.may_hand_over
         if wanted and self._continuations < MOST_CONTINUATIONS:
-            self._continuations += 1
+            self._continuations, self._mail_put_off = self._continuations + 1, False
             self._reply_with_mail(request, hook)
         else:
             self._continuations = 0
