@@ -2,6 +2,7 @@
 
 import pytest
 
+from inview.workers.engines.common.programs import is_older
 from support.bedrock import serve_as_bedrock
 from support.crew import until
 from support.drivers.claude import DRIVER
@@ -20,7 +21,7 @@ def regional_cost(tokens):
     return (5.5 * tokens.input + 27.5 * tokens.output + cache) / 1e6
 
 
-def test_a_cost_cap_lets_an_agent_on_bedrock_compact_and_go_on(stage, crew):
+def test_a_cost_cap_lets_an_agent_on_bedrock_compact_and_go_on(stage, crew, version):
     kelly = stage.cast()
     kelly.config["env"] |= serve_as_bedrock(kelly.model) | {"ANTHROPIC_MODEL": PROFILE}
     kelly.config["caps"] = {"cost": 5}
@@ -29,6 +30,9 @@ def test_a_cost_cap_lets_an_agent_on_bedrock_compact_and_go_on(stage, crew):
     kelly.type("/compact")
     until(lambda: "Compacted" in kelly.screen)
     kelly.turn()
+    assert (kelly.row["usage"]["unpriced"], crew.cards()) == ([], [])
+    if version and is_older(version, "2.1.358"):
+        pytest.skip("It is priced and goes on, but older versions record neither compaction nor the region.")
     until(lambda: kelly.row["usage"]["tokens"] == sum(tokens.total for tokens in kelly.model.spent))
     assert kelly.row["usage"]["cost"] == pytest.approx(sum(map(regional_cost, kelly.model.spent)))
     assert not crew.cards()

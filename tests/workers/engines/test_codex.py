@@ -11,6 +11,7 @@ from datetime import datetime
 import pytest
 
 import support
+from inview.config.errors import UserError
 from inview.config.team import Agent, Folders
 from inview.workers.engines import codex, facts
 from inview.workers.engines.codex.models import TurnModels
@@ -518,3 +519,13 @@ def test_an_app_server_that_hangs_gives_a_card_and_the_worker_lives(crew):
     assert not alive(int(child.read_text()))
     assert alive(until(lambda: crew.row("kelly")["pid"]))
     assert crew.client.pid("kelly") == worker
+
+
+def test_an_app_server_that_loses_the_race_for_its_database_is_asked_again(make, monkeypatch):
+    errors = [UserError("Error: failed to initialize sqlite state runtime under /home"), UserError("It is broken.")]
+
+    def exchange(*_):
+        raise errors.pop(0)
+
+    monkeypatch.setattr(codex.app_server, "_exchange", exchange)
+    assert "It is broken" in make().launch(LIMITS).bridge_error

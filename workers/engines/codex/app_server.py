@@ -5,6 +5,7 @@ import json
 import re
 import subprocess
 import tempfile
+import time
 from typing import Any, NamedTuple
 
 from ....config.errors import UserError
@@ -15,6 +16,7 @@ from .settings import helper_command
 
 ANSWER_TIMEOUT = 20.0
 _EXIT_TIMEOUT = 3.0
+_WAITS_FOR_DATABASE = (0.5, 2.0)
 
 _LOG_LINE = re.compile(r"^(WARNING:|(\x1b\[\d+m)?\d{4}-\d\d-\d\dT).*\n?", re.MULTILINE)
 _ERROR_LINE = re.compile(r"^error\b", re.MULTILINE | re.IGNORECASE)
@@ -53,10 +55,22 @@ class _Config(Payload, frozen=True):
 def ask(setup: Setup, flags: list[str]) -> Answers:
     """Raises UserError, OSError or ValueError if the server refuses, hangs or cannot be understood."""
     cwd = setup.agent.cwd
-    results = _exchange(setup, flags, {"hooks/list": {"cwds": [cwd]}, "config/read": {"cwd": cwd}})
+    results = _exchange_when_free(setup, flags, {"hooks/list": {"cwds": [cwd]}, "config/read": {"cwd": cwd}})
     folders = decode(results["hooks/list"], _HookList, setup.report).data
     settings = decode(results["config/read"], _Config, setup.report).config
     return Answers([hook for folder in folders for hook in folder.hooks], settings)
+
+
+def _exchange_when_free(setup: Setup, flags: list[str], requests: dict[str, Json]) -> Json:
+    """Of two that start together and both have to set up Codex's database, one can fail."""
+    for wait in _WAITS_FOR_DATABASE:
+        try:
+            return _exchange(setup, flags, requests)
+        except UserError as error:
+            if "state runtime" not in str(error):
+                raise
+        time.sleep(wait)
+    return _exchange(setup, flags, requests)
 
 
 def _exchange(setup: Setup, flags: list[str], requests: dict[str, Json]) -> Json:
