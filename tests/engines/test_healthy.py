@@ -117,7 +117,7 @@ def test_a_permission_prompt_and_then_a_long_tool(healthy):
 
 def test_a_trust_dialog_gets_a_card_of_its_own(healthy, crew):
     if healthy.timers:
-        healthy.timers["grace"] = 12
+        healthy.timers |= {"grace": 12, "silence": 40}  # Some engines start again once they are trusted.
     kelly = healthy.start(healthy.driver.untrusted, wait=False, auto_approve=False)
     kelly.reaches(activity="blocked")
     number = crew.send("kelly", "Mail behind a dialog.")
