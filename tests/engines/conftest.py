@@ -7,7 +7,6 @@ from support.drivers import all_drivers
 from support.stage import Stage
 
 # The whole suite on all six engines takes too long for every commit. Without --all, these engines get these tests.
-SAMPLED = ("qwen", "copilot", "opencode")
 SAMPLE = (
     "test_a_healthy_engine_passes",
     "test_idle_before_the_first_prompt",
@@ -17,6 +16,16 @@ SAMPLE = (
     "test_hooks_that_die_in_the_middle",
     "test_a_write_into_a_teammates_folder",
 )
+LARGER_SAMPLE = (
+    *SAMPLE,
+    "test_hooks_in_the_skipped_system_settings_file",
+    "test_ignored_mail",
+    "test_a_busy_agent_gets",
+    "test_usage_equals",
+    "test_start_up_files_that_print",
+    "test_a_conversation_goes_from_the_owner",
+)
+SAMPLED = {"gemini": LARGER_SAMPLE, "qwen": SAMPLE, "copilot": SAMPLE, "opencode": SAMPLE}
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -28,7 +37,7 @@ def pytest_collection_modifyitems(config, items):
     if chosen := _chosen_versions(config):
         left_out = [item for item in items if _engine_of(item) not in chosen]
     elif not config.getoption("--all"):
-        left_out = [item for item in items if _engine_of(item) in SAMPLED and not item.name.startswith(SAMPLE)]
+        left_out = [item for item in items if not item.name.startswith(SAMPLED.get(_engine_of(item), ""))]
     config.hook.pytest_deselected(items=left_out)
     items[:] = [item for item in items if item not in left_out]
 
