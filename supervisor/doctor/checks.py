@@ -15,6 +15,7 @@ from .trial import NAME, Stuck, Trial
 
 TRANSCRIPT_TIMEOUT = 10.0  # A turn must be in the transcript this soon after it ends.
 RECORD_KINDS = ("prompt", "response", "tool", "usage")
+_MATCHED_BY_A_PROXY = ("response", "usage")
 
 
 class Step(NamedTuple):
@@ -107,11 +108,13 @@ class Checks:
         finally:
             self._model.forget()
         try:
-            trial.wait(lambda: trial.shows(lambda inspection: not _untrusted(inspection)), TRANSCRIPT_TIMEOUT)
+            trial.wait(
+                lambda: trial.shows(lambda inspection: not _untrusted(inspection, trial.bridge)), TRANSCRIPT_TIMEOUT
+            )
         except Stuck:
             if not (inspection := actions.inspect(trial.client, NAME)):
                 raise Stuck("The witness is gone with its worker.") from None
-            kinds = ", ".join(_untrusted(inspection))
+            kinds = ", ".join(_untrusted(inspection, trial.bridge))
             raise Stuck(f"The witness is {inspection.witness}. These records were not seen right: {kinds}.") from None
 
     def _usage(self) -> None:
@@ -164,5 +167,6 @@ class Checks:
             self._complaints += filter(None, [inspection.evidence.ignored])
 
 
-def _untrusted(inspection: Inspection) -> list[str]:
-    return [kind for kind in RECORD_KINDS if kind not in inspection.trusted]
+def _untrusted(inspection: Inspection, bridge: BridgeTraits) -> list[str]:
+    kinds = _MATCHED_BY_A_PROXY if bridge.proxied else RECORD_KINDS
+    return [kind for kind in kinds if kind not in inspection.trusted]

@@ -152,7 +152,8 @@ class TurnBuilder:
                 unseen = not self._passed_through(record)
                 if not unseen:
                     self._run.evidence.on_proxy_match()
-                    record = replace(record, turn=None)
+                # Every response needs a request, also one that would need no hook.
+                record = replace(record, turn=(record.turn or "unheard") if unseen else None)
             if unseen or not isinstance(record, ToolRan):
                 yield record
 
