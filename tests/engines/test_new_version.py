@@ -30,7 +30,7 @@ def install(stage, crew):
         program.with_suffix(".new").chmod(0o755)
         program.with_suffix(".new").replace(program)
 
-    install("9.0.0")
+    install("2.1.300")
     temp.mkdir()
     crew.env["TMPDIR"] = str(temp)
     for name in ("kelly", "oscar"):
@@ -64,12 +64,12 @@ def running_trial(crew):
 
 def test_a_new_version_that_fails_twice_has_a_card_until_doctor_passes(install, crew):
     (crew.folder / "broken").touch()
-    install("9.1.0")
+    install("2.1.301")
     card = until(crew.client.cards, timeout=120)[0]
     assert (card["kind"], card["agent"]) == ("degraded", None)
-    assert "Claude Code 9.1.0" in card["text"]
+    assert "Claude Code 2.1.301" in card["text"]
     assert "exited with status 3" in card["text"]
-    assert starts(crew) == ["9.1.0", "9.1.0"]
+    assert starts(crew) == ["2.1.301", "2.1.301"]
     (crew.folder / "broken").unlink()
     crew.cli("doctor", "oscar")
     until(lambda: not crew.client.cards())
@@ -79,7 +79,7 @@ def test_a_check_leaves_nothing_behind_however_it_ends_and_a_pass_is_only_noted(
     def gone(processes, folders):
         return not any(alive(process.pid) for process in processes) and not any(map(Path.exists, folders))
 
-    install("9.1.0")
+    install("2.1.301")
     processes, folders = until(lambda: running_trial(crew))
     assert processes[-1].nice() > os.nice(0)
     crew.cli("down")
@@ -94,5 +94,5 @@ def test_a_check_leaves_nothing_behind_however_it_ends_and_a_pass_is_only_noted(
     crew.cli("up", "--detach")
     assert gone(processes, folders)
     until(lambda: history(crew), timeout=120)
-    assert history(crew) == ["Claude Code 9.1.0 is new to this team, and passed doctor's checks."]
+    assert history(crew) == ["Claude Code 2.1.301 is new to this team, and passed doctor's checks."]
     assert not crew.cards("degraded")
