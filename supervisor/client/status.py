@@ -91,7 +91,7 @@ def read_status(paths: Paths, agent_names: Callable[[], list[str]]) -> TeamStatu
             table, age = json.load(file), time.time() - os.fstat(file.fileno()).st_mtime
     except (OSError, ValueError):
         table, age = {}, 0
-    stale = not table or abs(age) > LEASE or not pid_of(paths, "watchdog")
+    stale = not table or age > LEASE or not pid_of(paths, "watchdog") or (age < -LEASE and not _is_renewed(paths))
     if not table or not running:
         table = {"agents": [blank_row(name, "unknown" if running else "stopped") for name in agent_names()]}
     for row in table["agents"]:
@@ -106,6 +106,20 @@ def read_status(paths: Paths, agent_names: Callable[[], list[str]]) -> TeamStatu
         "disk": paths.disk_trouble() if stale and running else None,
         "running": running,
     }
+
+
+def _is_renewed(paths: Paths) -> bool:
+    """The table's time is in the future if the clock was set back, or the disk's is ahead. So it is watched instead."""
+    deadline = time.monotonic() + LEASE
+    try:
+        renewed_at = os.stat(paths.table).st_mtime_ns
+        while os.stat(paths.table).st_mtime_ns == renewed_at:
+            if time.monotonic() > deadline:
+                return False
+            time.sleep(0.05)
+    except OSError:
+        return False
+    return True
 
 
 def as_stale(row: AgentRow) -> AgentRow:

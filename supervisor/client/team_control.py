@@ -51,7 +51,7 @@ def _take_supervisor_lock(paths: Paths) -> int | None:
 
 def _end_hung_supervisor(client: Client) -> None:
     pid = client.pid("supervisor")
-    if pid and abs(time.time() - os.stat(client.paths.lock("supervisor")).st_mtime) > HUNG_TIMEOUT:
+    if pid and time.time() - os.stat(client.paths.lock("supervisor")).st_mtime > HUNG_TIMEOUT:
         try:
             client.ask("supervisor", m.Ping(), timeout=3)  # After a sleep, its pulse is old but it is well.
         except NoAnswer:

@@ -103,9 +103,11 @@ class HookMatcher:
     def _on_before_tool(self, call: Call | None, at: float) -> None:
         self._tool_hook_at = at
         if call:
-            self._awaiting_record[call.key] += 1
+            has_own_id = call.key != call.name and not call.key.startswith(f"{call.name}:")
+            if not (has_own_id and any(miss.tool == call.key for miss in self.misses)):  # Else its record came first.
+                self._awaiting_record[call.key] += 1
+                self._unpaired.append(call)
             self._awaiting_result[call.key] += 1
-            self._unpaired.append(call)
             self.open_tools[call.key] = call
         self.misses.clear()
         self.others_arrive = self._tool_miss_forgiven = False

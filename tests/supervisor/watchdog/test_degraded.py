@@ -1,5 +1,10 @@
 """Real processes: what inview cannot rely on is shown, with one card for each engine and version."""
 
+import contextlib
+import os
+import signal
+import time
+
 from support.crew import fake, plain, throughout, until
 
 
@@ -56,3 +61,16 @@ def test_work_is_seen_and_counted_after_the_clock_is_set_back(crew):
     crew.turn("kelly", "run:true")
     crew.reaches("kelly", sight="out_of_sight", reason="went_silent", degraded=[])
     assert crew.row("kelly")["usage"]["tokens"] == 5000
+
+
+def test_a_table_from_the_future_is_believed_only_while_it_is_renewed(crew, monkeypatch):
+    crew.up({"kelly": fake()})
+    watchdog, real = crew.client.pid("watchdog"), time.time
+    monkeypatch.setattr(time, "time", lambda: real() - 3600)
+    assert not crew.client.status()["stale"]
+    os.kill(watchdog, signal.SIGSTOP)
+    try:
+        assert until(lambda: crew.client.status()["stale"], timeout=5)
+    finally:
+        with contextlib.suppress(ProcessLookupError):  # The supervisor may have replaced it.
+            os.kill(watchdog, signal.SIGCONT)

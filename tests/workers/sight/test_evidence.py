@@ -325,3 +325,13 @@ def test_hooks_that_are_heard_after_their_whole_turn_has_been_read_are_owed_noth
     run.hook(Event.PROMPT, turn="one")
     run.hook(Event.TURN_END, turn="one")
     assert (run.after(10), run.evidence.trust.lost) == ("in_sight", set())
+
+
+def test_a_tool_whose_record_is_read_before_its_hooks_is_owed_no_other():
+    run = Timeline()
+    run.turn("one")
+    run.record(ToolRan, "late")
+    for event in (Event.BEFORE_TOOL, Event.AFTER_TOOL):
+        run.hook(event, "late")
+    run.hook(Event.TURN_END)
+    assert (run.after(10), run.evidence.trust.lost) == ("in_sight", set())
