@@ -105,6 +105,10 @@ class Delivery:
         return self._unconfirmed_tries < MOST_TRIES
 
     @property
+    def last_try_was_dropped(self) -> bool:
+        return self._drops > 0
+
+    @property
     def gave_up(self) -> str | None:
         """Why no more lines are typed, for the owner."""
         if not self.may_hand_over:

@@ -24,6 +24,7 @@ class _Handover:
     ids: tuple[int, ...]
     by_tool: bool  # It was the result of `read_inbox`, and not a hook's reply.
     witnessed: bool = False  # The transcript has shown a response since.
+    may_accuse: bool = False
     logged: bool = False  # The engine has logged the reply as one that it parsed.
     shown: bool = False
 
@@ -55,9 +56,10 @@ class ReceiptFinder:
         handovers = (self._holding(int(number[:18])) for number in _LABEL.findall(text))
         return tuple(number for handover in handovers if handover for number in self._close(handover))
 
-    def note_response_record(self) -> None:
+    def note_response_record(self, shows_prompts: bool = True) -> None:
+        """Mail is recorded with or like a prompt, so a transcript that shows no prompts cannot accuse."""
         for handover in self._open:
-            handover.witnessed = True
+            handover.witnessed, handover.may_accuse = True, shows_prompts
 
     def note_screen(self, rows: Iterable[str]) -> None:
         text = "".join("".join(rows).split())  # A line is wrapped wherever the screen ends.
@@ -73,7 +75,8 @@ class ReceiptFinder:
             return "unknown"
         if not handover.witnessed:
             return "taken" if handover.shown else "unknown"
-        return "unknown" if handover.shown or handover.logged or handover.by_tool else "ignored"
+        may_have_arrived = handover.shown or handover.logged or handover.by_tool
+        return "ignored" if handover.may_accuse and not may_have_arrived else "unknown"
 
     def forget(self, ids: Iterable[int]) -> None:
         gone = set(ids)

@@ -161,8 +161,7 @@ class RunState:
             match record:
                 case Responded():
                     self.api_errors.on_response()
-                    if "prompt" in self.evidence.trust.proven:  # Mail is recorded with or like a prompt.
-                        self.mail.receipts.note_response_record()
+                    self.mail.receipts.note_response_record(shows_prompts="prompt" in self.evidence.trust.proven)
                     self.mail.handle(events.ModelResponded(written_at))
                 case TurnEnded(outcome=outcome) if outcome != "done":
                     self.mail.handle(events.TurnDropped(written_at))

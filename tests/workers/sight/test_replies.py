@@ -63,6 +63,13 @@ def test_the_screen_is_a_receipt_only_when_the_transcript_tells_nothing(receipts
     assert receipts.finding(7) == "unknown"
 
 
+def test_a_transcript_that_shows_no_prompts_neither_accuses_nor_lets_the_screen_count(receipts):
+    receipts.note_response_record(shows_prompts=False)
+    assert receipts.finding(7) == "unknown"
+    receipts.note_screen(["inview mail 7 from Zoë: Hello."])
+    assert receipts.finding(7) == "unknown"
+
+
 def test_a_late_record_of_an_allowed_call_is_not_taken_for_a_refused_one_with_the_same_key(refusals):
     refusals.on_allowed(CALL)
     refusals.on_refused(CALL, REASON, 0, in_time=True)

@@ -161,8 +161,9 @@ class HookHandler:
     def _puts_mail_off(self) -> bool:
         """Where mail at a prompt leaves no evidence, mail at the turn's end may, as some engines send it to a hook."""
         self._prompts_leave_no_receipt |= self._run.mail.cannot_confirm
-        # Not twice running, or an engine whose turns take no mail at their end would be woken for ever.
-        self._mail_put_off = self._prompts_leave_no_receipt and not self._mail_put_off
+        # Not after a try that failed, or an engine whose turns take no mail at their end would be woken for ever.
+        failed = self._mail_put_off or self._run.mail.delivery.last_try_was_dropped
+        self._mail_put_off = self._prompts_leave_no_receipt and not failed
         return self._mail_put_off
 
     def _turn_end(self, request: HookRequest, hook: Hook) -> None:

@@ -38,7 +38,7 @@ class NestedEngineFilter:
 
     def is_own(self, hook: Hook, shim_pid: int) -> bool:
         if hook.conversation and hook.conversation in self._foreign:
-            if hook.event is not Event.START or not self.caller or self._is_nested(hook, shim_pid):
+            if hook.event is not Event.START or not self._is_from_caller(shim_pid) or self._is_nested(hook, shim_pid):
                 return False
             self._foreign.remove(hook.conversation)  # The agent itself has resumed it.
         # Processes are looked at only at a start or a change of conversation, which keeps this off the path of tools.
@@ -53,6 +53,12 @@ class NestedEngineFilter:
         if hook.event is not Event.OTHER:
             self._tool_running = hook.event is Event.BEFORE_TOOL
         return True
+
+    def _is_from_caller(self, shim_pid: int) -> bool:
+        try:
+            return self.caller in psutil.Process(shim_pid).parents()
+        except psutil.Error:
+            return False
 
     def _needs_a_look(self, hook: Hook) -> bool:
         """A nested engine can resume the agent's own conversation, and its id then tells nothing."""
