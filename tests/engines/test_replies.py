@@ -12,16 +12,12 @@ def drop_replies(crew):
     shim.write_text("import posix\nposix.dup2(posix.open('/dev/null', posix.O_WRONLY), 1)\n" + shim.read_text())
 
 
-def history(crew, kind):
-    return [event["text"] for event in crew.json("events") if event["kind"] == kind]
-
-
 def test_ignored_mail_is_not_delivered_and_an_ignored_refusal_is_reported_as_what_it_was(stage, crew):
     kelly = stage.cast()
     stage.up({"michael": fake(folder="kelly/michael")})
     target, shim = kelly.folder / "michael/report", Path(crew.client.paths.shim).read_text()
     kelly.turn(kelly.write(target), kelly.shell("exit 3"), kelly.write(kelly.folder / "own"))
-    until(lambda: [text.startswith("inview refused") for text in history(crew, "refusal")] == [True])
+    until(lambda: [text.startswith("inview refused") for text in crew.history("refusal")] == [True])
     until(lambda: crew.inspection("kelly").trusted == ("prompt", "response", "tool", "usage"))
     assert not (target.exists() or crew.cards())
 
@@ -45,8 +41,8 @@ def test_ignored_mail_is_not_delivered_and_an_ignored_refusal_is_reported_as_wha
     kelly.turn(kelly.write(target))
     crew.card("out_of_sight", saying=str(target))
     assert target.exists()
-    assert [str(target) in text for text in history(crew, "reply_ignored")] == [True]
-    assert len([text for text in history(crew, "refusal") if text.startswith("inview refused")]) == 1
+    assert [str(target) in text for text in crew.history("reply_ignored")] == [True]
+    assert len([text for text in crew.history("refusal") if text.startswith("inview refused")]) == 1
 
     Path(crew.client.paths.shim).write_text(shim)
     crew.cli("restart", "kelly")

@@ -156,6 +156,9 @@ class Crew:
         __tracebackhide__ = True
         return until(lambda: next((c for c in self.client.cards() if c["kind"] == kind and saying in c["text"]), None))
 
+    def history(self, kind):
+        return [event["text"] for event in self.json("events") if event["kind"] == kind]
+
     def send(self, name, text):
         return actions.send(self.client, name, text).id
 

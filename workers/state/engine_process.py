@@ -4,14 +4,13 @@ import contextlib
 import logging
 import os
 import signal
-import threading
 
 import pexpect
 
 from ...config.text import one_line, span
 from ...supervisor.process.loop import Loop
 from ...supervisor.process.tree import ProcessTracker
-from ..engines.common.programs import Installed, installed_version, is_older
+from ..engines.common.programs import is_older
 from ..engines.fault_guard import describe_error
 from ..launch.pipeline import LaunchPlan, Preparation, Step, launch_steps
 from ..terminal.last_words import last_words
@@ -78,24 +77,17 @@ class EngineProcess:
         traits = self._run.engine.traits
         if not (oldest := traits.oldest_version):
             return None
-        version = self._run.cause_finder.version or self._ask_version()
+        version = self._await_version()
         if not version or not is_older(version, oldest):
             return None
         return f"{traits.product} {version} is too old: the oldest that inview works with is {oldest}, so upgrade it."
 
-    def _ask_version(self) -> str | None:
+    def _await_version(self) -> str | None:
         """An engine that rejects its command line ends before the run has learnt its version."""
-        engine = self._run.engine
-        found: list[Installed | None] = []
-
-        def ask() -> None:
-            found.append(installed_version(engine.setup, engine.traits.version_args))
-
-        threading.Thread(target=ask, daemon=True).start()
-        deadline = self._loop.now + _VERSION_WAIT
-        while not found and self._loop.now < deadline:
+        finder, deadline = self._run.cause_finder, self._loop.now + _VERSION_WAIT
+        while finder.reported_version is None and self._loop.now < deadline:
             self._loop.turn(0.05)
-        return found[0].version if found and found[0] else None
+        return finder.version
 
     def stop(self) -> None:
         """Give the engine time to save its conversation. A frozen one is left as it stands, to be killed."""

@@ -70,7 +70,7 @@ def test_an_exception_in_engine_code_is_shown_and_the_agent_works_on(crew, metho
     shown = crew.cli("why", "kelly") + crew.cli("logs", "kelly")
     assert fault in " ".join(shown.split())
     assert "hunter2" not in shown
-    assert until(lambda: [event["text"] for event in crew.json("events") if event["kind"] == "fault"]) == [fault]
+    assert until(lambda: crew.history("fault")) == [fault]
     crew.card("degraded", saying=fault)
     assert crew.client.pid("kelly") == worker
 

@@ -20,10 +20,6 @@ def line(value):
     return json.dumps({"any": [{"name": value}]}, ensure_ascii=False).encode()
 
 
-def history(crew, kind):
-    return [event["text"] for event in crew.json("events") if event["kind"] == kind]
-
-
 def write_step(path):
     return "Write:" + json.dumps({"file_path": str(path), "content": "overwritten"})
 
@@ -115,7 +111,7 @@ def test_a_refused_call_that_runs_is_an_outage_until_a_restart(crew, engine):
     crew.card("out_of_sight", saying=f"inview had refused it: Write {target}")
     crew.turn("kelly", "run:true")
     assert (crew.row("kelly")["reason"], crew.state_of(crew.send("kelly", "More work."))) == ("replies_ignored", "held")
-    assert (history(crew, "refusal"), len(history(crew, "reply_ignored"))) == ([], 1)
+    assert (crew.history("refusal"), len(crew.history("reply_ignored"))) == ([], 1)
 
 
 def test_a_write_that_gets_past_a_stalled_worker_is_reported(crew):
@@ -130,7 +126,7 @@ def test_a_write_that_gets_past_a_stalled_worker_is_reported(crew):
     until(target.exists)
     os.kill(worker, signal.SIGCONT)
     crew.card("out_of_sight", saying="came too late")
-    assert not history(crew, "refusal")
+    assert not crew.history("refusal")
 
 
 def test_mail_that_the_engine_drops_is_not_delivered_and_is_not_paid_for_twice(crew):
