@@ -20,6 +20,7 @@ class Preset(Struct, kw_only=True):
     checks_in: ChecksIn = "start"
     can_receive_inbox: bool | None = None
     sandbox: bool = True
+    enable_hooks: bool = False
     watchdog: Watch = Watch()
     folders: Annotated[Folders | None, Meta(extra={"none": "off"})] = Folders()
     caps: Caps = Caps()

@@ -11,6 +11,11 @@ from .bridges import BRIDGES, BridgeName, BridgeTraits
 
 VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")  # in a URL under `notify`
 
+_FIXED_AT_LAUNCH = (
+    *("command", "cwd", "args", "env", "engine", "bridge", "proxy"),
+    *("checks_in", "resume", "sandbox", "enable_hooks"),
+)
+
 ChecksIn = Literal["start", "first_prompt"]
 OnSilence = Literal["warn", "pause", "restart"]
 
@@ -88,6 +93,7 @@ class Agent(Struct, frozen=True, kw_only=True):
     prompt: str | None = None
     resume: str | None = None
     sandbox: bool = True  # whether to pass folder limits to the engine's own sandbox
+    enable_hooks: bool = False  # The owner lets inview override a setting of theirs that turns the engine's hooks off.
     watch: Watch = Watch()
     folders: Folders | None = Folders()  # None turns the folder check off.
     caps: Caps = Caps()
@@ -99,8 +105,7 @@ class Agent(Struct, frozen=True, kw_only=True):
 
     def runs_like(self, other: "Agent") -> bool:
         """Whether a running engine can be left alone when its entry changes to `other`."""
-        fixed_at_launch = ("command", "cwd", "args", "env", "engine", "bridge", "checks_in", "resume", "sandbox")
-        return all(getattr(self, field) == getattr(other, field) for field in (*fixed_at_launch, "proxy"))
+        return all(getattr(self, field) == getattr(other, field) for field in _FIXED_AT_LAUNCH)
 
 
 class Team(Struct, frozen=True, kw_only=True):

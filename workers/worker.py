@@ -196,7 +196,7 @@ class Worker:
     def _on_input(self, keys: bytes, typed: bool) -> None:
         if self._run.pause.frozen or not self._pty.pid:  # Keys must not be acted on, unseen, at some later time.
             return
-        if b"\r" in keys:
+        if b"\r" in keys or self._run.submit_key in keys:
             self._bridge.on_enter()
         self._pty.write(keys)
         self._schedule_step(TICK)
@@ -260,10 +260,11 @@ class Worker:
         run = self._run
         for action in run.mail.handle(events.Tick(run.may_take_mail, run.activity, self._bridge.engine_has_started)):
             if isinstance(action, events.TypeLine):
+                self._pty.write(run.activity.screen.insert_key)
                 self._pty.type_line(action.line)
             else:
                 self._bridge.on_enter()
-                self._pty.write(b"\r")
+                self._pty.write(run.submit_key)
                 run.on_wake_line_entered()
             self._echo_until = self._loop.now + ECHO
             self._schedule_step()

@@ -46,6 +46,7 @@ class Launch(Struct, frozen=True, kw_only=True):
     resumed: bool = False  # an earlier conversation is being continued
     sandboxed: bool = False  # a sandbox is really in force that holds shell commands and file tools to `limits`
     bridge_error: str | None = None  # the engine can run, but this is why its hooks could not be set up
+    submit_key: bytes = b"\r"  # what submits the input box, under the owner's key bindings
 
 
 # Hooks
@@ -113,6 +114,7 @@ class ScreenState(Struct, frozen=True):
     dialog: str | None = None  # when blocked, for the owner: "a trust dialog", "a permission prompt"
     owner_command: bool = False  # the owner's own `!` command is running
     limit: "ApiError | None" = None  # a usage limit that shows as a dialog, which only a restart gets past
+    insert_key: bytes = b""  # what must be pressed before the box takes text, as in vim's normal mode
 
 
 class TranscriptFeed(Protocol):

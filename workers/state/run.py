@@ -95,6 +95,10 @@ class RunState:
         self.spend.on_team(team)
         self._check_sandbox()
 
+    @property
+    def submit_key(self) -> bytes:
+        return self._plan.launch.submit_key if self._plan else b"\r"
+
     def on_started(self, plan: LaunchPlan) -> None:
         self._plan, self._folder_limits = plan, plan.folder_limits
         self._check_sandbox()
