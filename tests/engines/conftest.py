@@ -37,9 +37,13 @@ def pytest_collection_modifyitems(config, items):
     if chosen := _chosen_versions(config):
         left_out = [item for item in items if _engine_of(item) not in chosen]
     elif not config.getoption("--all"):
-        left_out = [item for item in items if not item.name.startswith(SAMPLED.get(_engine_of(item), ""))]
+        left_out = [item for item in items if not _runs_by_default(item)]
     config.hook.pytest_deselected(items=left_out)
     items[:] = [item for item in items if item not in left_out]
+
+
+def _runs_by_default(item):
+    return item.name.startswith(SAMPLED.get(_engine_of(item), "")) and not item.get_closest_marker("thorough")
 
 
 def _chosen_versions(config):
