@@ -15,6 +15,7 @@ SAMPLE = (
     "test_a_switch_that_kills_hooks",
     "test_hooks_that_die_in_the_middle",
     "test_a_write_into_a_teammates_folder",
+    "test_a_lived_in_home",
 )
 LARGER_SAMPLE = (
     *SAMPLE,

@@ -19,6 +19,17 @@ class Place:
     config: dict  # the agent's entry in inview.yaml; `args` and `env` are always present
 
 
+@dataclass
+class Habits:
+    """What a lived-in home holds, and what the engine does there with no inview. Paths are relative to the home."""
+
+    login: str  # the file that holds the secret
+    dotfiles: tuple[str, ...]  # files and folders that the test moves to `dotfiles/`, leaving links
+    writes: tuple[str, ...]  # fnmatch patterns for the files that the engine adds
+    rewrites: tuple[str, ...] = ()  # JSON files that the engine adds to; one behind a link is `dotfiles/...`
+    backups: tuple[str, ...] = ()  # fnmatch patterns for the engine's own copies of a file with the secret
+
+
 class Driver:
     preset: str
     lacks: ClassVar[dict[str, str]] = {}  # tests of a feature that the engine does not have, with the reason
@@ -67,6 +78,17 @@ class Driver:
         """Put the owner's own hooks, two shell commands, in the owner's settings."""
         raise NotImplementedError
 
+    def live_in(self, place: Place, server: list[str], secret: str) -> Habits:
+        """After `owner_hooks`, add a login, comments where the format allows them, and the MCP server `owners`.
+
+        `server` is its command. The secret goes in the login, and in that server's variables.
+        """
+        raise NotImplementedError
+
+    def continue_alone(self, conversation: str, prompt: str) -> list[str]:
+        """The command with which the engine takes one more turn of a conversation, with no terminal and no inview."""
+        raise NotImplementedError
+
     def hide_transcripts(self, place: Place) -> None:
         """Make the transcript unreadable to inview, or of an unknown format, while the engine still works."""
         raise NotImplementedError
@@ -83,8 +105,8 @@ class Driver:
         """The calls that read a file too long for one."""
         return (self.read(path),)
 
-    def team_tool(self, name: str, arguments: dict) -> list[Step]:
-        """The steps that call a tool of the MCP server named `inview`."""
+    def team_tool(self, name: str, arguments: dict, server: str = "inview") -> list[Step]:
+        """The steps that call a tool of an MCP server."""
         raise NotImplementedError
 
     def subagent(self, model, command: str) -> list[Step]:

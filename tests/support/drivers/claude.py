@@ -41,8 +41,8 @@ class Claude(Driver):
     def read(self, path):
         return "Read", {"file_path": str(path)}
 
-    def team_tool(self, name, arguments):
-        return [use(f"mcp__inview__{name}", arguments)]
+    def team_tool(self, name, arguments, server="inview"):
+        return [use(f"mcp__{server}__{name}", arguments)]
 
     def subagent(self, model, command):
         # A subagent's requests hold only its own prompt, and the parent's never hold that.

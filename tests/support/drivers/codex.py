@@ -6,7 +6,21 @@ import subprocess
 
 from inview.workers.mock.script import Answer, use
 
-from . import Driver
+from . import Driver, Habits
+
+OWN_FILES = (
+    ".sandbox_migration",
+    "*_[0-9].sqlite*",
+    "history.jsonl",
+    "installation_id",
+    "session_index.jsonl*",
+    "sessions/*/rollout-*.jsonl",
+    "shell_snapshots/*.sh",
+    "skills/.system/*",
+    "thread-writer-locks/*.lock",
+    "tmp/arg0*",
+    "tui-thread-reference-capabilities/*",
+)
 
 
 def script(source):
@@ -47,6 +61,26 @@ class Codex(Driver):
                 key = json.dumps(f"{home}/hooks.json:{event}:0:0")
                 settings.write(f'[hooks.state.{key}]\ntrusted_hash = "{trust_hash(event, command)}"\n')
 
+    def live_in(self, place, server, secret):
+        home = place.home / ".codex"
+        (home / "auth.json").write_text(json.dumps({"auth_mode": "apikey", "OPENAI_API_KEY": secret}))
+        (home / "AGENTS.md").write_text("Be brief.\n")
+        (home / "config.toml").write_text(
+            f"# Kept in my dotfiles.\n{(home / 'config.toml').read_text()}\n[mcp_servers.owners]  # my own\n"
+            f"command = {json.dumps(server[0])}\nargs = {json.dumps(server[1:])}\nenv = {{ TOKEN = '{secret}' }}\n"
+            "default_tools_approval_mode = 'approve'\n"
+            # Codex notes these by itself in its first few runs.
+            "[tui]\nscreen_reader_detection_done = true\n[tui.model_availability_nux]\n'gpt-6.1-sol' = 4\n"
+        )
+        return Habits(
+            login=".codex/auth.json",
+            dotfiles=(".codex/config.toml", ".codex/hooks.json", ".codex/AGENTS.md"),
+            writes=tuple(f".codex/{pattern}" for pattern in OWN_FILES),
+        )
+
+    def continue_alone(self, conversation, prompt):
+        return ["codex", "exec", "--skip-git-repo-check", "resume", conversation, prompt]
+
     def hide_transcripts(self, place):
         place.config["args"] += ["-c", 'experimental_thread_store={type="in_memory",id="hidden"}']
 
@@ -77,8 +111,8 @@ class Codex(Driver):
                 await tools.exec_command({{cmd: "true"}});  // Notices sent back to back arrive in any order.
             }}""")
 
-    def team_tool(self, name, arguments):
-        call = f"await tools.mcp__inview__{name}({json.dumps(arguments)})"
+    def team_tool(self, name, arguments, server="inview"):
+        call = f"await tools.mcp__{server}__{name}({json.dumps(arguments)})"
         return [use(*script(f"for (const part of ({call}).content) text(part.text)"))]
 
     def subagent(self, model, command):

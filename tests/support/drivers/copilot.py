@@ -70,8 +70,8 @@ class Copilot(Driver):
         ranges = ([first, min(first + 199, last)] for first in range(1, last + 1, 200))
         return tuple(("view", {"path": str(path), "view_range": lines}) for lines in ranges)
 
-    def team_tool(self, name, arguments):
-        return [use(f"inview-{name}", arguments)]
+    def team_tool(self, name, arguments, server="inview"):
+        return [use(f"{server}-{name}", arguments)]
 
     def subagent(self, model, command):
         # A subagent's requests hold only its own prompt, and the parent's never hold that.

@@ -61,8 +61,8 @@ class Gemini(Driver):
     def read(self, path):
         return "read_file", {"file_path": str(path)}
 
-    def team_tool(self, name, arguments):
-        return [use(f"mcp_inview_{name}", arguments)]
+    def team_tool(self, name, arguments, server="inview"):
+        return [use(f"mcp_{server}_{name}", arguments)]
 
     def subagent(self, model, command):
         cue = "Run the subagent's errand."

@@ -49,8 +49,8 @@ class OpenCode(Driver):
     def read(self, path):
         return "read", {"filePath": str(path)}
 
-    def team_tool(self, name, arguments):
-        return [use(f"inview_{name}", arguments)]
+    def team_tool(self, name, arguments, server="inview"):
+        return [use(f"{server}_{name}", arguments)]
 
     def subagent(self, model, command):
         cue = "Run the subagent's errand."

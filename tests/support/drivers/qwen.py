@@ -57,8 +57,8 @@ class Qwen(Driver):
         starts = range(0, len(path.read_text().splitlines()), 300)
         return tuple(("read_file", {"file_path": str(path), "offset": start, "limit": 300}) for start in starts)
 
-    def team_tool(self, name, arguments):
-        return [use(f"mcp__inview__{name}", arguments)]
+    def team_tool(self, name, arguments, server="inview"):
+        return [use(f"mcp__{server}__{name}", arguments)]
 
     def subagent(self, model, command):
         model.on("Run the errand.", use(*self.shell(command)), Answer("The errand is done."))
