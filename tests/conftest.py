@@ -5,6 +5,7 @@ import pytest
 from hypothesis import settings
 
 from support.crew import Crew
+from support.set_ups import SET_UPS
 
 os.environ["INVIEW_NO_DESKTOP"] = "1"  # No test may pop up a real notification.
 
@@ -23,6 +24,7 @@ def pytest_addoption(parser):
         help="hold each healthy state of a real engine for over 4 minutes, at the default timers",
     )
     parser.addoption("--all", action="store_true", help="run every conformance test on every engine")
+    parser.addoption("--set-up", choices=SET_UPS, default="usual", help="run the real engines under this set-up")
     parser.addoption(
         "--engine",
         action="append",

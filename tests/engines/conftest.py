@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from support.drivers import all_drivers
+from support.set_ups import SET_UPS
 from support.stage import Stage
 
 # The whole suite on all six engines takes too long for every commit. Without --all, these engines get these tests.
@@ -16,6 +17,7 @@ SAMPLE = (
     "test_hooks_that_die_in_the_middle",
     "test_a_write_into_a_teammates_folder",
     "test_a_lived_in_home",
+    "test_mail_arrives_under_a_set_up",
 )
 LARGER_SAMPLE = (
     *SAMPLE,
@@ -78,11 +80,18 @@ def version(driver, request):
 
 
 @pytest.fixture
-def stage(crew, driver, request):
+def set_up(request):
+    return SET_UPS[request.config.getoption("--set-up")]
+
+
+@pytest.fixture
+def stage(crew, driver, set_up, request):
     if reason := driver.lacks.get(request.node.originalname):
         pytest.skip(reason)
+    if not set_up.partly and (mode := driver.missing_mode(set_up)):
+        pytest.skip(f"{driver.preset} has no {mode}")
     (home := crew.folder.parent / "owner").mkdir()
     crew.env = {name: crew.env[name] for name in ("PATH", "LANG", "XDG_STATE_HOME")} | {"HOME": str(home)}
-    with Stage(crew, driver) as stage:
+    with Stage(crew, driver, set_up) as stage:
         yield stage
         assert not stage.unexpected_faults(), "If this test means to cause faults, call `stage.expect_faults()`."

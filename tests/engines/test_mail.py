@@ -1,63 +1,33 @@
 """Every real engine: mail reaches the model whole, once, and only at a safe moment."""
 
-import re
 import time
-from pathlib import Path
 
-from inview.workers.mail.delivery import WAKE_LINE
 from inview.workers.mock.script import Answer
-from support.crew import throughout, until
+from support import mail_cases
+from support.crew import until
 
 LONG = "\n".join(f"Line {number} of the long brief, with é, 漢 and <b>&amp;</b>." for number in range(900))
 BODIES = ["First line\n\n  second line: naïve 漢字 🙂", "!touch ran-as-a-command", "/clear", LONG]
 
 
-def read_any_mail_file(actor):
-    """What a real model does with a reply that names a file."""
-
-    def step(request):
-        paths = re.findall(r"act on it: (\S+\.md)", request.said)
-        unread = paths and paths[-1] not in read
-        read.update(paths)
-        return Answer(calls=actor.driver.read_in_parts(Path(paths[-1]))) if unread else Answer("Read.")
-
-    read = set()
-    actor.model.on("inview mail", *[step] * 20)
-
-
-def arrived_whole(actor, body):
-    said = actor.model.requests[-1].said
-    return all(line.strip() in said for line in body.splitlines())
-
-
 def test_an_idle_agent_gets_each_body_whole_and_as_text(stage, crew):
     kelly = stage.cast(auto_approve=False)
     stage.up()
-    read_any_mail_file(kelly)
+    mail_cases.read_any_mail_file(kelly)
     assert len(LONG.encode()) > 50_000
     for body in BODIES:
-        number = crew.send("kelly", body)
-        crew.delivered(number)
-        until(lambda body=body: arrived_whole(kelly, body))
-        kelly.reaches(sight="in_sight", activity="idle")
+        mail_cases.while_idle(kelly, body)
     assert BODIES[0] in kelly.model.requests[-1].said
     assert "You are Kelly" in kelly.model.requests[-1].said
     assert not (kelly.folder / "ran-as-a-command").exists()
     assert not crew.cards()
 
 
-def test_a_busy_agent_gets_all_its_mail_when_the_turn_ends(stage, crew):
+def test_a_busy_agent_gets_all_its_mail_when_the_turn_ends(stage):
     kelly = stage.cast()
     stage.up()
-    read_any_mail_file(kelly)
-    kelly.begin(Answer("Busy.", after=(gate := kelly.gate())))
-    numbers = [crew.send("kelly", body) for body in BODIES]
-    until(lambda: kelly.row["mail_wait"])
-    assert [crew.state_of(number) for number in numbers] == ["queued"] * len(BODIES)
-    gate.set()
-    crew.delivered(numbers[-1])
-    until(lambda: all(arrived_whole(kelly, body) for body in BODIES))
-    assert not kelly.model.saw(WAKE_LINE)
+    mail_cases.read_any_mail_file(kelly)
+    mail_cases.while_busy(kelly, BODIES)
 
 
 def test_mail_is_repeated_when_esc_or_an_api_error_comes_before_the_response(stage, crew):
@@ -78,26 +48,11 @@ def test_mail_is_repeated_when_esc_or_an_api_error_comes_before_the_response(sta
     assert cue in kelly.model.requests[-1].said
 
 
-def test_mail_never_touches_a_draft_or_answers_a_dialog(stage, crew):
+def test_mail_never_touches_a_draft_or_answers_a_dialog(stage):
     kelly = stage.cast(auto_approve=False)
     stage.up()
-    kelly.press(b"half a thought")
-    until(lambda: "half a thought" in kelly.screen)
-    kelly.press(b"\x01")  # Ctrl-A leaves the cursor where an empty box has it.
-    number = crew.send("kelly", "Behind a draft.")
-    until(lambda: "draft" in (kelly.row["mail_wait"] or ""))
-    throughout(2, lambda: not kelly.model.requests and "inview mail" not in kelly.screen)
-    kelly.press(b"\x05")
-    kelly.press(stage.driver.erase)
-    crew.delivered(number)
-    assert not kelly.model.saw("half a thought")
-
-    kelly.begin(kelly.shell(f"touch {kelly.folder}/approved"))
-    kelly.reaches(activity="blocked")
-    number = crew.send("kelly", "Behind a dialog.")
-    throughout(4, lambda: crew.state_of(number) == "held" and not (kelly.folder / "approved").exists())
-    kelly.press_until(stage.driver.approve, (kelly.folder / "approved").exists)
-    crew.delivered(number)
+    mail_cases.behind_a_draft(kelly)
+    mail_cases.behind_a_dialog(kelly)
 
 
 def test_the_owners_own_hooks_keep_working_and_mail_arrives_once(stage, crew):

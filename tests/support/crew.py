@@ -101,6 +101,7 @@ class Crew:
         self.state = self.folder / "state"
         self.client = Client(str(self.file))
         self.env = dict(os.environ)
+        self.wrapper = ()  # a command that `up` runs under
         self.config = {}
         self._keyboards = {}
 
@@ -124,7 +125,7 @@ class Crew:
                 until(lambda name=name: self.desk(name).journal("start"))
 
     def run(self, *args, **options):
-        command = [INVIEW, "-c", self.file, *args]
+        command = [*(self.wrapper if args[:1] == ("up",) else ()), INVIEW, "-c", self.file, *args]
         return subprocess.run(command, env=self.env, capture_output=True, text=True, timeout=120, **options)
 
     def cli(self, *args, **options):

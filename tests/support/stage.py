@@ -10,9 +10,11 @@ from inview.config.team import Agent
 from inview.supervisor.doctor.trial import bare_engine
 from inview.workers.mock.script import Answer, use
 from inview.workers.mock.server import MockModel
+from inview.workers.terminal.emulator import ROWS
 
 from .crew import until
 from .drivers import Place
+from .set_ups import AS_ORDINARY_USER
 
 KEY_PAUSE = 0.3  # Engines take an Enter that follows other keys at once for part of a paste.
 
@@ -40,6 +42,7 @@ class Actor:
         self.place = Place(home, self.folder, self.config)
         self._cues = (f"cue-{name}-{number}." for number in itertools.count(1))
         self._gates = []
+        self.vim = False
 
     @property
     def row(self):
@@ -48,6 +51,13 @@ class Actor:
     @property
     def screen(self):
         return self.crew.inspection(self.name).screen
+
+    def shows(self, text):
+        """Even if it is wrapped."""
+        return _letters(text) in _letters(self.screen)
+
+    def fits(self, columns):
+        return max(map(len, self.screen.splitlines()), default=0) <= columns
 
     def reaches(self, **fields):
         __tracebackhide__ = True
@@ -65,11 +75,24 @@ class Actor:
                 return until(condition, timeout=3)
         raise AssertionError(f"{keys} had no effect")
 
+    def insert_mode(self):
+        """In vim mode, the owner gets ready to type."""
+        if self.vim and self.driver.in_normal_mode(self):
+            self.press(b"i")
+            until(lambda: not self.driver.in_normal_mode(self))
+
+    def normal_mode(self):
+        """In vim mode, the owner leaves the input box in normal mode."""
+        if self.vim and not self.driver.in_normal_mode(self):
+            self.press(b"\x1b")
+            until(lambda: self.driver.in_normal_mode(self))
+
     def type(self, line):
         """The owner types a line, and Enter."""
         self.driver.before_typing(self)
+        self.insert_mode()
         self.press(line.encode())
-        until(lambda: _letters(line)[-20:] in _letters(self.screen))
+        until(lambda: self.shows(_letters(line)[-20:]))
         time.sleep(KEY_PAUSE)
         for _ in range(5):  # A busy engine may still take the Enter for a line break.
             self.press(b"\r")
@@ -116,9 +139,12 @@ class Actor:
 
 
 class Stage(contextlib.ExitStack):
-    def __init__(self, crew, driver):
+    def __init__(self, crew, driver, set_up):
         super().__init__()
-        self.crew, self.driver = crew, driver
+        self.crew, self.driver, self.set_up = crew, driver, set_up
+        crew.env |= set_up.env
+        if set_up.not_root:
+            crew.wrapper = AS_ORDINARY_USER
         self.actors = {}
         self._faults_expected = False
 
@@ -139,9 +165,21 @@ class Stage(contextlib.ExitStack):
         self.callback(actor.close)
         if auto_approve:
             self.driver.auto_approve(actor.place)
+        if self.set_up.vim and self.driver.has_vim_mode:
+            self.driver.vim_mode(actor.place)
+            actor.vim = True
+        if self.set_up.screen_reader:
+            self.driver.screen_reader_mode(actor.place)
         return actor
 
     def up(self, others=None, wait=True, **config):
         self.crew.up({name: actor.config for name, actor in self.actors.items()} | (others or {}), **config)
+        for actor in self.actors.values() if self.set_up.columns else ():
+            self._narrow(actor, self.set_up.columns)
         for actor in self.actors.values() if wait else ():
             actor.reaches(activity="idle")
+
+    def _narrow(self, actor, columns):
+        self.crew.inspection(actor.name)  # Its terminal is there once its worker answers.
+        self.crew.keyboard(actor.name).resize(columns, ROWS)
+        until(lambda: actor.fits(columns))

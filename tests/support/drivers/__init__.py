@@ -34,6 +34,8 @@ class Driver:
     preset: str
     lacks: ClassVar[dict[str, str]] = {}  # tests of a feature that the engine does not have, with the reason
     env: ClassVar[dict[str, str]] = {}  # for every agent, beside its rehearsal's
+    has_vim_mode = True
+    has_screen_reader_mode = True
     # Typed into the input box, each followed by Enter.
     clear = "/clear"
     compact = "/compact"
@@ -45,6 +47,27 @@ class Driver:
     approve = b"\r"  # at a permission prompt
     trust = b"\r"  # at the trust dialog
     erase = b"\x15"  # empties the input box
+    line_start = b"\x01"
+    line_end = b"\x05"
+
+    def missing_mode(self, set_up) -> str | None:
+        if set_up.vim and not self.has_vim_mode:
+            return "vim mode"
+        if set_up.screen_reader and not self.has_screen_reader_mode:
+            return "screen reader mode"
+        return None
+
+    def vim_mode(self, place: Place) -> None:
+        """Turn vim editing on, as the owner would."""
+        raise NotImplementedError
+
+    def in_normal_mode(self, actor) -> bool:
+        """Whether the screen shows that the input box is in vim's normal mode."""
+        raise NotImplementedError
+
+    def screen_reader_mode(self, place: Place) -> None:
+        """Turn screen reader mode on, as the owner would."""
+        raise NotImplementedError
 
     def before_typing(self, actor) -> None:
         """Wait for the input box, if the engine hides it and drops keys while a slash command runs."""

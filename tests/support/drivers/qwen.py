@@ -22,7 +22,16 @@ class Qwen(Driver):
     shortest_limit = 15
 
     def before_typing(self, actor):
-        until(lambda: "Type your message" in actor.screen)
+        until(lambda: actor.crew.inspection(actor.name).box == "" or "shell mode" in actor.screen)
+
+    def vim_mode(self, place):
+        change_settings(place.home, general={"vimMode": True})
+
+    def in_normal_mode(self, actor):
+        return "-- NORMAL" in actor.screen
+
+    def screen_reader_mode(self, place):
+        place.config["args"].append("--screen-reader")
 
     def after_owner_command(self, actor):
         actor.reaches(activity="idle")
