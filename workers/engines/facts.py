@@ -36,12 +36,14 @@ class Setup(Struct, frozen=True, kw_only=True):
     hook: tuple[str, ...]  # the shim's argv; one more argument labels events that do not name themselves
     tools: tuple[str, ...] = ()  # the argv of inview's MCP server, which needs no variables
     conversation: str | None = None  # the one to continue, which may have had no turn yet
+    folder: str | None = None  # where it was working, if that still exists and is not `agent.cwd`
     report: Callable[[str], object] = lambda _: None  # shows the owner a sentence about trouble that the run survives
 
 
 class Launch(Struct, frozen=True, kw_only=True):
     argv: list[str]
     env: dict[str, str]
+    cwd: str | None = None  # where to start the engine, if not in `agent.cwd`
     conversation: str | None = None  # when known before the engine starts
     resumed: bool = False  # an earlier conversation is being continued
     sandboxed: bool = False  # a sandbox is really in force that holds shell commands and file tools to `limits`
@@ -92,7 +94,8 @@ class Hook(Struct, frozen=True, kw_only=True):
     name: str  # the engine's own name for the event
     conversation: str | None = None
     turn: str | None = None  # matches `Responded.turn`
-    cwd: str | None = None
+    cwd: str | None = None  # what the call's relative paths start from
+    folder: str | None = None  # as in `Transcripts`
     prompt: str = ""
     call: Call | None = None
     result: Any = None  # what the model gets from the tool, without times or ids that differ on every call
@@ -136,6 +139,8 @@ class Transcripts(Struct, frozen=True):
     conversation: str
     main: Path | TranscriptFeed  # it may not exist yet
     subagents: tuple[Path | TranscriptFeed, ...] = ()
+    # Where the conversation works now, such as a worktree that the engine made. A shell's `cd` does not count.
+    folder: str | None = None  # None means that this does not tell.
 
 
 class Record(Struct, frozen=True):

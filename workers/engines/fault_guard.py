@@ -165,7 +165,7 @@ class GuardedEngine:
     def find_transcripts(self, pid: int) -> Transcripts | None:
         def find() -> Transcripts | None:
             if files := self._engine.transcript and self._engine.transcript.find(pid):
-                msgspec.json.encode(files.conversation)
+                msgspec.json.encode((files.conversation, files.folder))
             return files
 
         return self._call("find the engine's transcript", find)
@@ -214,7 +214,7 @@ def describe_error(error: Exception) -> str:
 
 
 def _checked_hook(hook: Hook) -> Hook:
-    msgspec.json.encode(hook.conversation)
+    msgspec.json.encode((hook.conversation, hook.folder))
     return hook
 
 

@@ -28,12 +28,16 @@ class Launcher:
 
         This runs in a thread, before any other part is used, so it may be slow. `limits` are for the engine's own
         sandbox, and None means that the sandbox stays as the owner has it.
+
+        A restart does nothing twice, so `common/once.py` takes a first prompt and the like out of the command line.
+        If `Setup.folder` is set, the engine must go on there and make no new worktree: give it as `Launch.cwd`, or in
+        an option of the engine's. If `Launch.resumed` is false for a conversation that had turns, the owner is told.
         """
         agent = self.setup.agent
         return Launch(argv=[*agent.command, *agent.args], env=self.setup.env)
 
     def resume_command(self, conversation: str) -> str | None:
-        """The shell command that continues a conversation without inview, from the agent's folder."""
+        """The shell command that continues a conversation without inview. A `cd` to its folder is put before it."""
         return None
 
     def causes(self) -> list[Cause]:
@@ -115,7 +119,10 @@ class TranscriptReader(ABC):
 
     @abstractmethod
     def find(self, pid: int) -> Transcripts | None:
-        """The current conversation's files, found without a hook. This is called a few times a second."""
+        """The current conversation's files, found without a hook. This is called a few times a second.
+
+        `Transcripts.folder`, or `Hook.folder`, comes back as `Setup.folder` in the next run.
+        """
 
     @abstractmethod
     def read(self, line: Json, main: bool) -> Iterable[Record]:

@@ -105,6 +105,9 @@ class FakeEngine:
             case ["clear"]:
                 self._begin_session(str(uuid.uuid4()))
                 self._hook("SessionStart", source="clear")
+            case ["enter", folder]:
+                os.chdir(folder)
+                self._begin_session(self._session)
             case ["exit", code]:
                 raise SystemExit(int(code))
             case ["turn", *steps]:
@@ -246,7 +249,7 @@ class FakeEngine:
     def _begin_session(self, session: str) -> None:
         self._session = session
         if self._home:
-            (self._home / f"{os.getpid()}.session").write_text(session)
+            (self._home / f"{os.getpid()}.session").write_text(f"{session}\n{os.getcwd()}")
 
     def _hook(self, event: str, **fields: Any) -> Json:
         if self._dead_hooks & {"*", event} or not (command := os.environ.get("INVIEW_HOOK")):

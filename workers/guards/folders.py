@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
-from ...config.git_repository import find_repository
+from ...config.git_repository import Repository, find_repository
 from ...config.names import title
 from ...config.team import Team
 from ..engines.facts import Access, Limits
@@ -32,8 +32,9 @@ class FolderLimits:
         scratch: Iterable[Path] = (),
         hook_files: Iterable[str | Path] = (),
         teammates_hook_files: Iterable[Path] = (),
+        works_in: str | None = None,  # where its conversation works, if not in the agent's own folder
     ) -> None:
-        self.team = team
+        self.team, self.works_in = team, works_in
         self._agent = agent = team.agents[name]
         self._home = env.get("HOME") or os.path.expanduser("~")
         self._own_files, self._scratch = _real(own_files), _real(scratch)
@@ -47,10 +48,32 @@ class FolderLimits:
                 self._owners.setdefault(member.folder, []).append(member.name)
         self._may_read = (*agent.folders.read, *(agent.folders.write or ())) if agent.folders else ()
         self._may_write = agent.folders.write if agent.folders else None
+        self._worktree = self._own_worktree()
+
+    def _own_worktree(self) -> Repository | None:
+        """The further worktree of its repository that it works in. One that a teammate has is not its own."""
+        own, other = self._repository, self.works_in and find_repository(self.works_in)
+        if not (own and other) or other == own or other.shared_folder != own.shared_folder:
+            return None
+        is_main = other.own_folder == other.shared_folder
+        return None if is_main or any(within(folder, str(other.work_tree)) for folder in self._owners) else other
+
+    def _original(self, path: str) -> str | None:
+        """For a path in its worktree, the same path in the checkout that it was given."""
+        if self._worktree and self._repository and Path(path).is_relative_to(self._worktree.work_tree):
+            return str(self._repository.work_tree / Path(path).relative_to(self._worktree.work_tree))
+        return None
+
+    def _copies(self, folders: Iterable[str]) -> list[str]:
+        """Where its worktree has these folders."""
+        if not (self._worktree and self._repository):
+            return []
+        top, copy = self._repository.work_tree, self._worktree.work_tree
+        return [str(copy / Path(folder).relative_to(top)) for folder in folders if Path(folder).is_relative_to(top)]
 
     def objection(self, access: Access, cwd: str | None) -> str | None:
         """Why the call is refused, for the agent."""
-        base = os.path.join(self._agent.cwd, cwd or "")
+        base = os.path.join(self.works_in or self._agent.cwd, cwd or "")
         checks = (
             ("write", access.writes, self._against_writing),
             ("read", access.reads, self._against_reading),
@@ -99,6 +122,10 @@ class FolderLimits:
             return None
         if within(path, self.team.state_dir):
             return "it is inview's own state"
+        why, original = self._against_writing_for_owners(path), self._original(path)
+        return why if why and (not original or self._against_writing_for_owners(original)) else None
+
+    def _against_writing_for_owners(self, path: str) -> str | None:
         if self._agent.folders is None or _inside(path, self._may_write or ()):
             return None
         own, folder = self._agent.folder, self._teammates_folder(path)
@@ -115,7 +142,7 @@ class FolderLimits:
 
     def _advice(self) -> str:
         folders = [folder for folder in (self._agent.folder, *(self._may_write or ())) if folder]
-        where = ", ".join(folders) or (
+        where = ", ".join([*self._copies(folders), *folders]) or (
             "temporary folders" if self._may_write is not None else "folders that no teammate owns"
         )
         return f"You may write in {where}. For anything in a teammate's folder, send that teammate mail."
@@ -126,10 +153,12 @@ class FolderLimits:
         state, own = self.team.state_dir, [self._agent.folder] if self._agent.folder else []
         repository = self._repository
         git = dict.fromkeys(map(str, (repository.shared_folder, repository.own_folder))) if repository else ()
+        copies = self._copies((*own, *(self._may_write or ())))
+        in_worktree = [*copies, str(self._worktree.own_folder)] if self._worktree else []
         return Limits(
             no_read=(state, *(folder for folder in self._owners if self._against_reading(folder))),
             no_write=(state, *self._guarded, *(folder for folder in self._owners if self._against_writing(folder))),
-            read=(*own, *self._may_read, *self._own_files),
-            write=(*own, *(self._may_write or ()), *git, *self._scratch),
+            read=(*own, *copies, *self._may_read, *self._own_files),
+            write=(*own, *(self._may_write or ()), *git, *in_worktree, *self._scratch),
             confined=self._may_write is not None,
         )

@@ -13,7 +13,7 @@ from ..guards.folders import FolderLimits
 from ..guards.paths import within
 
 
-def make_folder_limits(team: Team, engine: GuardedEngine) -> FolderLimits:
+def make_folder_limits(team: Team, engine: GuardedEngine, works_in: str | None = None) -> FolderLimits:
     setup = engine.setup
     return FolderLimits(
         team,
@@ -23,6 +23,7 @@ def make_folder_limits(team: Team, engine: GuardedEngine) -> FolderLimits:
         scratch=engine.scratch_paths(),
         hook_files=[os.path.dirname(setup.hook[-2]), *engine.hook_paths(engine.traits, setup)],
         teammates_hook_files=_teammates_hook_files(team, engine),
+        works_in=works_in,
     )
 
 

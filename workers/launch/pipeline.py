@@ -6,11 +6,13 @@ Each step takes a plan and returns a fuller one. They may be slow, so they run i
 import threading
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import takewhile
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from ...config.team import Team
+from ..engines.common.once import anchored
 from ..engines.facts import Launch
 from ..engines.fault_guard import GuardedEngine
 from ..guards.folders import FolderLimits
@@ -32,11 +34,16 @@ def launch_steps(team: Team, engine: GuardedEngine, bridge_step: Step) -> list[S
 
 
 def _find_folder_limits(team: Team, engine: GuardedEngine, plan: LaunchPlan) -> LaunchPlan:
-    return replace(plan, folder_limits=make_folder_limits(team, engine))
+    return replace(plan, folder_limits=make_folder_limits(team, engine, engine.setup.folder))
 
 
 def _ask_engine(engine: GuardedEngine, plan: LaunchPlan) -> LaunchPlan:
-    return replace(plan, launch=engine.launch(plan.folder_limits.for_sandbox() if plan.folder_limits else None))
+    launch = engine.launch(plan.folder_limits.for_sandbox() if plan.folder_limits else None)
+    if not launch.cwd:
+        return replace(plan, launch=launch)
+    program = list(takewhile(engine.setup.agent.command.__contains__, launch.argv))
+    argv = [*anchored(program, plan.cwd), *launch.argv[len(program) :]]
+    return replace(plan, cwd=launch.cwd, launch=replace(launch, argv=argv, env=launch.env | {"PWD": launch.cwd}))
 
 
 class Preparation:

@@ -12,9 +12,10 @@ from ..engines import all_engines
 from ..engines.facts import Setup
 from ..engines.fault_guard import GuardedEngine
 from .environment import environment
+from .working_folder import WorkingFolder, trouble_with
 
 
-def make_setup(team: Team, name: str, run: str, conversation: str | None) -> Setup:
+def make_setup(team: Team, name: str, run: str, conversation: str | None, folder: str | None = None) -> Setup:
     paths, agent = Paths(team.state_dir), team.agents[name]
     env = environment(team, agent) | {MARKER: run, "INVIEW_AGENT": name}
     address = paths.socket("hooks", name), paths.agent(name, f"ticket-{run}")
@@ -31,9 +32,17 @@ def make_setup(team: Team, name: str, run: str, conversation: str | None) -> Set
         hook=hook,
         tools=(sys.executable, "-I", "-m", "inview.workers.mcp_server", *address),
         conversation=conversation,
+        folder=folder,
     )
 
 
-def make_engine(team: Team, name: str, run: str, conversation: str | None) -> GuardedEngine:
+def make_engine(
+    team: Team, name: str, run: str, conversation: str | None, last: WorkingFolder | None = None
+) -> GuardedEngine:
     """Raises EngineError if it cannot be built."""
-    return GuardedEngine(all_engines()[team.agents[name].engine], make_setup(team, name, run, conversation))
+    agent = team.agents[name]
+    folder = last.find(agent.cwd) if last else None
+    engine = GuardedEngine(all_engines()[agent.engine], make_setup(team, name, run, conversation, folder))
+    if last and (trouble := trouble_with(last, folder, agent.cwd)):
+        engine.setup.report(trouble)
+    return engine

@@ -1,10 +1,12 @@
-"""Which conversation the engine is in, and what it is owed after a restart."""
+"""Which conversation the engine is in, where it works, and what it is owed after a restart."""
 
 import logging
+import os
 import shlex
 
 from ..engines.facts import Launch
 from ..engines.fault_guard import GuardedEngine
+from ..launch.working_folder import WorkingFolder
 from ..mail import wording
 from ..mail.runner import DeliveryRunner
 from .saved import SavedState
@@ -16,7 +18,9 @@ class Conversation:
     def __init__(self, engine: GuardedEngine, mail: DeliveryRunner, saved: SavedState) -> None:
         self._engine, self._mail = engine, mail
         self.id, self.resume_command = saved.conversation, saved.resume_command
-        self.prompted = saved.prompted
+        self.prompted, self.had_turn = saved.prompted, saved.had_turn
+        self.folder = engine.setup.folder  # None means the agent's own.
+        self._last_folder = saved.folder  # It is kept until an engine has started, so that its loss is told.
         self._unfinished = saved.interrupted
         self._owes_carry_on = False
 
@@ -25,7 +29,16 @@ class Conversation:
         """Whether a run that started now would have to be told to carry on."""
         return self._unfinished or self._owes_carry_on
 
+    @property
+    def folder_to_save(self) -> WorkingFolder | None:
+        return WorkingFolder(self.folder, self._engine.setup.agent.cwd) if self.folder else self._last_folder
+
     def on_started(self, launch: Launch, opening_prompt: str | None) -> None:
+        self._last_folder = None
+        if self._engine.traits.has_transcript and self.had_turn and not launch.resumed:
+            self.had_turn = False
+            product = self._engine.traits.product
+            self._engine.setup.report(f"{product} no longer has the conversation {self.id}, so it began a new one.")
         if launch.conversation:
             self.switch_to(launch.conversation)
         if self._engine.traits.has_transcript and not launch.resumed:
@@ -38,9 +51,24 @@ class Conversation:
     def switch_to(self, conversation: str) -> None:
         if conversation != self.id:
             log.info("The conversation is %s", conversation)
-        command = self._engine.resume_command(conversation)
+            self.had_turn = False
         self.id = conversation
-        self.resume_command = command and f"cd {shlex.quote(self._engine.setup.agent.cwd)} && {command}"
+        self._word_resume_command()
+
+    def move_to(self, folder: str) -> None:
+        own = self._engine.setup.agent.cwd
+        real = os.path.realpath(os.path.join(own, folder.replace("\0", "")))
+        if (moved := None if real == os.path.realpath(own) else real) != self.folder:
+            log.info("The conversation works in %s", real)
+            self.folder = moved
+            self._word_resume_command()
+
+    def _word_resume_command(self) -> None:
+        command = self.id and self._engine.resume_command(self.id)
+        self.resume_command = command and f"cd {shlex.quote(self.folder or self._engine.setup.agent.cwd)} && {command}"
+
+    def on_response(self) -> None:
+        self.had_turn = True
 
     def on_progress(self, unfinished: bool) -> None:
         self._unfinished = unfinished

@@ -123,8 +123,11 @@ class RunState:
             return
         if hook.event is Event.START and hook.conversation:
             self.conversation.switch_to(hook.conversation)
+        if hook.folder:
+            self.conversation.move_to(hook.folder)
         match hook.event:
             case Event.BEFORE_TOOL | Event.TURN_END:
+                self.conversation.on_response()
                 self.api_errors.on_response()
                 self.mail.handle(events.ModelResponded())
             case Event.TURN_FAILED:
@@ -164,6 +167,8 @@ class RunState:
             self.refusals.on_record(record)
             match record:
                 case Responded():
+                    if not self.hook_times:  # After a hook, a record may be of a conversation that has been left.
+                        self.conversation.on_response()
                     self.api_errors.on_response()
                     self.mail.receipts.note_response_record(shows_prompts="prompt" in self.evidence.trust.proven)
                     self.mail.handle(events.ModelResponded(written_at))
@@ -295,8 +300,9 @@ class RunState:
     def folder_limits(self) -> FolderLimits:
         """An agent that has just been removed from the team keeps its last limits until it ends."""
         known = self._folder_limits
-        if not known or (known.team is not self.team and self.agent.name in self.team.agents):
-            known = self._folder_limits = make_folder_limits(self.team, self.engine)
+        is_current = known and known.team is self.team and known.works_in == self.conversation.folder
+        if not known or (not is_current and self.agent.name in self.team.agents):
+            known = self._folder_limits = make_folder_limits(self.team, self.engine, self.conversation.folder)
         return known
 
     @property
@@ -342,6 +348,8 @@ class RunState:
             self._saved,
             conversation=conversation.id,
             resume_command=conversation.resume_command,
+            had_turn=conversation.had_turn,
+            folder=conversation.folder_to_save,
             prompted=conversation.prompted,
             interrupted=conversation.interrupted,
             paused=self.pause.why,

@@ -10,6 +10,7 @@ from ...config.paths import Paths, replace_file
 from ...config.team import Agent
 from ...supervisor.bus.messages import UnseenToolCall
 from ..guards.totals import UsageTotals
+from ..launch.working_folder import WorkingFolder
 from .life_cycle import Outcome
 
 log = logging.getLogger(__name__)
@@ -20,6 +21,8 @@ class SavedState(Struct, frozen=True):
 
     engine: str = ""
     conversation: str | None = None
+    had_turn: bool = False  # The conversation has a history, so the engine must be able to resume it.
+    folder: WorkingFolder | None = None  # None means the agent's own.
     config_resume: str | None = field(default=None, name="adopted")  # the config's `resume:` that has been taken up
     resume_command: str | None = None
     prompted: bool = False  # The router has the config's `prompt:`.
@@ -40,8 +43,10 @@ class SavedState(Struct, frozen=True):
         saved = self
         if fresh or saved.engine != agent.engine:
             saved = replace(saved, conversation=None, resume_command=None, prompted=False, interrupted=False)
+            saved = replace(saved, had_turn=False, folder=None)
         if agent.resume and agent.resume != saved.config_resume and not fresh:
-            saved = replace(saved, conversation=agent.resume)
+            folder = saved.folder if agent.resume == saved.conversation else None
+            saved = replace(saved, conversation=agent.resume, had_turn=True, folder=folder)
         if lift_pause:
             saved = replace(saved, paused=None, paused_for_cap=False)
         return replace(saved, engine=agent.engine, config_resume=agent.resume, outcome=None)

@@ -46,3 +46,5 @@ class WitnessReader:
             self._on_records(records)
         if (files := transcript.files) and (not before or before.conversation != files.conversation):
             self._run.conversation.switch_to(files.conversation)
+        if files and files.folder and (not before or before.folder != files.folder):
+            self._run.conversation.move_to(files.folder)

@@ -119,6 +119,28 @@ def test_a_monorepo_and_its_worktrees_just_work(root):
     assert may(boundaries(root, "toby", layout), root / "repo/books/file") == ""
 
 
+def test_an_agent_has_the_same_rights_in_a_worktree_that_its_conversation_works_in(root):
+    layout = {"michael": "repo", "kelly": "repo/billing", "oscar": "repo/books", "pam": "tree"}
+    (root / "repo").mkdir()
+    git(root / "repo", "init", "-q")
+    git(root / "repo", "commit", "-q", "--allow-empty", "-m", "First")
+    for tree in ("../tree", ".trees/new"):
+        git(root / "repo", "worktree", "add", "-q", tree)
+    new, confined = root / "repo/.trees/new", Folders(write=(str(root / "repo/docs"),))
+    paths = [new / path for path in ("billing/file", "docs/file", "books/file", "Makefile")]
+    assert [may(boundaries(root, "kelly", layout, confined), path) for path in paths] == ["r"] * 4
+    kelly = boundaries(root, "kelly", layout, confined, works_in=str(new))
+    assert [may(kelly, path) for path in paths] == ["rw", "rw", "r", "r"]
+    assert may(kelly, "billing/file") == "rw"
+    assert {str(new / "billing"), str(new / "docs"), str(root / "repo/.git/worktrees/new")} < {
+        *kelly.for_sandbox().write
+    }
+    assert may(boundaries(root, "pam", layout, works_in=str(new)), new / "Makefile") == "rw"
+    # Neither a teammate's worktree nor the main checkout becomes an agent's own by its going there.
+    assert may(boundaries(root, "kelly", layout, works_in=str(root / "tree")), root / "tree/billing/file") == "r"
+    assert may(boundaries(root, "pam", layout, works_in=str(root / "repo")), root / "repo/Makefile") == "r"
+
+
 def test_an_empty_git_folder_makes_no_repository(root):
     (root / ".git").mkdir()
     assert may(boundaries(root, "kelly", TEAM), root / "books/file") == ""

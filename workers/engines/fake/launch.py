@@ -13,6 +13,7 @@ class FakeLauncher(Launcher):
         return Launch(
             argv=[*setup.agent.command, "--home", str(setup.private), "--session", conversation, *setup.agent.args],
             env=setup.env,
+            cwd=setup.folder,
             conversation=conversation,
             resumed=(setup.private / f"{conversation}.jsonl").exists(),
         )

@@ -59,10 +59,11 @@ class FakeTranscriptReader(TranscriptReader):
 
     def find(self, pid: int) -> Transcripts | None:
         try:
-            conversation = (self._folder / f"{pid}.session").read_text()
+            conversation, _, folder = (self._folder / f"{pid}.session").read_text().partition("\n")
         except FileNotFoundError:
             return None
-        return Transcripts(conversation, self._folder / f"{conversation}.jsonl") if conversation else None
+        main = self._folder / f"{conversation}.jsonl"
+        return Transcripts(conversation, main, folder=folder or None) if conversation else None
 
     def read(self, line: Json, main: bool) -> Iterator[Record]:
         head = decode(line, _Line, self._report)
