@@ -64,6 +64,7 @@ class Paths:
         self.sockets_link = f"{state}/sockets"  # It leads to a short path, since a socket's may have only 103 bytes.
         self.team = f"{state}/team.json"
         self.stopped = f"{state}/stopped.json"
+        self.spared = f"{state}/spared.json"
         self.table = f"{state}/table.json"
         self.mail_db = f"{state}/mail.db"
         self.sight_db = f"{state}/sight.db"

@@ -14,6 +14,7 @@ from ..supervisor.bus import messages as m
 from ..supervisor.bus.link import Incoming, Link
 from ..supervisor.bus.requests import PendingRequests
 from ..supervisor.process.clock import RunClock
+from ..supervisor.process.ending import Ending
 from ..supervisor.process.loop import Loop
 from ..supervisor.process.tree import ProcessTracker
 from .bridges.choice import make_bridge
@@ -182,7 +183,7 @@ class Worker:
         if outcome := run.life.outcome:
             self._heartbeats.send_last(self._heartbeat(), "stopped" if outcome.kind == "clean" else "down")
         self._processes.enrol(run.id, None)  # A launch that failed may have left helpers behind.
-        self._processes.reap(run.id)
+        Ending(self._processes, run.id, "this run").wait()
         self._link.socket.context.destroy(linger=20)
 
     # What comes in

@@ -13,10 +13,11 @@ import click
 from ...config.errors import UserError
 from ...config.names import title
 from ...config.paths import Paths
-from ...config.text import count
+from ...config.text import count, one_line
 from ..client import team_control
 from ..client.client import Client
 from ..client.find_state import state_left_up
+from ..keeper import spared
 from ..storage.records import EventCursor
 from .journal import show_event
 from .notify import warn_if_unreachable
@@ -115,6 +116,10 @@ def _stop(client: Client) -> None:
     was_running = client.running
     team_control.down(client)
     say("The team is down." if was_running else "The team is not running.")
+    if left := spared.still_running(client.paths):
+        say("\nLeft running, since you may be using them:", bold=True)
+        for one in left:
+            say(f"  {one_line(one.program)}, pid {one.pid}, which {title(one.agent)} started")
     if commands := team_control.resume_commands(client.paths, _last_names(client.paths)):
         say("\nTo continue a conversation without inview:", bold=True)
         for name, command in commands.items():

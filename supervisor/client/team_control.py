@@ -26,6 +26,7 @@ from ..keeper.keeper import Keeper
 from ..notify.carriers import url_problem
 from ..process import locks
 from ..process.loop import Loop
+from ..process.shared_use import is_in_multiplexer
 from ..process.tree import MARKER
 from ..storage import database
 from ..storage.migrations import MAIL_MIGRATIONS, SIGHT_MIGRATIONS
@@ -64,9 +65,10 @@ def up(client: Client, env: dict[str, str] | None = None) -> Team:
     team, paths = load_team(client.config), client.paths
     if team.state_dir != paths.state:
         raise UserError(f"This team is still running with its state in {paths.state}. Use `inview down` first.")
+    # A tmux server that an agent started passes the agent's variables on to the owner's shells.
     inside = locks.last_holder(paths.lock(os.environ.get("INVIEW_AGENT", "")))
-    if inside and inside.run == os.environ.get(MARKER):
-        raise UserError("This is an agent's shell, where the supervisor would end with that agent. Use your own.")
+    if inside and inside.run == os.environ.get(MARKER) and not is_in_multiplexer(os.environ):
+        raise UserError("This is an agent's shell, whose variables the whole team would inherit. Use your own.")
     try:
         state_folder.make_state_dir(paths)
         if trouble := paths.disk_trouble():

@@ -14,6 +14,7 @@ import msgspec
 from ...config.paths import Paths, replace_link
 from ...config.text import span
 from ..process import locks
+from ..process.ending import Ending
 from ..process.tree import MARKER, ProcessTracker
 from . import state_folder
 from .children import python
@@ -85,8 +86,8 @@ def _is_own_scratch(folder: Path) -> bool:
 
 
 def _end_runs(runs: Sequence[str]) -> None:
-    processes = ProcessTracker()
+    processes = ProcessTracker(spares=False)
     for run in runs:
         processes.enrol(run, None)
     for run in runs:
-        processes.reap(run)
+        Ending(processes, run, "a version check").wait()

@@ -18,6 +18,7 @@ from ...config.paths import Paths
 from ...workers.state.saved import Assignment
 from ..bus.messages import Usage
 from ..process import locks
+from ..process.ending import Ending
 from .restart_policy import RestartPolicy
 
 _FORK_TIMEOUT = 20.0
@@ -46,6 +47,7 @@ class Child:
     detail: str | None = None  # why it is not running
     last_failure: str = ""
     usage: Usage = field(default_factory=Usage)
+    ending: Ending | None = None  # of what its last run left, which is over before the next starts
 
     def is_older_than(self, build: str) -> bool:
         return bool(self.pid) and self.build != build

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import logging
+import math
 import os
 import secrets
 import signal
@@ -18,13 +19,14 @@ from ...config.paths import Paths, replace_file
 from ...config.team import Team
 from ...config.text import one_line
 from ...workers.guards.ledger_file import LedgerFile
-from ...workers.state.life_cycle import Change, Outcome, outcome_of
+from ...workers.state.life_cycle import STOP_TIMEOUT, Change, Outcome, outcome_of
 from ...workers.state.saved import Assignment, SavedStateFile
 from ..bus import messages as m
 from ..process import locks
+from ..process.ending import TERM_WAIT, Ending
 from ..process.loop import Loop
 from ..process.tree import ProcessTracker
-from . import check_process, state_folder
+from . import check_process, spared, state_folder
 from .children import Child, DeathWatch, ForkServer, start_service
 from .crash_cards import crash_card
 from .restart_policy import RestartPolicy
@@ -34,7 +36,7 @@ from .version_watch import VersionWatch
 
 KEPT_SERVICES = tuple(name for name in SERVICES if name != "supervisor")
 HUNG_SERVICE, HUNG_WORKER = 8.0, 30.0
-EXIT_TIMEOUT = 6.0
+EXIT_TIMEOUT = STOP_TIMEOUT + TERM_WAIT + 3
 SIGNING_TIMEOUT = 10.0
 STARTS_PER_TURN = 5  # More would keep the supervisor from answering while a large team starts.
 
@@ -65,7 +67,10 @@ class Keeper:
                 ended.append(child)
         taking_over = any(child.pid for child in self.children.values())
         for child in ended:
-            child.wanted = self._clear_up(child).kind != "clean" or not taking_over
+            outcome = self._clear_up(child)
+            child.wanted = outcome.kind != "clean" or not taking_over
+            if outcome.kind == "finished" and taking_over:
+                child.start_at = math.inf
         with contextlib.suppress(OSError, ValueError):
             for name in json.loads(Path(self._paths.stopped).read_bytes()) if taking_over else ():
                 self._ask_to_exit(self.children.setdefault(name, Child(name)), wanted=False)
@@ -92,11 +97,11 @@ class Keeper:
             if name in KEPT_SERVICES and child.is_older_than(self.build):
                 self._ask_to_exit(child, wanted=True)
             elif name in team.agents and name not in old:
-                child.wanted = True
+                child.wanted, child.start_at = True, 0
                 news.append(f"Added {name}.")
             elif name in old and not old[name].runs_like(team.agents[name]):
                 self._ask_to_exit(child, wanted=child.wanted)
-                child.restarts = RestartPolicy()
+                child.restarts, child.start_at = RestartPolicy(), 0
                 news.append(f"Changed {name}, with a restart.")
             elif name in old and old[name] != team.agents[name]:
                 news.append(f"Changed {name}, with no restart.")
@@ -121,7 +126,7 @@ class Keeper:
             if not child.pid:
                 raise UserError(f"{title(order.name)} is not running.")
             child.start_at, child.kill_ordered = self._loop.now + order.seconds, True
-            self._processes.update()
+            self._processes.tie(child.run)
             child.signal(signal.SIGKILL)
             return
         if order.only_run is None:
@@ -138,11 +143,22 @@ class Keeper:
         """Deal with deaths and due starts. Returns how long nothing more is due."""
         for name in self._deaths.take():
             self._died(self.children[name])
+        endings = self._step_endings()
         waiting = [child for child in self.children.values() if self._should_start(child)]
         due = [child for child in waiting if child.start_at <= self._loop.now]
         for child in sorted(due, key=lambda child: child.name not in KEPT_SERVICES)[:STARTS_PER_TURN]:
             self._start(child)
-        return min((child.start_at - self._loop.now for child in waiting if not child.pid), default=3600)
+        starts = (child.start_at - self._loop.now for child in waiting if not child.pid)
+        return min([3600, *starts, *(ending.next_step_in for ending in endings)])
+
+    def _step_endings(self) -> list[Ending]:
+        """Returns those that are not over."""
+        for child in self.children.values():
+            if child.ending and child.ending.step():
+                if child.ending.spared:
+                    spared.record(self._paths, child.name, child.ending.spared)
+                child.ending = None
+        return [child.ending for child in self.children.values() if child.ending]
 
     def patrol(self) -> None:
         """Keep track of each run's processes, and kill what has hung so that it is replaced."""
@@ -192,9 +208,10 @@ class Keeper:
             leaving = [self.children[name] for name in group if name in self.children]
             for child in leaving:
                 self._ask_to_exit(child, wanted=False)
-            while any(child.pid for child in leaving):
-                self._loop.turn(0.25)
-                self.step()
+            wait = self.step()
+            while any(child.pid or child.ending for child in leaving):
+                self._loop.turn(min(wait, 0.25))
+                wait = self.step()
                 self.patrol()
         state_folder.clear(self._paths)
 
@@ -211,7 +228,7 @@ class Keeper:
 
     def _should_start(self, child: Child) -> bool:
         given_up = child.restarts.hopeless and child.name not in KEPT_SERVICES
-        return child.wanted and not child.pid and not given_up
+        return child.wanted and not (child.pid or child.ending or given_up)
 
     def _start(self, child: Child) -> None:
         if self._adopt(child):  # A dead supervisor's last order may be carried out late.
@@ -274,6 +291,9 @@ class Keeper:
             child.wanted = False
             self._store_stopped()
             return
+        if outcome.kind == "finished":
+            child.start_at = math.inf
+            return
         if not child.kill_ordered or not child.last_failure:
             child.last_failure = child.detail
         lived = self._loop.now - child.started_at
@@ -290,8 +310,8 @@ class Keeper:
         return Outcome("", "killed", "It was killed.")
 
     def _clear_up(self, child: Child) -> Outcome:
-        """End what a dead worker has left running, and find out how its run ended."""
-        self._processes.reap(child.run)
+        """Begin to end what a dead worker has left running, and find out how its run ended."""
+        child.ending = Ending(self._processes, child.run, child.name)
         saved = SavedStateFile(self._paths, child.name).load()
         outcome = saved.outcome
         if not outcome or outcome.run != child.run:

@@ -16,6 +16,8 @@ Take effect at once:
 Take a turn, in order:
     turn [STEP...]      where a step is `sleep:SECONDS`, `run:COMMAND`, `TOOL:JSON` or `work:COUNT` (a tool a second)
 
+Typing `/exit` at its terminal ends it.
+
 `DESK/journal.jsonl` says what it really did: `start`, `prompt`, `mail` (once its model has responded to it),
 `context`, `tool`, `refused`, `dialog_key`, `daemon`, `order` and `end`.
 """

@@ -152,6 +152,8 @@ class FakeEngine:
                 screen.draft += key
             elif self._quirks.swallow:
                 self._quirks.swallow -= 1
+            elif screen.draft == "/exit":
+                raise SystemExit(0)
             elif screen.draft:
                 self._turns.append((screen.draft, []))
                 screen.draft = ""

@@ -3,7 +3,7 @@
 An engine that is frozen while it waits for a hook times the hook out on waking, and some then run a tool that
 the hook refused. So a hook that is caught in flight is let finish, and if its reply says anything at all, the
 freeze is undone and tried again. An engine that leaves no such moment is frozen anyway, and then never woken:
-it is killed on resume, and so continues in a new process.
+it is killed on resume, and so continues in a new process. Its tools then end as after any other death.
 """
 
 import contextlib
@@ -26,6 +26,7 @@ class Freezer:
         self._finishing_since: float | None = None  # Since then, all is frozen but the hooks in flight.
         self._trying_since: float | None = None
         self._forced = False
+        self._stopped: list[psutil.Process] = []
 
     def try_to_freeze(self, replied_at: float) -> None:
         """Call this until `frozen`. `replied_at` is when a hook last had a reply that was not empty."""
@@ -34,28 +35,36 @@ class Freezer:
             return
         self._trying_since = self._trying_since or now
         if now > self._trying_since + FREEZE_TIMEOUT:
-            self._processes.freeze(self._run)
+            self._freeze()
             self.frozen = self._forced = True
             return
         if now < replied_at + AFTER_REPLY or (since is not None and now > since + HOOK_TIMEOUT):
             if since is not None:
-                self._signal(signal.SIGCONT)
+                self._wake()
             return
-        processes = self._processes.freeze(self._run) if since is None else self._processes.members(self._run)
+        processes = self._freeze() if since is None else self._processes.members(self._run)
         if hooks := [process for process in processes if self._is_hook(process)]:
             tree.send(hooks, signal.SIGCONT)
             self._finishing_since = since or now
         else:
-            self._processes.freeze(self._run)
+            self._freeze()
             self.frozen, self._finishing_since = True, None
 
     def thaw(self) -> None:
-        self._signal(signal.SIGKILL if self._forced else signal.SIGCONT)
+        if self._forced and self._stopped:
+            self._processes.kill_root(self._run)
+        else:
+            self._wake()
         self.frozen, self._trying_since = False, None
 
-    def _signal(self, number: int) -> None:
-        tree.send(reversed(self._processes.members(self._run)), number)
-        self._finishing_since = None
+    def _freeze(self) -> list[psutil.Process]:
+        frozen = self._processes.freeze(self._run)
+        self._stopped += (process for process in frozen if process not in self._stopped)
+        return frozen
+
+    def _wake(self) -> None:
+        tree.send(reversed(self._stopped), signal.SIGCONT)
+        self._stopped, self._finishing_since = [], None
 
     def _is_hook(self, process: psutil.Process) -> bool:
         """The shim, or the shell that is about to become it. Some engines have its path among their arguments too."""

@@ -6,11 +6,15 @@ import re
 from functools import cache
 
 from ...config.team import VARIABLE, Agent, Team
+from ...supervisor.process.shared_use import MULTIPLEXER_VARIABLES
 from ..engines import all_engines
 from .quiet_shell import owners_variables
 
 # These describe the terminal or the agent in which inview was started, and not the one that the engine gets.
-_NOT_INHERITED = ("INVIEW_HOOK", "INVIEW_AGENT", "TMUX", "TMUX_PANE", "STY", "TERM_PROGRAM*", "COLUMNS", "LINES")
+_NOT_INHERITED = (
+    *("INVIEW_HOOK", "INVIEW_AGENT", "TERM_PROGRAM*", "COLUMNS", "LINES"),
+    *(*MULTIPLEXER_VARIABLES, "TMUX_PANE", "ZELLIJ_PANE_ID", "ZELLIJ_SESSION_NAME"),
+)
 _ALWAYS_KEPT = ("HOME", "USER", "LOGNAME", "PATH")
 
 

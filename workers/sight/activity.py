@@ -12,6 +12,7 @@ STEADY = 1.0  # If something on an idle screen keeps ticking, being idle for thi
 BUSY = 1.5  # Output this recent is shown as work when nothing else tells.
 STALLED = 60.0  # With no screen rules, a turn with no output and no tool for this long has ended without its hook.
 OWNER_TYPING = 3.0
+QUITTING = 30.0  # An engine that the owner has told to quit may take this long over its last hooks.
 
 _OPENS = (Event.PROMPT, Event.BEFORE_TOOL, Event.AFTER_TOOL, Event.TOOL_FAILED)
 _CLOSES = (Event.START, Event.TURN_END, Event.TURN_FAILED, Event.INTERRUPTED)
@@ -26,7 +27,7 @@ class ActivityTracker:
         # This is None until an engine that checks in at its start has done so.
         self.in_turn: bool | None = None if agent.bridge_traits.reports and agent.checks_in == "start" else False
         self._last_event = Event.OTHER
-        self._turn_at = 0.0
+        self._turn_at = self._work_at = 0.0
         self._output_at: float | None = None
         self.key_at = -math.inf
         self._draft = False
@@ -36,6 +37,8 @@ class ActivityTracker:
             self._last_event = hook.event
         if hook.subagent:
             return
+        if hook.event in (Event.PROMPT, Event.BEFORE_TOOL, Event.TURN_END):
+            self._work_at = now
         if hook.event in _OPENS:
             self.on_turn_open(now)
         elif hook.event in _CLOSES or self.in_turn is None:
@@ -65,6 +68,10 @@ class ActivityTracker:
         self._draft = not keys.endswith((b"\r", b"\n", b"\x03", b"\x15"))  # Enter, Ctrl-C and Ctrl-U empty a line.
         if self._last_event is Event.DIALOG and not self._draft:
             self._last_event = Event.OTHER
+
+    def owner_typed_last(self, now: float) -> bool:
+        """Whether an exit now is the owner's doing. Keys that work has followed were a prompt or an answer."""
+        return now - self.key_at < QUITTING and self.key_at >= self._work_at
 
     def current(self, now: float, busy: float = BUSY) -> Activity:
         state = self.screen.state

@@ -61,16 +61,22 @@ class EngineProcess:
     def check_for_exit(self) -> None:
         if (code := self._pty.exit_code()) is None:
             return
-        if code == 0:
-            self._run.conversation.on_clean_exit()
-            self._end(Change.EXITED)
+        run = self._run
+        if code == 0 and run.activity.owner_typed_last(run.now):
+            run.conversation.on_clean_exit()
+            self._end(Change.QUIT_BY_OWNER)
             return
         how = f"exited with status {code}." if code > 0 else f"was killed by signal {-code}."
+        if code == 0:
+            how = "exited with status 0, though nobody had asked it to stop."
         if said := last_words(self._pty.terminal.contents()):
             how += f" Its last words: {said}"
         if code > 0 and (too_old := self._too_old()):
             how = f"{how.rstrip('.')}. {too_old}"
-        self._end(Change.ENGINE_KILLED if code == -signal.SIGKILL else Change.CRASHED, how)
+        if code == 0 and not run.agent.bridge_traits.reports:
+            self._end(Change.FINISHED, how)
+        else:
+            self._end(Change.ENGINE_KILLED if code == -signal.SIGKILL else Change.CRASHED, how)
 
     def _too_old(self) -> str | None:
         """What to tell the owner, if the engine is older than any that is known to work."""
@@ -90,11 +96,18 @@ class EngineProcess:
         return finder.version
 
     def stop(self) -> None:
-        """Give the engine time to save its conversation. A frozen one is left as it stands, to be killed."""
+        """Give the engine time to save its conversation.
+
+        A frozen one is killed as it stands, since on waking it could run the very tool that it was paused to prevent.
+        """
         run = self._run
         run.life.advance(Change.ASKED_TO_STOP, run.now)
-        if (pid := self._pty.pid) and not run.pause.frozen:
-            self._processes.update()
+        if (pid := self._pty.pid) and run.pause.frozen:
+            log.info("Sent SIGKILL to the paused engine, pid %d", pid)
+            self._processes.kill_root(run.id)
+        elif pid:
+            log.info("Sent SIGTERM to the engine, pid %d", pid)
+            self._processes.tie(run.id)
             with contextlib.suppress(ProcessLookupError, PermissionError):
                 os.killpg(pid, signal.SIGTERM)
             deadline = self._loop.now + life_cycle.STOP_TIMEOUT

@@ -13,7 +13,8 @@ PREPARE_TIMEOUT = 90.0
 STOP_TIMEOUT = 3.0  # for the engine to save its conversation
 
 # After "clean" the agent stays stopped. After "killed" it starts again at once, and after "failed" with a back-off.
-OutcomeKind = Literal["clean", "failed", "killed"]
+# After "finished" it stays down: a plain command has no conversation to continue, and would do its job twice.
+OutcomeKind = Literal["clean", "finished", "failed", "killed"]
 
 
 class Phase(Enum):
@@ -31,7 +32,8 @@ class Change(Enum):
     STOPPED = auto()
     LAUNCH_FAILED = auto()
     LAUNCH_TIMED_OUT = auto()
-    EXITED = auto()
+    QUIT_BY_OWNER = auto()
+    FINISHED = auto()
     CRASHED = auto()
     ENGINE_KILLED = auto()
     WORKER_FAILED = auto()
@@ -57,7 +59,8 @@ TRANSITIONS = {
     Change.STOPPED: Transition((Phase.STOPPING,), _ENDED),
     Change.LAUNCH_FAILED: Transition(_PREPARING, _ENDED, "failed", "It could not be started: {}."),
     Change.LAUNCH_TIMED_OUT: Transition(_PREPARING, _ENDED, "failed", "Its launch was still not ready after {}."),
-    Change.EXITED: Transition(_RUNNING, _ENDED, "clean", "It exited with status 0."),
+    Change.QUIT_BY_OWNER: Transition(_RUNNING, _ENDED, "clean", "You quit it at its terminal."),
+    Change.FINISHED: Transition(_RUNNING, _ENDED, "finished", "It {}"),
     Change.CRASHED: Transition(_RUNNING, _ENDED, "failed", "It {}"),
     Change.ENGINE_KILLED: Transition(_RUNNING, _ENDED, "killed", "It {}"),
     Change.WORKER_FAILED: Transition(_ANY, _ENDED, "failed", "Its worker failed: {}."),

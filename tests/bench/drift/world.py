@@ -204,6 +204,7 @@ class World:
                 Viewers=self._make_viewers,
                 SavedScreen=_Inert,
                 ProcessTracker=_Inert,
+                Ending=_Inert,
                 Freezer=lambda *_: self,
                 make_engine=self._make_engine,
             ),

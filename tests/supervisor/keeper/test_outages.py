@@ -48,9 +48,11 @@ def test_under_kill_for_the_agent_is_down_its_mail_is_held_and_the_lead_is_told(
     crew.reaches("kelly", sight="in_sight")
 
 
-def test_a_clean_exit_or_stop_stays_stopped_and_holds_mail(crew):
+def test_an_agent_that_the_owner_quits_or_stops_stays_stopped_and_holds_mail(crew):
     crew.up({"kelly": plain(), "oscar": plain()}, mail={"forward_after": 0})
-    crew.desk("kelly").order("say 'Last words.'", "exit 0")
+    crew.order("kelly", "say 'Last words.'")
+    crew.reaches("kelly", sight="in_sight")
+    crew.keyboard("kelly").press(b"/exit\r")
     crew.cli("stop", "oscar")
     crew.reaches("kelly", sight="stopped")
     numbers = [crew.send(name, "For later.") for name in ("kelly", "oscar")]
@@ -62,6 +64,28 @@ def test_a_clean_exit_or_stop_stays_stopped_and_holds_mail(crew):
     assert not [card for card in crew.cards() if card["agent"]]
     crew.cli("start", "kelly")
     crew.delivered(numbers[0])
+
+
+def test_an_exit_with_status_0_that_nobody_asked_for_is_a_failure_though_the_owner_typed_the_prompt(crew):
+    crew.up({"kelly": fake()})
+    crew.order("kelly", "set think 600")
+    crew.reaches("kelly", sight="in_sight")
+    crew.keyboard("kelly").press(b"Audit it.\r")
+    until(lambda: crew.desk("kelly").journal("prompt"))
+    crew.desk("kelly").order("exit 0")
+    until(lambda: "carry on" in crew.desk("kelly").mail())
+    assert "nobody had asked it to stop" in crew.cli("logs", "supervisor")
+    assert "stopped" not in crew.history("sight")
+
+
+def test_a_plain_command_that_finishes_gets_a_card_and_does_not_do_its_job_twice(crew):
+    crew.up({"job": {"command": ["sh", "-c", "echo x >> runs; echo Done."]}, "kelly": plain()})
+    crew.card("down", saying="exited with status 0, though nobody had asked it to stop. Its last words: Done.")
+    crew.cli("kill", "supervisor")
+    crew.cli("up", "--detach")
+    throughout(1, lambda: (crew.folder / "runs").read_text() == "x\n")
+    crew.cli("restart", "job")
+    until(lambda: (crew.folder / "runs").read_text() == "x\nx\n")
 
 
 def test_a_crash_loop_ends_with_a_card_that_quotes_the_engine(crew):

@@ -27,7 +27,7 @@ def test_a_run_goes_through_its_phases_in_order_and_ends_once():
     assert (life.phase, life.since, life.outcome) == (Phase.RUNNING, 1, None)
     life.advance(Change.CRASHED, 2, "exited with status 3.")
     with pytest.raises(ValueError, match="ENDED"):
-        life.advance(Change.EXITED, 3)
+        life.advance(Change.QUIT_BY_OWNER, 3)
     assert life.outcome == Outcome("run", "failed", "It exited with status 3.")
 
 

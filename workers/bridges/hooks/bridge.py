@@ -3,11 +3,11 @@
 import contextlib
 import os
 
-import psutil
 from msgspec.structs import replace
 
 from ....config.text import one_line
 from ....supervisor.bus.messages import Cause
+from ....supervisor.process.shared_use import PROCESS_ERRORS
 from ...engines.common.programs import run_helper
 from ...launch.pipeline import LaunchPlan, Step
 from ...launch.quiet_shell import quiet_variables, spoiled_replies
@@ -72,7 +72,7 @@ class HooksBridge(SocketBridge):
     def _engines_variables(self) -> dict[str, str]:
         """A launcher may have changed those that the engine was given."""
         if caller := self._handler.nested_filter.caller:
-            with contextlib.suppress(psutil.Error, OSError, SystemError):  # psutil raises the last on macOS.
+            with contextlib.suppress(*PROCESS_ERRORS):
                 return caller.environ() or self._launch_env
         return self._launch_env
 
