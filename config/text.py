@@ -1,8 +1,15 @@
 """Formats numbers, times and untrusted text for the owner to read."""
 
+from collections.abc import Sequence
+
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(items: Sequence[object], most: int = 30) -> str:
+    more = len(items) - most
+    return ", ".join(map(str, items[:most])) + (f" and {more} more" if more > 0 else "")
 
 
 def span(seconds: float) -> str:

@@ -32,7 +32,7 @@ Reliance = Literal[
 ]
 Activity = Literal["idle", "working", "blocked", "limited", "paused", "unknown"]
 WorkerState = Literal["running", "stopped", "down"]
-MailState = Literal["queued", "held", "delivered", "forwarded"]
+MailState = Literal["queued", "held", "delivered", "forwarded", "cancelled"]
 
 
 def beat_interval(agents: int) -> float:
@@ -236,6 +236,13 @@ class Send(Message, frozen=True):
     kind: Literal["mail", "prompt", "carry_on"] = "mail"  # A worker sends itself the last two, which go first.
 
 
+class Opening(Message, frozen=True):
+    """The sender's conversation has not had the config's `prompt:`. Older workers say so with a `Send`."""
+
+    key: str  # A repeat with the same key is the same conversation.
+    resumed: bool = False  # Otherwise it is new, and has nothing to carry on with.
+
+
 class Accepted(Message, frozen=True):
     id: int
     to: str
@@ -262,6 +269,17 @@ class Delivered(Message, frozen=True):
 
 class Release(Message, frozen=True):
     id: int
+
+
+class TakeBack(Message, frozen=True):
+    what: Literal["mail", "task"]
+    id: int
+
+
+class TakenBack(Message, frozen=True):
+    in_time: bool  # No engine had been handed it.
+    text: str
+    told: tuple[str, ...] = ()  # the agents that are sent a notice
 
 
 class TaskOrder(Message, frozen=True):

@@ -1,19 +1,60 @@
 """`send`, `mail` and `task`."""
 
-import click
+import contextlib
+from collections.abc import Iterable
+from typing import Literal
 
+import click
+from click.shell_completion import CompletionItem
+
+from ...config.errors import UserError
 from ...config.text import one_line
 from ..client import wording
 from ..client.client import Client
-from .options import agent_name, as_json, complete_name, text_argument
+from ..storage.records import MailRecord, TaskRecord
+from .free_text import TextCommand, text_argument
+from .options import agent_name, as_json, complete_name
 from .output import say, say_json, say_table
 
-_SHOWN = 50
+_SHOWN, _SEARCHED = 50, 2000
 _ID = click.IntRange(1, 2**62)
-_TEXT_MAY_START_WITH_A_DASH = {"ignore_unknown_options": True, "help_option_names": ["--help"]}
 
 
-@click.command(context_settings=_TEXT_MAY_START_WITH_A_DASH)
+def _completions(typed: str, records: Iterable[MailRecord | TaskRecord]) -> list[CompletionItem]:
+    matching = [record for record in records if str(record["id"]).startswith(typed)]
+    return [CompletionItem(str(record["id"]), help=one_line(record["text"], 60)) for record in matching[-_SHOWN:]]
+
+
+def _complete_mail(context: click.Context, _: click.Parameter, typed: str) -> list[CompletionItem]:
+    with contextlib.suppress(UserError, OSError):
+        letters = Client(context.find_root().params.get("config")).mail(last=_SEARCHED)
+        return _completions(typed, (one for one in letters if not one["delivered_at"] and one["state"] != "cancelled"))
+    return []
+
+
+def _complete_task(context: click.Context, _: click.Parameter, typed: str) -> list[CompletionItem]:
+    with contextlib.suppress(UserError, OSError):
+        tasks = Client(context.find_root().params.get("config")).tasks()
+        return _completions(typed, (one for one in tasks if one["state"] == "open" or context.info_name == "rm"))
+    return []
+
+
+_task_id = click.argument("id", type=_ID, shell_complete=_complete_task)
+
+
+def _take_back(client: Client, what: Literal["mail", "task"], number: int, as_json: bool) -> bool:
+    """Returns whether it was in time."""
+    from ..client import actions
+
+    taken = actions.take_back(client, what, number)
+    if as_json:
+        say_json({"id": number, "in_time": taken.in_time, "told": taken.told, "why": taken.text})
+    else:
+        say(taken.text)
+    return taken.in_time
+
+
+@click.command(cls=TextCommand)
 @agent_name
 @click.argument("text", nargs=-1, required=True)
 @as_json
@@ -22,7 +63,7 @@ def send(client: Client, name: str, text: tuple[str, ...], as_json: bool) -> Non
     """Send mail to an agent. A TEXT of - reads standard input."""
     from ..client import actions
 
-    sent = actions.send(client, client.agent(name), text_argument(" ".join(text)))
+    sent = actions.send(client, client.agent(name), text_argument(text))
     if as_json:
         say_json({"id": sent.id, "to": sent.to, "state": sent.state, "why": sent.why})
     else:
@@ -34,9 +75,24 @@ def send(client: Client, name: str, text: tuple[str, ...], as_json: bool) -> Non
 @as_json
 @click.option("--last", type=_ID, metavar="N", help=f"Only the last N. Default: {_SHOWN}, or all with --json.")
 @click.option("--release", type=_ID, metavar="ID", help="Let through mail that is held for its hop count.")
+@click.option(
+    "--cancel",
+    type=_ID,
+    metavar="ID",
+    shell_complete=_complete_mail,
+    help="Take mail back. Exits with 1 if an engine has been handed it already.",
+)
 @click.pass_obj
-def mail(client: Client, name: str | None, as_json: bool, last: int | None, release: int | None) -> None:
+def mail(
+    client: Client, name: str | None, as_json: bool, last: int | None, release: int | None, cancel: int | None
+) -> None:
     """List the mail, or one agent's."""
+    if cancel:
+        if name or last or release:
+            raise click.UsageError("--cancel takes one ID, and goes with no NAME, --last or --release.")
+        if not _take_back(client, "mail", cancel, as_json):
+            raise SystemExit(1)
+        return
     if release:
         from ..client import actions
 
@@ -57,22 +113,22 @@ def mail(client: Client, name: str | None, as_json: bool, last: int | None, rele
 
 @click.group()
 def task() -> None:
-    """Add, assign, finish and list tasks."""
+    """Add, assign, finish, remove and list tasks."""
 
 
-@task.command(context_settings=_TEXT_MAY_START_WITH_A_DASH)
+@task.command(cls=TextCommand)
 @click.argument("text", nargs=-1, required=True)
-@click.option("--to", metavar="NAME", help="Assign it at once.")
+@click.option("--to", metavar="NAME", shell_complete=complete_name, help="Assign it at once.")
 @click.pass_obj
 def add(client: Client, text: tuple[str, ...], to: str | None) -> None:
     """Add a task. A TEXT of - reads standard input."""
     from ..client import actions
 
-    say(actions.task(client, "add", text=text_argument(" ".join(text)), to=to and client.agent(to)))
+    say(actions.task(client, "add", text=text_argument(text), to=to and client.agent(to)))
 
 
 @task.command()
-@click.argument("id", type=_ID)
+@_task_id
 @agent_name
 @click.pass_obj
 def assign(client: Client, id: int, name: str) -> None:
@@ -82,15 +138,24 @@ def assign(client: Client, id: int, name: str) -> None:
     say(actions.task(client, "assign", id=id, to=client.agent(name)))
 
 
-@task.command()
-@click.argument("id", type=_ID)
+@task.command(cls=TextCommand)
+@_task_id
 @click.argument("result", nargs=-1)
 @click.pass_obj
 def done(client: Client, id: int, result: tuple[str, ...]) -> None:
     """Mark a task as done."""
     from ..client import actions
 
-    say(actions.task(client, "done", id=id, text=text_argument(" ".join(result))))
+    say(actions.task(client, "done", id=id, text=text_argument(result)))
+
+
+@task.command()
+@_task_id
+@as_json
+@click.pass_obj
+def rm(client: Client, id: int, as_json: bool) -> None:
+    """Remove a task. An agent that has it is told to stop."""
+    _take_back(client, "task", id, as_json)
 
 
 @task.command("list")

@@ -1,7 +1,5 @@
 """The options and arguments that several commands take."""
 
-import os
-import sys
 from typing import Any
 
 import click
@@ -37,12 +35,3 @@ class Duration(click.ParamType):
             return seconds(str(value))
         except ValueError as error:
             self.fail(str(error), param, ctx)
-
-
-def text_argument(text: str) -> str:
-    """The argument, or standard input for `-`."""
-    try:
-        data = sys.stdin.buffer.read(8 << 20) if text == "-" else os.fsencode(text)
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise UserError(f"The text is not UTF-8 (at byte {error.start}), so nothing was sent.") from None

@@ -14,7 +14,7 @@ from ...config.errors import UserError
 from ...config.names import title
 from ...config.paths import Paths
 from ...config.text import count, one_line
-from ..client import team_control
+from ..client import actions, team_control
 from ..client.client import Client
 from ..client.find_state import state_left_up
 from ..keeper import spared
@@ -138,4 +138,8 @@ def _last_names(paths: Paths) -> list[str]:
 @click.pass_obj
 def reload(client: Client) -> None:
     """Apply the config's changes, leaving the other agents alone."""
+    cursor: EventCursor = {}
+    client.events(cursor, last=1)
     say(team_control.reload(client))
+    for news in actions.work_left(client, cursor):
+        say(news)

@@ -13,6 +13,7 @@ from ...config.text import span
 from ..bus import messages as m
 from ..bus.mail_size import check_mail_size
 from ..process import locks
+from ..storage.records import EventCursor
 from .client import Client
 from .status import AgentRow
 from .waiting import wait_at_most, wait_for
@@ -31,6 +32,28 @@ def release(client: Client, number: int) -> str:
     return f"Mail {number} is released."
 
 
+def take_back(client: Client, what: Literal["mail", "task"], number: int) -> m.TakenBack:
+    """It works while the team is down too."""
+    request = m.TakeBack(what, number)
+
+    def attempt() -> m.TakenBack | None:
+        if client.pid("supervisor") or client.pid("router"):
+            return client.ask("router", request)
+        from ..router import offline
+
+        return offline.take_back(client.paths, request)
+
+    return wait_for(attempt, ACTION_TIMEOUT, "Nothing was changed, since another command is using the mail.")
+
+
+def work_left(client: Client, since: EventCursor) -> list[str]:
+    """What has become of the mail and tasks of the agents that were just removed."""
+    if client.pid("router") and client.pid("broker"):
+        with contextlib.suppress(UserError):
+            client.ask("router", m.Ping(), _SHOWN_TIMEOUT)  # It follows the team before it answers.
+    return [event["text"] for event in client.events(since) if event["kind"] == "work_left"]
+
+
 def task(
     client: Client,
     action: Literal["add", "assign", "done"],
@@ -38,6 +61,7 @@ def task(
     text: str = "",
     to: str | None = None,
 ) -> str:
+    check_mail_size(text)
     return client.ask("router", m.TaskOrder(secrets.token_hex(12), action, id, text, to)).text
 
 

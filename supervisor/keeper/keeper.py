@@ -87,6 +87,7 @@ class Keeper:
         return False
 
     def set_team(self, team: Team, before: Team | None) -> str:
+        team = state_folder.mark_newcomers(self._paths, team)
         state_folder.publish(self._paths, team)
         self.team = team
         self._forks.warm()

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import secrets
 import shutil
 import stat
 import tempfile
@@ -11,7 +12,7 @@ import msgspec
 
 from ... import hookshim
 from ...config.paths import Paths, replace_file, replace_link, running_team_link
-from ...config.team import Team
+from ...config.team import Team, TeamFile
 
 _LONGEST_BASE = 50  # This leaves room for our own folder and socket names within 103 bytes.
 
@@ -60,6 +61,16 @@ def install_shim(paths: Paths) -> None:
         if Path(paths.shim).read_bytes() == source:
             return
     replace_file(paths.shim, source)
+
+
+def mark_newcomers(paths: Paths, team: Team) -> Team:
+    """The router may never see the team that a name was missing from, so it tells a new agent by its mark."""
+    try:
+        last = TeamFile(paths.team).current()
+    except (OSError, msgspec.DecodeError):
+        return team
+    marks = {name: last.joined.get(name) if name in last.agents else secrets.token_hex(8) for name in team.agents}
+    return msgspec.structs.replace(team, joined={name: mark for name, mark in marks.items() if mark})
 
 
 def publish(paths: Paths, team: Team) -> None:

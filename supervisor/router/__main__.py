@@ -3,7 +3,6 @@
 import contextlib
 import logging
 import sqlite3
-import time
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -57,10 +56,10 @@ class Router:
         self._announce()
 
     def _follow_table(self, review: bool = False) -> None:
-        changed = self._dispatcher.follow(self._team.current(), self._lease.rows())
+        changed = self._dispatcher.follow(self._team.current(), self._lease.rows(), self._loop.now)
         if review or changed:
             try:
-                self._commit(lambda: self._dispatcher.review(time.time()))
+                self._commit(self._dispatcher.review)
             except UserError as error:
                 log.warning("%s", error)
 
@@ -79,23 +78,27 @@ class Router:
         return result
 
     def _handle(self, incoming: Incoming) -> m.Message | None:
-        dispatcher, now = self._dispatcher, time.time()
+        dispatcher = self._dispatcher
         sender = OWNER if incoming.sender.startswith(f"{OWNER}:") else incoming.sender
         answer: m.Message = m.Done()
         match incoming.message:
             case m.Send() as send:
-                return dispatcher.accept(sender, send, now)
+                return dispatcher.accept(sender, send)
+            case m.Opening() as opening:
+                dispatcher.open_conversation(sender, opening)
             case m.Claim() as claim:
                 return dispatcher.claim(sender, claim)
             case m.Delivered(numbers):
                 dispatcher.deliver(sender, numbers)
             case m.Release(number):
                 dispatcher.release(number)
+            case m.TakeBack() as request if sender == OWNER:
+                answer = dispatcher.take_back(request)
             case m.TaskOrder() as order:
                 answer = m.Done(dispatcher.carry_out_task_order(sender, order))
             case m.ListTeam():
                 answer = m.Done(dispatcher.describe_team(sender))
-        dispatcher.settle(now)
+        dispatcher.settle()
         return answer
 
     def _announce(self, repeat_all: bool = False) -> None:
@@ -106,7 +109,7 @@ class Router:
             return
         for name, waiting in offers.items():
             self._link.send(name, waiting)
-        report = dispatcher.report(time.monotonic())
+        report = dispatcher.report(self._loop.now)
         if self._failure:
             request = m.CardRequest(CardKind.STORAGE, None, f"No mail can be accepted or delivered. {self._failure}")
             report = m.MailReport(report.mailboxes, (*report.card_requests, request))

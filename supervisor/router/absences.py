@@ -5,12 +5,10 @@ import time
 
 from ...config.names import title
 from ...config.team import Team
-from ...config.text import one_line
+from ...config.text import listed, one_line
 from ..bus.messages import Row
 from .mail_store import MailStore
 from .tasks import TaskStore
-
-_MOST_LISTED = 30
 
 
 class AbsenceTracker:
@@ -33,8 +31,11 @@ class AbsenceTracker:
                 self._mail.notify(name, text, key=f"check:{row.run}")
 
     def note_forwarded(self, name: str, numbers: list[int]) -> None:
-        listed = "".join(f"{number} " for number in numbers)
-        self._execute("UPDATE absences SET forwarded = forwarded || ? WHERE agent = ?", (listed, name))
+        more = "".join(f"{number} " for number in numbers)
+        self._execute("UPDATE absences SET forwarded = forwarded || ? WHERE agent = ?", (more, name))
+
+    def forget(self, name: str) -> None:
+        self._execute("DELETE FROM absences WHERE agent = ?", (name,))
 
     def _left(self, team: Team, row: Row) -> None:
         self._execute("INSERT INTO absences (agent, since) VALUES (?, ?)", (row.name, time.time()))
@@ -51,13 +52,11 @@ class AbsenceTracker:
         self._tell_lead(team, row.name, text)
 
     def _returned(self, team: Team, name: str, forwarded: list[str]) -> None:
-        self._execute("DELETE FROM absences WHERE agent = ?", (name,))
+        self.forget(name)
         text = f"{title(name)} is back in sight and can be given work again."
-        if forwarded:
-            more = len(forwarded) - _MOST_LISTED
-            listed = ", ".join(forwarded[:_MOST_LISTED]) + (f" and {more} more" if more > 0 else "")
-            text += f" This mail was forwarded to you and will not reach {title(name)}: {listed}."
-            self._mail.notify(name, f"While inview could not reach you, mail {listed} went to the lead instead.")
+        if numbers := listed(forwarded):
+            text += f" This mail was forwarded to the lead and will not reach {title(name)}: {numbers}."
+            self._mail.notify(name, f"While inview could not reach you, mail {numbers} went to the lead instead.")
         self._tell_lead(team, name, text)
 
     def _tell_lead(self, team: Team, about: str, text: str) -> None:

@@ -2,23 +2,25 @@
 
 import sqlite3
 
-from msgspec.structs import replace
-
 from ...config.errors import UserError
 from ...config.names import INVIEW, OWNER, find, title
 from ...config.team import Team
-from ...config.text import count
+from ...config.text import listed
 from ..bus import messages as m
-from ..bus.card_kinds import CardKind
 from ..bus.mail_size import check_mail_size
-from . import hold_rules
+from ..storage import database
+from . import hold_rules, mail_cards
 from .absences import AbsenceTracker
+from .cancelling import cancel_mail
+from .forwarding import Forwarder, Stuck
 from .hold_rules import Route
+from .hold_timer import HoldTimer
 from .mail_store import MailStore
+from .members import Members
+from .prompts import Prompts
 from .tasks import TaskStore
 
 MAX_DEPTH = 10_000
-CARD_AFTER = 120.0  # A mailbox that cannot move, or an idle team, gets a card after this long.
 
 
 def _check_text(text: str) -> None:
@@ -29,52 +31,67 @@ def _check_text(text: str) -> None:
 
 class MailDispatcher:
     def __init__(self, connection: sqlite3.Connection, team: Team) -> None:
-        self._team = team
+        self._connection, self._team = connection, team
+        self._applied: Team | None = None  # This is the team that the stored mail has been brought in line with.
         self.rows: dict[str, m.Row] = {}  # This is empty while the table's lease has lapsed.
         self.mail = MailStore(connection)
-        self._tasks = TaskStore(connection, self.mail)
+        self._members = Members(connection, self.mail)
+        self._prompts = Prompts(connection, self.mail)
+        self._tasks = TaskStore(connection, self.mail, self._members)
         self._absences = AbsenceTracker(connection, self.mail, self._tasks)
+        self._forwarder = Forwarder(self.mail, self._tasks, self._members, self._absences)
+        self._holds, self._cards = HoldTimer(), mail_cards.CardTimer()
         self._routes: dict[str, Route] = {}
         self._labels: dict[str, Route] = {}  # These are the routes that the stored mail shows.
         self._labelled_to = 0  # Mail up to this id shows its mailbox's route.
-        self._stuck: dict[str, str] = {}  # By mailbox, why its mail cannot be forwarded.
-        self._lingering_since: dict[str, float] = {}
+        self._stuck: dict[str, Stuck] = {}  # By mailbox, why its mail is not forwarded.
 
-    def follow(self, team: Team, rows: dict[str, m.Row]) -> bool:
-        """Take the current team and table. Returns whether the table has changed, which calls for a `review`."""
-        changed = rows != self.rows
+    def follow(self, team: Team, rows: dict[str, m.Row], now: float) -> bool:
+        """Take the current team, table and time. Returns whether anything has changed that calls for a `review`."""
+        changed = rows != self.rows or team is not self._applied
         self._team, self.rows = team, rows
+        self._holds.advance(now, has_table=bool(rows))
+        for name, row in rows.items():
+            if name in team.agents and hold_rules.ends_outage(team.agents[name], row):
+                self._holds.end(name)
         return changed
 
     def on_rollback(self) -> None:
         """Drop what is in memory about changes that were not stored."""
         self.mail.recount()
         self._labels.clear()
+        self._applied = None
 
-    def accept(self, sender: str, send: m.Send, now: float) -> m.Accepted:
+    def accept(self, sender: str, send: m.Send) -> m.Accepted:
+        if send.kind == "prompt":  # An older worker needs only to hear that this was taken.
+            self.open_conversation(sender, m.Opening(send.key, resumed=True))
+            self.settle()
+            return m.Accepted(0, sender, "queued", "")
         row = self.mail.by_key(send.key)
-        if not row and send.kind != "mail":
-            row = self.mail.undelivered(send.to, send.kind)
-        number = row["id"] if row else self._store(sender, send, now)
-        self.settle(now)
+        if not row and send.kind == "carry_on":
+            row = next(iter(self.mail.undelivered(sender, send.kind)), None)
+        number = row["id"] if row else self._store(sender, send)
+        self.settle(answered=number)
         row = self.mail.by_id(number)
         assert row
-        why = row["why"]
+        why, holder = row["why"], row["holder"]
         if row["state"] == "forwarded":
-            why += f", so it goes to the lead, {title(row['holder'])}"
-        elif row["holder"] in self._stuck:
-            why += f", and {self._stuck[row['holder']]}"
+            why += f", so it goes to the lead, {title(holder)}"
+        elif (stuck := self._stuck.get(holder)) and stuck.needs_owner:
+            why += f", and {stuck.why}"
         return m.Accepted(number, row["recipient"], row["state"], why)
 
-    def _store(self, sender: str, send: m.Send, now: float) -> int:
+    def _store(self, sender: str, send: m.Send) -> int:
         _check_text(send.text)
-        if send.kind != "mail":
-            return self.mail.add(send.key, send.kind, OWNER if send.kind == "prompt" else INVIEW, sender, send.text)
+        if send.kind == "carry_on":
+            return self.mail.add(send.key, send.kind, INVIEW, sender, send.text)
         to, hops = send.to, 0
         if send.reply_to is not None:
             parent = self.mail.by_id(send.reply_to)
             if not parent or parent["holder"] != sender:
                 raise UserError(f"You have no mail {send.reply_to} to reply to.")
+            if not to and parent["id"] <= self._members.last_mail(parent["sender"]):
+                raise UserError(f"The {title(parent['sender'])} who sent mail {parent['id']} has left the team.")
             to, hops = parent["sender"], parent["hops"] + 1
         if to in (OWNER, INVIEW):
             raise UserError(f"{title(to)} takes no mail. Answer in your own terminal, which the owner can see.")
@@ -82,12 +99,21 @@ class MailDispatcher:
         if self.mail.depth.get(to, 0) >= MAX_DEPTH:
             raise UserError(f"{title(to)} already has {MAX_DEPTH:,} messages waiting, which is the limit.")
         parked = f"this thread has gone back and forth {hops} times" if hops >= self._team.mail.max_hops else None
-        return self.mail.add(send.key, "mail", sender, to, send.text, hops, parked, now)
+        return self.mail.add(send.key, "mail", sender, to, send.text, hops, parked)
+
+    def open_conversation(self, name: str, opening: m.Opening) -> None:
+        if not (agent := self._team.agents.get(name)):
+            return
+        if self._prompts.open(agent, opening.key) and not opening.resumed:
+            for mail in self.mail.undelivered(name, "carry_on"):
+                self.mail.cancel(mail, "it was for an earlier conversation")
 
     def claim(self, name: str, claim: m.Claim) -> m.Letters:
         row = self.rows.get(name)
         if not row or row.run != claim.run or not hold_rules.route(self._team, name, row).deliver:
             return m.Letters(())
+        self._prompts.before_claim(self._team.agents[name], claim.skip)
+        self.settle()
         return m.Letters(self.mail.claim(name, claim.skip))
 
     def deliver(self, name: str, numbers: tuple[int, ...]) -> None:
@@ -103,36 +129,68 @@ class MailDispatcher:
             raise UserError(f"Mail {number} is not held for its hop count.")
         self._labels.clear()
 
-    def review(self, now: float) -> None:
-        """Look at every mailbox, because the table or the time has moved on."""
+    def take_back(self, request: m.TakeBack) -> m.TakenBack:
+        if request.what == "task":
+            return self._tasks.remove(request.id, self._team)
+        return cancel_mail(request.id, self._team, self.mail, self._tasks, self._members)
+
+    def review(self) -> None:
+        """Look at every mailbox, because the team, the table or the time has moved on."""
+        if self._team is not self._applied:
+            for name in self._members.follow(self._team):
+                self._on_left(name)
+            self._prompts.follow(self._team)
+            self._applied = self._team
         self._absences.follow(self._team, self.rows)
         for name in list(self.mail.depth):
-            self._route(name, now)
-        self.settle(now)
+            self._route(name)
+        self.settle()
 
-    def settle(self, now: float) -> None:
-        """Look at the mailboxes that have changed."""
-        for name in self.mail.changed:
-            route = self._route(name, now)
-            self.mail.label(name, route.state, route.why, self._labelled_to + 1)
+    def _on_left(self, name: str) -> None:
+        who, lead = title(name), self._team.lead
+        self._prompts.withdraw(name, f"{who} has left the team")
+        self._absences.forget(name)
+        self._holds.end(name)
+        self._stuck.pop(name, None)
+        tasks = self._tasks.hand_back(name)
+        mail = [row for row in self.mail.undelivered(name, "mail") if not row["task"]]
+        self.mail.leave_behind(name)
+        self._members.draw_line(name)  # The mail about its tasks is the old agent's too.
+        self._labels.clear()
+        onward = f"goes to the lead, {title(lead)}" if lead and lead != name else "is kept for the owner, on a card"
+        self._forwarder.tell_senders(self._team, mail, f"was not delivered, as {who} has left the team. It {onward}")
+        parts = [("mail", [row["id"] for row in mail]), ("task", tasks)]
+        if work := " and ".join(f"{what} {listed(numbers)}" for what, numbers in parts if numbers):
+            database.record_event(self._connection, name, "work_left", f"What {who} left {onward}: {work}.")
+
+    def settle(self, answered: int | None = None) -> None:
+        """Look at the mailboxes that have changed. The sender of `answered` is about to hear what became of it."""
+        seen: set[str] = set()
+        while names := [name for name in self.mail.changed if name not in seen]:  # Forwarding changes others.
+            seen.update(names)
+            for name in names:
+                self._route(name, answered)
+        for name in seen:
+            self.mail.label(name, self._routes[name].state, self._routes[name].why, self._labelled_to + 1)
         self._labelled_to = self.mail.last_id()
 
-    def _route(self, name: str, now: float) -> Route:
-        route = hold_rules.route(self._team, name, self.rows.get(name))
-        self._routes[name] = route
+    def _route(self, name: str, answered: int | None = None) -> None:
+        route = self._routes[name] = hold_rules.route(self._team, name, self.rows.get(name))
         if route != self._labels.get(name):
             self._labels[name] = route
             self.mail.label(name, route.state, route.why)
             self.mail.mark_changed(name)
         self._stuck.pop(name, None)
-        if route.forward_after is not None and self.mail.has_forwardable(name, now, route.forward_after):
-            if lead := hold_rules.lead_for(self._team, name, self.rows):
-                why = f"{title(name)} {route.forward_reason}"
-                numbers = self.mail.forward(name, lead, now, route.forward_after, why)
-                self._absences.note_forwarded(name, numbers)
-            elif why := hold_rules.dead_end(self._team, name, self.rows):
-                self._stuck[name] = why
-        return route
+        if route.forward_after is None or not self.mail.depth.get(name):
+            return
+        due = self.mail.last_id()
+        if route.closed:
+            for mail in self.mail.undelivered(name, "notice", "carry_on"):
+                self.mail.cancel(mail, route.why)
+        else:
+            due = self._holds.due(name, due, route.forward_after)
+        if stuck := self._forwarder.forward(self._team, self.rows, name, route, due, answered):
+            self._stuck[name] = stuck
 
     def take_offers(self, repeat_all: bool) -> dict[str, m.Waiting]:
         """What to offer each worker whose mailbox has changed and, with `repeat_all`, each that has mail."""
@@ -148,36 +206,19 @@ class MailDispatcher:
     def report(self, now: float) -> m.MailReport:
         depth = {name: number for name, number in self.mail.depth.items() if number and name in self._routes}
         boxes = {name: m.Mailbox(**{self._routes[name].state: number}) for name, number in depth.items()}
-        card_requests = []
-        for name, why in self._stuck.items():
-            text = f"Mail for {title(name)} is stuck ({count(depth.get(name, 0), 'message')}): {title(name)} "
-            text += f"{self._routes[name].forward_reason}, and {why}. It is kept; `inview mail` shows it."
-            card_requests.append(m.CardRequest(CardKind.MAIL_HELD, name, text))
-        for number, sender, to in self.mail.parked:
-            text = (
-                f"{title(sender)} and {title(to)} have replied to each other {self._team.mail.max_hops} times, and may "
-                f"be in a loop, so mail {number} is held. To let them go on: `inview mail --release {number}`"
-            )
-            card_requests.append(m.CardRequest(CardKind.MAIL_LOOP, to, text))
-        return m.MailReport(boxes, (*card_requests, *self._lingering(depth, now)))
-
-    def _lingering(self, depth: dict[str, int], now: float) -> list[m.CardRequest]:
-        """Cards for states that are normal for a while, once they have lasted too long."""
-        card_requests = {}
-        for name in depth:
-            if self._routes[name].state == "queued" and not self._routes[name].deliver:
-                text = f"Mail for {title(name)} waits, because {title(name)} has not checked in. `inview why {name}`"
-                card_requests[name] = m.CardRequest(CardKind.MAIL_WAITING, name, text)
+        requests = [mail_cards.loop(mail, self._team.mail.max_hops) for mail in self.mail.parked]
+        for name, number in depth.items():
+            route = self._routes[name]
+            if stuck := self._stuck.get(name):
+                requests.append(mail_cards.stuck(name, route, number, stuck.why, at_once=stuck.needs_owner))
+            elif route.until and self.mail.due(name, self._labelled_to, claimed_too=True, most=1):
+                requests.append(mail_cards.awaits_owner(name, route))
+            elif route.awaits_check_in:
+                requests.append(mail_cards.not_checked_in(name))
         watched = [row for row in self.rows.values() if row.sight in ("in_sight", "starting", "out_of_sight")]
         if watched and all(row.activity == "idle" for row in watched) and self._tasks.any_open():
-            text = "The whole team is idle, but tasks are still open. `inview task list` shows them."
-            card_requests[""] = m.CardRequest(CardKind.TEAM_IDLE, None, text)
-        # The clock may have been set back since.
-        self._lingering_since = {topic: min(self._lingering_since.get(topic, now), now) for topic in card_requests}
-        return [
-            replace(request, ripe=now - self._lingering_since[subject] >= CARD_AFTER)
-            for subject, request in card_requests.items()
-        ]
+            requests.append(mail_cards.team_idle())
+        return m.MailReport(boxes, self._cards.ripen(requests, now))
 
     def describe_team(self, asker: str) -> str:
         lines = []

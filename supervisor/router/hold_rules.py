@@ -13,6 +13,7 @@ from ...config.text import span
 from ..bus.messages import Row
 
 _CANNOT_TAKE = {"paused": "paused", "limited": "at a limit", "blocked": "at a dialog"}
+_LEFT = "left:"  # No agent's name has a colon.
 
 
 class Route(Struct, frozen=True):
@@ -21,16 +22,27 @@ class Route(Struct, frozen=True):
     state: Literal["queued", "held"]
     why: str
     deliver: bool = False  # The agent's worker may claim it.
-    forward_after: float | None = None  # Mail this old is due to go to the lead.
+    forward_after: float | None = None  # Mail that has been held this long is due to go to the lead.
     forward_reason: str = ""  # The lead reads this after the agent's name, as in "Kelly is down".
+    closed: bool = False  # Nobody reads this mailbox, so what is only for its agent is cancelled.
+    awaits_check_in: bool = False  # Its agent is starting, or is between two runs.
+    until: Literal["start", "resume"] | None = None  # the owner's command that it waits for
+
+
+def left_mailbox(name: str) -> str:
+    """Where a removed agent's mail goes, so that a new agent of that name starts with none."""
+    return _LEFT + name
+
+
+def agent_of(mailbox: str) -> str:
+    return mailbox.removeprefix(_LEFT)
 
 
 def route(team: Team, name: str, row: Row | None) -> Route:
-    who, agent = title(name), team.agents.get(name)
-    if agent is None:
-        return Route("held", f"{who} has left the team", forward_after=0, forward_reason="has left the team")
-    if not agent.can_receive_inbox:
-        return Route("held", f"{who} takes no mail", forward_after=0, forward_reason="takes no mail")
+    who, agent = title(agent_of(name)), team.agents.get(name)
+    if agent is None or not agent.can_receive_inbox:
+        reason = "takes no mail" if agent else "has left the team"
+        return Route("held", f"{who} {reason}", forward_after=0, forward_reason=reason, closed=True)
     if row is None:
         return Route("held", "inview's watchdog is not reporting, so nobody is known to be in sight")
     if row.away:
@@ -39,18 +51,24 @@ def route(team: Team, name: str, row: Row | None) -> Route:
         onward = "" if wait is None or team.lead in (None, name) else f"; it goes to the lead after {span(wait)}"
         return Route("held", f"{who} {forward_reason}{onward}", forward_after=wait, forward_reason=forward_reason)
     if row.sight == "stopped":
-        return Route("held", f"{who} is stopped")
+        return Route("held", f"{who} is stopped", until="start")
     if row.sight == "down":
-        return Route("held", f"{who} is down")
+        return Route("held", f"{who} is down", awaits_check_in=True)
     if row.activity in _CANNOT_TAKE:
-        return Route("held", f"{who} is {_CANNOT_TAKE[row.activity]}")
+        until = "resume" if row.activity == "paused" else None
+        return Route("held", f"{who} is {_CANNOT_TAKE[row.activity]}", until=until)
     if not _listens(agent, row):
-        return Route("queued", f"{who} is starting, and gets it after checking in")
+        return Route("queued", f"{who} is starting, and gets it after checking in", awaits_check_in=True)
     return Route("queued", f"{who} gets it at the next safe moment", deliver=True)
 
 
 def _listens(agent: Agent, row: Row) -> bool:
     return row.sight in ("in_sight", "unwatched") or (row.sight == "starting" and agent.checks_in == "first_prompt")
+
+
+def ends_outage(agent: Agent, row: Row) -> bool:
+    """A restart alone does not, or the mail of an agent that fails after each one would be held for ever."""
+    return row.sight == "stopped" or _listens(agent, row)
 
 
 def lead_for(team: Team, name: str, rows: dict[str, Row]) -> str | None:

@@ -1,7 +1,8 @@
 """The mail on disk. Callers wrap each request in one transaction.
 
-A message keeps one row and one id for life. `holder` is whose mailbox it is in: its recipient's, or the lead's.
-`claimed` stays set once a worker may have shown it to an engine, and such mail is repeated but never forwarded.
+A message keeps one row and one id for life, and is open until it is delivered or cancelled. `holder` is whose mailbox
+it is in: its recipient's, a lead's, or the one that a removed agent left. `claimed` stays set once a worker may have
+shown it to an engine. Such mail is repeated, and is forwarded only if its holder leaves the team.
 """
 
 import sqlite3
@@ -12,14 +13,17 @@ from ...config.names import INVIEW
 from ...config.text import one_line
 from ..bus.messages import Letter
 from ..storage import database
+from .hold_rules import agent_of, left_mailbox
 
 BATCH = 200  # One hook reply carries at most this many messages.
 BATCH_BYTES = 1 << 20
-MAX_DELIVERED = 100_000  # Older delivered mail is deleted.
+MAX_DELIVERED = 100_000  # Older delivered or cancelled mail is deleted.
 
-_OPEN = "delivered_at IS NULL"
-_OLD_ENOUGH = "abs(? - accepted_at) >= ?"  # Mail seems to be from the future after the clock has been set back.
-_FORWARDABLE = f"holder = ? AND {_OPEN} AND kind = 'mail' AND NOT claimed AND NOT parked AND holder = recipient"
+_OPEN = "delivered_at IS NULL AND state != 'cancelled'"
+
+
+def is_open(mail: sqlite3.Row) -> bool:
+    return mail["delivered_at"] is None and mail["state"] != "cancelled"
 
 
 class ParkedMail(NamedTuple):
@@ -71,9 +75,9 @@ class MailStore:
     def by_id(self, number: int) -> sqlite3.Row | None:
         return self._execute("SELECT * FROM mail WHERE id = ?", (number,)).fetchone()
 
-    def undelivered(self, holder: str, kind: str) -> sqlite3.Row | None:
-        query = f"SELECT * FROM mail WHERE holder = ? AND {_OPEN} AND parked = 0 AND rank = 0 AND kind = ?"
-        return self._execute(query, (holder, kind)).fetchone()
+    def undelivered(self, holder: str, *kinds: str) -> list[sqlite3.Row]:
+        query = f"SELECT * FROM mail WHERE holder = ? AND {_OPEN} AND kind IN ({', '.join('?' * len(kinds))})"
+        return sorted(self._execute(query, (holder, *kinds)), key=lambda row: row["id"])
 
     def add(
         self,
@@ -84,25 +88,15 @@ class MailStore:
         text: str,
         hops: int = 0,
         parked: str | None = None,
-        now: float | None = None,
+        task: int | None = None,
     ) -> int:
-        """`parked` is why the message is held back whatever its recipient's sight."""
+        """`parked` is why it is held back whatever its recipient's sight. `task` is the task that it hands over."""
+        rank = kind in ("mail", "notice")
         cursor = self._execute(
-            "INSERT INTO mail (key, kind, rank, sender, recipient, holder, state, why, hops, parked, accepted_at, text)"
-            " VALUES (?, ?, ?, ?, ?, ?, 'held', ?, ?, ?, ?, ?)",
-            (
-                key,
-                kind,
-                kind in ("mail", "notice"),
-                sender,
-                to,
-                to,
-                parked or "",
-                hops,
-                bool(parked),
-                now or time.time(),
-                text,
-            ),
+            "INSERT INTO mail"
+            " (key, kind, rank, sender, recipient, holder, state, why, hops, parked, accepted_at, text, task)"
+            " VALUES (?, ?, ?, ?, ?, ?, 'held', ?, ?, ?, ?, ?, ?)",
+            (key, kind, rank, sender, to, to, parked or "", hops, bool(parked), time.time(), text, task),
         )
         number = cursor.lastrowid or 0
         if parked:
@@ -110,7 +104,7 @@ class MailStore:
         else:
             self._change_depth(to, 1)
         if number % 1000 == 0:
-            self._execute("DELETE FROM mail WHERE id <= ? AND delivered_at", (number - MAX_DELIVERED,))
+            self._execute(f"DELETE FROM mail WHERE id <= ? AND NOT ({_OPEN})", (number - MAX_DELIVERED,))
         database.record_event(
             self._connection, to, "mail_accepted", f"Mail {number} from {sender}: {one_line(text, 80)}"
         )
@@ -126,7 +120,7 @@ class MailStore:
         # The + keeps SQLite from using the index on that column.
         scope = "id >= ? AND +holder = ?" if since_id else "+id >= ? AND holder = ?"
         self._execute(
-            f"UPDATE mail SET state = ?, why = ? WHERE {scope} AND {_OPEN} AND parked = 0 AND holder = recipient",
+            f"UPDATE mail SET state = ?, why = ? WHERE {scope} AND {_OPEN} AND parked = 0 AND state != 'forwarded'",
             (state, why, since_id, holder),
         )
 
@@ -149,29 +143,62 @@ class MailStore:
             )
         return tuple(letters)
 
-    def deliver(self, holder: str, numbers: tuple[int, ...]) -> None:
+    def deliver(self, name: str, numbers: tuple[int, ...]) -> None:
+        """The model may have had mail that has been cancelled since, or that its removed agent has left behind."""
         for number in numbers:
-            done = self._execute(
-                "UPDATE mail SET delivered_at = ?, state = iif(holder = recipient, 'delivered', state),"
-                f" why = iif(holder = recipient, '', why) WHERE id = ? AND +holder = ? AND claimed AND {_OPEN}",
-                (time.time(), number, holder),
-            )
-            if done.rowcount:
-                self._change_depth(holder, -1)
-                database.record_event(self._connection, holder, "mail_delivered", f"Mail {number} was delivered.")
+            row = self.by_id(number)
+            if not row or agent_of(row["holder"]) != name or not row["claimed"] or row["delivered_at"] is not None:
+                continue
+            state, why = ("delivered", "") if row["recipient"] == name else ("forwarded", row["why"])
+            if is_open(row):
+                self._change_depth(row["holder"], -1)
+            else:
+                why = "it was cancelled too late"
+            query = "UPDATE mail SET delivered_at = ?, holder = ?, state = ?, why = ? WHERE id = ?"
+            self._execute(query, (time.time(), name, state, why, number))
+            database.record_event(self._connection, name, "mail_delivered", f"Mail {number} was delivered.")
 
-    def has_forwardable(self, holder: str, now: float, age: float) -> bool:
-        query = f"SELECT 1 FROM mail WHERE {_FORWARDABLE} AND {_OLD_ENOUGH} LIMIT 1"
-        return bool(self._execute(query, (holder, now, age)).fetchone())
+    def due(self, holder: str, last_id: int, claimed_too: bool, most: int = -1) -> list[sqlite3.Row]:
+        """The mail up to `last_id` that someone has sent, without its text."""
+        query = (
+            "SELECT id, sender, recipient, holder, claimed, task FROM mail"
+            f" WHERE holder = ? AND id <= ? AND {_OPEN} AND kind = 'mail' AND NOT parked AND (? OR NOT claimed)"
+            " ORDER BY id LIMIT ?"
+        )
+        return self._execute(query, (holder, last_id, claimed_too, most)).fetchall()
 
-    def forward(self, holder: str, lead: str, now: float, age: float, why: str) -> list[int]:
-        query = f"UPDATE mail SET holder = ?, state = 'forwarded', why = ? WHERE {_FORWARDABLE} AND {_OLD_ENOUGH}"
-        numbers = sorted(row[0] for row in self._execute(f"{query} RETURNING id", (lead, why, holder, now, age)))
-        for number in numbers:
-            database.record_event(self._connection, holder, "mail_forwarded", f"Mail {number} went to {lead}: {why}.")
-        self._change_depth(holder, -len(numbers))
-        self._change_depth(lead, len(numbers))
-        return numbers
+    def move(self, mail: sqlite3.Row, lead: str, why: str) -> None:
+        number, holder = mail["id"], mail["holder"]
+        # Its recipient may have become the lead since it was first forwarded.
+        state = "queued" if mail["recipient"] == lead else "forwarded"
+        self._execute("UPDATE mail SET holder = ?, state = ?, why = ? WHERE id = ?", (lead, state, why, number))
+        text = f"Mail {number} went to {lead}: {why}."
+        database.record_event(self._connection, agent_of(holder), "mail_forwarded", text)
+        self._change_depth(holder, -1)
+        self._change_depth(lead, 1)
+
+    def leave_behind(self, name: str) -> None:
+        query = f"UPDATE mail SET holder = ?, state = 'held' WHERE holder = ? AND {_OPEN}"
+        self._execute(query, (left_mailbox(name), name))
+        self.recount()
+        self.mark_changed(name)
+
+    def cancel(self, mail: sqlite3.Row, why: str) -> None:
+        number, holder = mail["id"], mail["holder"]
+        self._execute("UPDATE mail SET state = 'cancelled', why = ? WHERE id = ?", (why, number))
+        if mail["parked"]:
+            self.parked = [parked for parked in self.parked if parked.id != number]
+        else:
+            self._change_depth(holder, -1)
+        text = f"Mail {number} was cancelled: {why}."
+        database.record_event(self._connection, agent_of(holder), "mail_cancelled", text)
+
+    def assignments(self, task: int) -> list[sqlite3.Row]:
+        """The mail that hands this task to its present assignee."""
+        return self._execute("SELECT * FROM mail WHERE task = ?", (task,)).fetchall()
+
+    def forget_assignments(self, task: int) -> None:
+        self._execute("UPDATE mail SET task = NULL WHERE task = ?", (task,))
 
     def release(self, number: int) -> bool:
         query = f"UPDATE mail SET parked = 0, hops = 0 WHERE id = ? AND parked AND {_OPEN}"

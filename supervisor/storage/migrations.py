@@ -20,7 +20,32 @@ MAIL_MIGRATIONS = [
     CREATE TABLE tasks (
         id INTEGER PRIMARY KEY, key TEXT UNIQUE, text TEXT NOT NULL, creator TEXT NOT NULL, assignee TEXT,
         state TEXT NOT NULL, result TEXT, created_at REAL NOT NULL, done_at REAL);
+    """,
+    # Mail can be cancelled and knows its task. The router knows who is in the team, and who is owed a prompt.
     """
+    DROP INDEX mailbox;
+    DROP INDEX forwardable;
+    CREATE INDEX mailbox ON mail (holder, parked, rank, id) WHERE delivered_at IS NULL AND state != 'cancelled';
+    CREATE INDEX forwardable ON mail (holder, id)
+        WHERE delivered_at IS NULL AND state != 'cancelled' AND kind = 'mail' AND NOT parked;
+
+    ALTER TABLE mail ADD COLUMN task INTEGER;
+    UPDATE mail SET task = (
+        SELECT id FROM tasks WHERE id = CAST(substr(mail.text, 6, 20) AS INTEGER) AND assignee = mail.recipient)
+        WHERE key IS NULL AND kind = 'mail' AND text GLOB 'Task [0-9]* is yours. Report with the task_done tool *';
+    CREATE INDEX assignments ON mail (task) WHERE task IS NOT NULL;
+
+    CREATE TABLE members (
+        name TEXT PRIMARY KEY, joined TEXT,
+        last_mail INTEGER NOT NULL DEFAULT 0, last_task INTEGER NOT NULL DEFAULT 0);
+    INSERT INTO members (name, joined)
+        SELECT holder, '' FROM mail WHERE delivered_at IS NULL
+        UNION SELECT assignee, '' FROM tasks WHERE state = 'open' AND assignee IS NOT NULL
+        UNION SELECT agent, '' FROM absences;
+
+    CREATE TABLE openings (agent TEXT PRIMARY KEY, key TEXT, mail INTEGER);
+    INSERT INTO openings SELECT holder, key, max(id) FROM mail WHERE kind = 'prompt' GROUP BY holder;
+    """,
 ]
 
 SIGHT_MIGRATIONS = [

@@ -13,13 +13,15 @@ def cards(paths: Paths) -> list[CardRecord]:
 def mail(paths: Paths, name: str | None, last: int) -> list[MailRecord]:
     query = """
         SELECT id, sender AS "from", recipient AS "to", text, state, why, kind,
-            nullif(holder, recipient) AS forwarded_to, accepted_at, delivered_at
+            iif(state = 'forwarded', holder, NULL) AS forwarded_to, accepted_at, delivered_at
         FROM mail WHERE ?1 IS NULL OR ?1 IN (sender, recipient, holder) ORDER BY id DESC LIMIT ?2"""
     return database.read(paths.mail_db, query, name, last)[::-1]
 
 
 def tasks(paths: Paths) -> list[TaskRecord]:
-    query = "SELECT id, text, creator, assignee, state, result, created_at, done_at FROM tasks ORDER BY id"
+    query = """
+        SELECT id, text, creator, assignee, state, result, created_at, done_at
+        FROM tasks WHERE state != 'removed' ORDER BY id"""
     return database.read(paths.mail_db, query)
 
 

@@ -266,6 +266,8 @@ class Delivery:
         if not wanted:
             self._forced = False
             return []
+        if not self._offered.issuperset(letter.id for letter in self._filed):  # Some of it has been cancelled.
+            self._filed, self._file_line_entered = (), False
         if self._bridge.replies or self._filed:
             return self._begin_line(tick.box, now)
         # Claimed mail is no longer forwarded, so it is claimed only once its line can be typed.

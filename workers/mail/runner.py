@@ -4,7 +4,6 @@ import logging
 import time
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Literal
 
 from msgspec.structs import replace
 
@@ -39,10 +38,11 @@ class DeliveryRunner:
         self._by_tool = False
         self._offer_ends = 0.0
         self._sent_to_self = 0
+        self._opening = False
 
     def on_offer(self, waiting: m.Waiting, sent: float) -> None:
         self._offer_ends = sent + LEASE
-        self.handle(e.Offered(waiting.ids))
+        self.handle(e.Offered(() if self._opening else waiting.ids))
 
     def step(self) -> None:
         """Forget an offer that the router has not renewed, and repeat a report that it has not stored."""
@@ -117,18 +117,32 @@ class DeliveryRunner:
         path = self._write_file(letters)
         return wording.pointer(letters, path) if path else None
 
-    def send_to_self(self, kind: Literal["prompt", "carry_on"], text: str, on_stored: Callable[[], None]) -> None:
-        """These go through the router too, so that they wait for sight like any other work."""
+    def open_conversation(self, resumed: bool, on_stored: Callable[[], None]) -> None:
+        """The router then sends the config's prompt. Until it has heard, what it offers may be for the last one."""
+
+        def on_reply(reply: m.Message | None) -> None:
+            self._opening = False
+            if isinstance(reply, m.Done):
+                on_stored()
+            else:
+                log.warning("The router did not take note of the new conversation: %s", reply)
+
+        self._opening = True
+        self.handle(e.Offered(()))
+        self._requests.ask("router", m.Opening(self._run_id, resumed), on_reply)
+
+    def send_carry_on(self, text: str, on_stored: Callable[[], None]) -> None:
+        """It goes through the router too, so that it waits for sight like any other work."""
 
         def on_reply(reply: m.Message | None) -> None:
             if isinstance(reply, m.Accepted):
                 on_stored()
             else:
-                log.warning("The router did not take the %s: %s", kind, reply)
+                log.warning("The router did not take the carry-on: %s", reply)
 
         self._sent_to_self += 1
         key = f"{self._run_id}:{self._sent_to_self}"
-        self._requests.ask("router", m.Send(key, self._engine.setup.agent.name, text, kind=kind), on_reply)
+        self._requests.ask("router", m.Send(key, self._engine.setup.agent.name, text, kind="carry_on"), on_reply)
 
     def _on_claimed(self, reply: m.Message | None) -> None:
         self.handle(e.Claimed(reply.letters if isinstance(reply, m.Letters) else ()))

@@ -33,7 +33,7 @@ class Conversation:
     def folder_to_save(self) -> WorkingFolder | None:
         return WorkingFolder(self.folder, self._engine.setup.agent.cwd) if self.folder else self._last_folder
 
-    def on_started(self, launch: Launch, opening_prompt: str | None) -> None:
+    def on_started(self, launch: Launch) -> None:
         self._last_folder = None
         if self._engine.traits.has_transcript and self.had_turn and not launch.resumed:
             self.had_turn = False
@@ -43,8 +43,8 @@ class Conversation:
             self.switch_to(launch.conversation)
         if self._engine.traits.has_transcript and not launch.resumed:
             self.prompted = False  # A new conversation has not heard the prompt.
-        if opening_prompt and not self.prompted:
-            self._mail.send_to_self("prompt", opening_prompt, self._on_prompt_stored)
+        if not self.prompted:
+            self._mail.open_conversation(launch.resumed, self._on_prompt_stored)
         if launch.resumed and self._unfinished:
             self.ask_to_carry_on(wording.CARRY_ON)
 
@@ -78,7 +78,7 @@ class Conversation:
 
     def ask_to_carry_on(self, text: str) -> None:
         self._owes_carry_on = True
-        self._mail.send_to_self("carry_on", text, self._on_carry_on_stored)
+        self._mail.send_carry_on(text, self._on_carry_on_stored)
 
     def carry_on_after_restart(self) -> None:
         self._owes_carry_on = True

@@ -109,7 +109,7 @@ class RunState:
         self.spend.on_launched()
         if problem := self.spend.ledger_problem:
             self.engine.setup.report(problem)
-        self.conversation.on_started(plan.launch, self.agent.prompt)
+        self.conversation.on_started(plan.launch)
         self.cause_finder.learn_version()
 
     def on_hook(self, hook: Hook) -> None:

@@ -25,7 +25,7 @@ class SavedState(Struct, frozen=True):
     folder: WorkingFolder | None = None  # None means the agent's own.
     config_resume: str | None = field(default=None, name="adopted")  # the config's `resume:` that has been taken up
     resume_command: str | None = None
-    prompted: bool = False  # The router has the config's `prompt:`.
+    prompted: bool = False  # The router knows of this conversation, and sees to its `prompt:`.
     interrupted: bool = False  # A turn is under way.
     paused: str | None = None  # why, in words
     paused_for_cap: bool | None = None

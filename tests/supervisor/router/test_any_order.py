@@ -1,23 +1,24 @@
 """The sight and mail rules under any order of events."""
 
+import contextlib
 import itertools
-import time
 from collections import Counter
 
+from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
-from inview.config.team import Agent, MailRules, Team
+from inview.config.errors import UserError
 from inview.supervisor.bus import messages as m
-from inview.supervisor.router.dispatcher import MailDispatcher
-from inview.supervisor.storage import database
-from inview.supervisor.storage.migrations import MAIL_MIGRATIONS
+from inview.supervisor.router.mail_cards import CARD_AFTER
+from inview.supervisor.router.mail_store import is_open
 from inview.supervisor.watchdog.verdicts import weigh
 from inview.workers.engines.facts import Call, Event, Hook, Prompted, Responded, ScreenState, ToolRan, TurnEnded
 from inview.workers.sight.evidence import LONGEST_EXCUSE, EvidenceTracker
+from support.router import HOLD, STATES, InMemoryRouter, agent
 
 NAMES = ("michael", "kelly", "oscar")
-AGENTS = {name: Agent(name=name, command=("x",), cwd="/", bridge="hooks", can_receive_inbox=True) for name in NAMES}
+KELLY = agent("kelly")
 
 
 class Sight(RuleBasedStateMachine):
@@ -25,7 +26,7 @@ class Sight(RuleBasedStateMachine):
 
     def __init__(self):
         super().__init__()
-        self.evidence, self.now, self.ids = EvidenceTracker(AGENTS["kelly"]), 1.0, map(str, itertools.count())
+        self.evidence, self.now, self.ids = EvidenceTracker(KELLY), 1.0, map(str, itertools.count())
         self.evidence.on_transcript(readable=True)
         self.hooks_work = self.always_worked = True
         self.turn, self.turn_heard, self.tools, self.unread = None, False, {}, []
@@ -102,7 +103,7 @@ class Sight(RuleBasedStateMachine):
 
     @property
     def sight(self):
-        return weigh(self.evidence.summary(self.now), AGENTS["kelly"].watch).sight
+        return weigh(self.evidence.summary(self.now), KELLY.watch).sight
 
     @invariant()
     def never_cries_wolf(self):
@@ -110,77 +111,184 @@ class Sight(RuleBasedStateMachine):
         assert self.sight == "in_sight" or past_every_excuse or not self.always_worked
 
 
+names = st.sampled_from(NAMES)
+
+
 class Mail(RuleBasedStateMachine):
-    """Agents come and go, workers lose what they claimed, and the router restarts."""
+    """Agents come and go and are removed, workers lose what they claimed, and the router restarts or is down."""
 
     def __init__(self):
         super().__init__()
-        self.team = Team(config="", state_dir="", agents=AGENTS, lead="michael", mail=MailRules(forward_after=60))
-        self.connection = database.open_database(":memory:", MAIL_MIGRATIONS)
-        self.dispatcher, self.skew = MailDispatcher(self.connection, self.team), 0
-        self.rows = {name: m.Row(name=name, sight="in_sight") for name in NAMES}
-        self.accepted, self.shown_to = {}, {}
-        self.carrying, self.got = ({name: [] for name in NAMES} for _ in range(2))
-        self.review()
+        self.router = InMemoryRouter(*NAMES)
+        self.lives = dict.fromkeys(NAMES, 0)  # A name that is removed begins another life.
+        self.meant_for = {}  # by id, a name and its life
+        self.shown_to, self.got = {}, Counter()
+        self.never_again = set()
+        self.carrying = {name: [] for name in NAMES}
 
-    def review(self, lapsed=False):
-        self.dispatcher.follow(self.team, {} if lapsed else dict(self.rows))
-        self.dispatcher.review(time.time() + self.skew)
+    def is_member(self, name):
+        return name in self.router.team.agents
 
-    @rule(
-        name=st.sampled_from(NAMES), sight=st.sampled_from(["in_sight", "out_of_sight", "down", "stopped", "starting"])
-    )
-    def change(self, name, sight):
-        self.rows[name] = m.Row(name=name, sight=sight, away=sight in ("out_of_sight", "down"))
-        self.review()
+    @rule(name=names, state=st.sampled_from(sorted(STATES)))
+    def change(self, name, state):
+        self.router.set(name, state)
 
-    @rule(skew=st.sampled_from([0, 100]), lapsed=st.booleans())
-    def time_passes(self, skew, lapsed):
-        self.skew = skew
-        self.review(lapsed)
+    @rule(seconds=st.sampled_from([1, HOLD]), lapsed=st.booleans())
+    def time_passes(self, seconds, lapsed):
+        self.router.wait(seconds, lapsed)
+
+    @rule(name=names, state=st.sampled_from(sorted(STATES)))
+    def change_with_mail_waiting(self, name, state):
+        self.send_twice("owner", name)
+        self.change(name, state)
 
     @rule()
     def restart_router(self):
-        self.dispatcher = MailDispatcher(self.connection, self.team)
-        self.review()
+        self.router.restart()
 
-    @rule(name=st.sampled_from(NAMES))
-    def send_twice(self, name):
-        send = m.Send(str(len(self.accepted)), name, "Text.")
-        (number,) = {self.dispatcher.accept("owner", send, time.time() + self.skew).id for _ in range(2)}
-        self.accepted[number] = name
+    @rule(name=names, while_down=st.booleans(), comes_back=st.booleans())
+    def remove(self, name, while_down, comes_back):
+        if not self.is_member(name) or len(self.router.team.agents) == 1:
+            return
+        self.lives[name] += 1
+        self.carrying[name] = []
+        with self.router.down() if while_down else contextlib.nullcontext():
+            self.router.remove(name)
+            if comes_back:
+                self.router.add(name)
 
-    @rule(name=st.sampled_from(NAMES))
+    @rule(name=names, takes_mail=st.booleans())
+    def add_or_change(self, name, takes_mail):
+        self.router.add(name, can_receive_inbox=takes_mail)
+
+    @rule(name=st.none() | names)
+    def change_lead(self, name):
+        self.router.configure(lead=name if self.is_member(name) else None)
+
+    @rule(sender=st.sampled_from(["owner", *NAMES]), name=names)
+    def send_twice(self, sender, name):
+        if self.is_member(name) and (sender == "owner" or self.is_member(sender)):
+            key = f"key {len(self.meant_for)}"
+            (number,) = {self.router.send(name, sender=sender, key=key) for _ in range(2)}
+            self.meant_for[number] = name, self.lives[name]
+
+    @rule(name=names)
+    def send_at_the_hop_limit(self, name):
+        if self.is_member(name):
+            self.meant_for[self.router.park(name)] = name, self.lives[name]
+
+    @rule()
+    def release(self):
+        for parked in self.router.dispatcher.mail.parked[:1]:
+            self.router.release(parked.id)
+
+    @rule(name=names, resumed=st.booleans())
+    def start_run(self, name, resumed):
+        if self.is_member(name):
+            self.carrying[name] = []
+            self.router.open(name, resumed)
+            self.router.carry_on(name)
+
+    @rule(name=names)
+    def add_task(self, name):
+        with contextlib.suppress(UserError):
+            self.router.task("add", text="Work.", to=name)
+
+    @precondition(lambda self: self.router.tasks())
+    @rule(data=st.data(), action=st.sampled_from(["assign", "done", "rm"]), name=names)
+    def change_task(self, data, action, name):
+        number = data.draw(st.sampled_from(sorted(self.router.tasks())))
+        with contextlib.suppress(UserError):
+            if action == "rm":
+                self.router.take_back("task", number)
+            else:
+                self.router.task(action, id=number, to=name)
+
+    @precondition(lambda self: self.router.mail())
+    @rule(data=st.data())
+    def cancel(self, data):
+        number = data.draw(st.sampled_from(sorted(self.router.mail())))
+        assert self.router.take_back("mail", number).in_time == (number not in self.shown_to)
+        self.never_again.add(number)
+
+    @rule(name=names)
     def claim(self, name):
-        for letter in self.dispatcher.claim(name, m.Claim("", tuple(self.carrying[name]))).letters:
-            assert self.dispatcher.rows[name].sight == "in_sight"
-            assert self.shown_to.setdefault(letter.id, name) == name
+        letters = self.router.claim(name, self.carrying[name])
+        sent = [letter.id for letter in letters if letter.id in self.meant_for]
+        assert sent == sorted(sent)
+        for letter in letters:
+            assert self.router.dispatcher.rows[name].sight == "in_sight"
+            assert letter.id not in self.never_again
+            # It reaches a second agent only once the first has left, and then says so.
+            earlier, life = self.shown_to.get(letter.id, (name, self.lives[name]))
+            self.shown_to[letter.id] = name, self.lives[name]
+            recipient, recipients_life = self.meant_for.get(letter.id, (None, None))
+            if (earlier, life) != self.shown_to[letter.id]:
+                assert life < self.lives[earlier]
+                assert name == recipient or "may have begun" in letter.forwarded
+            if name == recipient:
+                assert self.lives[name] == recipients_life
+            elif recipient:
+                assert letter.forwarded
             self.carrying[name].append(letter.id)
 
-    @rule(name=st.sampled_from(NAMES), responded=st.booleans())
+    @rule(name=names, responded=st.booleans())
     def end_turn(self, name, responded):
         if responded:
-            self.dispatcher.deliver(name, tuple(self.carrying[name]))
-            self.got[name] += self.carrying[name]
+            self.router.deliver(name, self.carrying[name])
+            self.got.update(self.carrying[name])
+            self.never_again.update(self.carrying[name])
         self.carrying[name] = []
 
     @invariant()
     def counts_agree(self):
-        holders = self.connection.execute("SELECT holder FROM mail WHERE delivered_at IS NULL")
-        assert +Counter(self.dispatcher.mail.depth) == Counter(row[0] for row in holders)
+        waiting = [row for row in self.router.mail().values() if is_open(row)]
+        store = self.router.dispatcher.mail
+        assert +Counter(store.depth) == Counter(row["holder"] for row in waiting if not row["parked"])
+        assert sorted(parked.id for parked in store.parked) == [row["id"] for row in waiting if row["parked"]]
+
+    @invariant()
+    def no_open_task_is_with_an_agent_that_has_left(self):
+        for task in self.router.tasks().values():
+            assert task["state"] != "open" or task["assignee"] is None or self.is_member(task["assignee"])
+
+    @rule()
+    def all_mail_has_a_route_or_a_card(self):
+        """Once nothing has changed for long enough. inview's own notices may wait for an agent that will be back."""
+        self.router.wait(0)
+        for seconds in (HOLD, CARD_AFTER):
+            self.router.wait(seconds)
+        cards, rows = self.router.cards(), self.router.dispatcher.rows
+        offers = self.router.dispatcher.take_offers(repeat_all=True)
+        for number, mail in self.router.mail().items():
+            holder = mail["holder"]
+            if not is_open(mail) or number in offers.get(holder, m.Waiting(())).ids:
+                continue
+            if mail["parked"]:
+                assert any(f"--release {number}`" in card.text for card in cards)
+            elif mail["kind"] != "mail":
+                assert self.router.team.agents[holder].can_receive_inbox
+            elif not any(holder == (card.subject or card.agent) and card.kind != "mail_loop" for card in cards):
+                assert rows[holder].activity in ("blocked", "limited")  # Their workers ask for cards.
 
     def teardown(self):
-        for name in NAMES:
-            self.change(name, "in_sight")
-        for name in NAMES:
-            self.claim(name)
-            self.end_turn(name, responded=True)
-        self.connection.close()
-        for number, name in self.accepted.items():
-            assert [who for who in NAMES for got in self.got[who] if got == number] in ([name], ["michael"])
-        for name in NAMES:
-            own = [number for number in self.got[name] if self.accepted.get(number) == name]
-            assert own == sorted(own)
+        with contextlib.closing(self.router):
+            self.all_mail_has_a_route_or_a_card()
+            self.router.add("pam")
+            self.router.configure(lead="pam")
+            self.lives["pam"], self.carrying["pam"] = 0, []
+            while self.router.dispatcher.mail.parked:
+                self.release()
+            for name in self.router.team.agents:
+                self.router.add(name)
+                self.router.set(name, "in_sight")
+            for name in self.router.team.agents:
+                self.claim(name)
+                self.end_turn(name, responded=True)
+            assert not [number for number, mail in self.router.mail().items() if is_open(mail)]
+            assert set(self.meant_for) <= self.never_again
+            assert set(self.got.values()) <= {1}
 
 
 TestSight, TestMail = Sight.TestCase, Mail.TestCase
+TestMail.settings = settings(max_examples=150)
