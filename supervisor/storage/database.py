@@ -31,6 +31,7 @@ def open_database(path: str, migrations: Sequence[str], durable: bool = False) -
         database = sqlite3.connect(path)
         database.row_factory = sqlite3.Row
         version = _version(database, path, migrations)
+        database.execute("PRAGMA fullfsync = ON")  # On macOS, a plain fsync stops at the drive's cache.
         database.execute("PRAGMA journal_mode = WAL")
         database.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
         for number, script in enumerate(migrations[version:], version + 1):

@@ -8,7 +8,8 @@ import msgspec
 from msgspec import Struct, field
 
 from ...config.errors import UserError
-from ...config.paths import Paths, replace_file
+from ...config.paths import Paths
+from ...supervisor.process import durable
 from .ledger import Ledger
 from .totals import UsageTotals, ledger_from
 
@@ -48,8 +49,7 @@ class LedgerFile:
     def load(self) -> Ledger:
         """Raises `UserError` for a file that is damaged or too new. An agent with none has its old totals."""
         try:
-            with open(self._path, "rb") as file:
-                ledger = msgspec.json.decode(file.read(), type=Ledger)
+            ledger = msgspec.json.decode(durable.load_json(self._path), type=Ledger)
         except FileNotFoundError:
             return self._from_old_totals()
         except (OSError, ValueError, msgspec.DecodeError) as error:
@@ -63,8 +63,7 @@ class LedgerFile:
 
     def _from_old_totals(self) -> Ledger:
         try:
-            with open(self._memory_path, "rb") as file:
-                memory = msgspec.json.decode(file.read(), type=_Memory)
+            memory = msgspec.json.decode(durable.load_json(self._memory_path), type=_Memory)
         except (OSError, ValueError, msgspec.DecodeError):
             return Ledger()
         return ledger_from(memory.totals, memory.conversation)
@@ -72,7 +71,7 @@ class LedgerFile:
     def save(self, ledger: Ledger) -> None:
         with contextlib.suppress(FileExistsError):
             os.mkdir(self._folder, 0o700)
-        replace_file(self._path, msgspec.json.encode(ledger))
+        durable.save_json(self._path, msgspec.json.encode(ledger))
 
     def migrate(self) -> Ledger:
         """Give the agent's old totals a file of their own, and return its ledger. Its worker must not be running."""

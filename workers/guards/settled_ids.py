@@ -3,6 +3,8 @@
 import hashlib
 import os
 
+from ...supervisor.process import durable
+
 _WIDTH = 8
 _MOST_SEARCHED = 200_000  # No conversation is this long, so an older response is never read again.
 
@@ -36,3 +38,4 @@ class SettledIds:
             with open(os.open(self._path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), "wb") as file:
                 file.write(self._unsaved)
             self._unsaved.clear()
+            durable.flush_soon(self._path)

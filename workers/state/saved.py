@@ -6,9 +6,10 @@ import msgspec
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from ...config.paths import Paths, replace_file
+from ...config.paths import Paths
 from ...config.team import Agent
 from ...supervisor.bus.messages import UnseenToolCall
+from ...supervisor.process import durable
 from ..guards.totals import UsageTotals
 from ..launch.working_folder import WorkingFolder
 from .life_cycle import Outcome
@@ -77,8 +78,7 @@ class SavedStateFile:
 
     def load(self) -> SavedState:
         try:
-            with open(self._path, "rb") as file:
-                return _migrated(msgspec.json.decode(file.read(), type=SavedState))
+            return _migrated(msgspec.json.decode(durable.load_json(self._path), type=SavedState))
         except FileNotFoundError:
             return SavedState()
         except (OSError, msgspec.DecodeError) as error:
@@ -90,7 +90,7 @@ class SavedStateFile:
         self.last_saved = saved
         if data != self._written:
             try:
-                replace_file(self._path, data)
+                durable.save_json(self._path, data)
                 self._written = data
             except OSError as error:
                 log.warning("%s cannot be written: %s", self._path, error)
