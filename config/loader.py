@@ -15,6 +15,7 @@ import msgspec
 
 from .bridges import BRIDGES
 from .document import NOT_IN_LOCALE, Document, Key, can_name_a_file, nearest
+from .interpreter import module_command
 from .names import INVIEW, OWNER, SERVICES, fold
 from .paths import default_state_dir
 from .schema import ConfigFile, Preset
@@ -178,7 +179,11 @@ def _check_proxy(document: Document, key: Key, proxy: Values) -> None:
 def _command(document: Document, key: Key, values: Values, cwd: str) -> list[str]:
     if not values.get("command"):
         document.refuse(key, "give this agent a `preset` or a `command`.")
-    program, *rest = (sys.executable if word == "{python}" else word for word in values["command"])
+    match list(values["command"]):
+        case ["{python}", "-P", "-m", module, *words] if module.startswith("inview."):
+            program, *rest = *module_command(module), *words
+        case words:
+            program, *rest = (sys.executable if word == "{python}" else word for word in words)
     if "/" in program:  # Not resolved: a link into a virtual environment must stay a link.
         program = os.path.normpath(document.path.parent / os.path.expanduser(program))
     if not shutil.which(program, path=values.get("env", {}).get("PATH")):

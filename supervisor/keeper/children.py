@@ -5,7 +5,6 @@ import os
 import queue
 import select
 import subprocess
-import sys
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -14,6 +13,7 @@ import msgspec
 import psutil
 
 from ... import workers
+from ...config.interpreter import module_command
 from ...config.paths import Paths
 from ...workers.state.saved import Assignment
 from ..bus.messages import Usage
@@ -78,7 +78,7 @@ class DeathWatch:
 
 
 def python(module: str, *arguments: str) -> list[str]:
-    return [sys.executable, "-P", "-m", module, *arguments]
+    return [*module_command(module), *arguments]
 
 
 def start_service(paths: Paths, name: str, build: str) -> subprocess.Popen[bytes]:

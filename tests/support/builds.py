@@ -1,5 +1,6 @@
 """Installs a build of inview, from git or from the work tree, into a scratch venv."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -50,3 +51,46 @@ class ScratchVenv:
         pip = [sys.executable, "-m", "pip", "--disable-pip-version-check", "--python", self.python]
         result = subprocess.run([*pip, "install", "--no-deps", source], capture_output=True, text=True)
         assert result.returncode == 0, result.stdout + result.stderr
+
+
+def link_packages(folder):
+    """Make `folder` hold the running venv's packages and the work tree's inview, as links."""
+    (folder / "inview").mkdir(parents=True)
+    for part in ("config", "hookshim", "supervisor", "workers"):
+        (folder / "inview" / part).symlink_to(ROOT / part)
+    for entry in Path(sysconfig.get_path("purelib")).iterdir():
+        if "inview" not in entry.name and entry.name != "__pycache__":
+            (folder / entry.name).symlink_to(entry)
+
+
+def inview_command(python):
+    return [str(python), "-P", "-c", "from inview.supervisor.cli import main; main()"]
+
+
+class RemovablePython:
+    """A Python whose processes reach the interpreter, the standard library and every package through one folder."""
+
+    def __init__(self, folder):
+        self._folder, base = folder, folder / "base"
+        (base / "bin").mkdir(parents=True)
+        shutil.copy(os.path.realpath(sys.executable), base / "bin/python3")
+        (base / "lib").symlink_to(Path(sys.base_prefix, "lib"))
+        subprocess.run([base / "bin/python3", "-m", "venv", "--without-pip", folder / "venv"], check=True)
+        self.python = folder / "venv/bin/python"
+        self.packages = next(folder.glob("venv/lib/python3.*/site-packages"))
+        link_packages(self.packages)
+        listing = [self.python, "-P", "-c", "import sys; print(*sys.path, sep='\\n')"]
+        paths = subprocess.run(listing, capture_output=True, text=True, check=True).stdout.splitlines()
+        assert all(Path(path).is_relative_to(folder) for path in paths), paths
+
+    def trust(self, certificate):
+        """Add to the certificates that come with the packages."""
+        link = self.packages / "certifi"
+        original = link.resolve()
+        link.unlink()
+        shutil.copytree(original, link)
+        with (link / "cacert.pem").open("a") as bundle:
+            bundle.write(certificate.read_text())
+
+    def remove(self):
+        self._folder.rename(self._folder.with_name("removed"))

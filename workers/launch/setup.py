@@ -5,8 +5,10 @@ import shlex
 import sys
 from pathlib import Path
 
+from ...config.interpreter import module_command
 from ...config.paths import Paths
 from ...config.team import Team
+from ...supervisor.bus.messages import Cause
 from ...supervisor.process.tree import MARKER
 from ..engines import all_engines
 from ..engines.facts import Setup
@@ -30,9 +32,19 @@ def make_setup(team: Team, name: str, run: str, conversation: str | None, folder
         private=Path(paths.agent(name, "engine")),
         mail_folder=Path(paths.agent(name, "mail")),
         hook=hook,
-        tools=(sys.executable, "-I", "-m", "inview.workers.mcp_server", *address),
+        tools=(*module_command("inview.workers.mcp_server", isolated=True), *address),
         conversation=conversation,
         folder=folder,
+    )
+
+
+def missing_python(python: str) -> Cause | None:
+    """`python` is the one that runs the hook."""
+    if os.path.exists(python) and os.path.exists(os.__file__):
+        return None
+    return Cause(
+        f"The Python that runs inview's hooks, {python}, has been removed or replaced, as happens in an upgrade.",
+        "Install inview again if its command no longer runs, and use `inview down` and `inview up`.",
     )
 
 

@@ -6,11 +6,11 @@ The worker holds the listening socket, so the engine's requests wait in its queu
 import logging
 import socket
 import subprocess
-import sys
 from collections.abc import Callable
 
 import msgspec
 
+from ....config.interpreter import module_command
 from ....supervisor.process.loop import Loop
 from ... import proxy
 from ...proxy.reports import Broken, ProxySettings, Ready, Report, encode
@@ -95,7 +95,7 @@ class Sidecar:
         self._unread, self._why, self._due = b"", None, self._loop.now + START_TIMEOUT
         ours, theirs = socket.socketpair()
         descriptors = listener.fileno(), theirs.fileno()
-        argv = [sys.executable, "-I", "-m", proxy.__name__, *map(str, descriptors)]
+        argv = [*module_command(proxy.__name__, isolated=True), *map(str, descriptors)]
         nowhere = subprocess.DEVNULL
         try:
             with theirs:
