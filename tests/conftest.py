@@ -6,6 +6,7 @@ from hypothesis import settings
 
 from support.crew import Crew
 from support.set_ups import SET_UPS
+from support.webhook import Webhook
 
 os.environ["INVIEW_NO_DESKTOP"] = "1"  # No test may pop up a real notification.
 
@@ -49,3 +50,14 @@ def crew(tmp_path, monkeypatch):
     crew = Crew(tmp_path / "team")
     yield crew
     crew.close()
+
+
+@pytest.fixture
+def webhook(monkeypatch, crew):
+    """Makes webhooks on loopback."""
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    crew.env["no_proxy"] = "127.0.0.1"
+    made = []
+    yield lambda **options: made.append(Webhook(**options)) or made[-1]
+    for server in made:
+        server.close()

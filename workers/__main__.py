@@ -14,8 +14,9 @@ import msgspec
 
 from ..config.paths import Paths
 from ..config.team import Team
-from ..supervisor.process import locks
+from ..supervisor.process import durable, locks
 from ..supervisor.process.loop import open_log
+from ..supervisor.process.preload import load_basics, load_modules
 from .engines import all_engines
 from .engines.decoding import Payload
 from .engines.facts import Spent
@@ -26,6 +27,8 @@ from .state.life_cycle import Change, outcome_of
 from .state.saved import Assignment, SavedStateFile
 from .terminal.emulator import Terminal
 from .worker import Worker
+
+FLUSH_TIMEOUT = 1.0
 
 
 def work(assignment: Assignment, lock: int) -> NoReturn:
@@ -44,6 +47,7 @@ def work(assignment: Assignment, lock: int) -> NoReturn:
         outcome = outcome_of(assignment.run, Change.WORKER_FAILED, describe_error(error))
         saved_file.save(msgspec.structs.replace(saved_file.last_saved or assignment.saved, outcome=outcome))
     finally:
+        durable.finish(FLUSH_TIMEOUT)
         os._exit(0)
 
 
@@ -54,9 +58,11 @@ def warm_up() -> None:
     for kind in (Team, Assignment, *_with_subclasses(Payload)):
         msgspec.json.Decoder(kind)
     cost_of(Spent(0, "", "no such model", 1, 1), {})
+    load_modules(["genai_prices.decompose", "genai_prices.validation"])  # Only a model with a price needs these.
     terminal = Terminal(lambda _: None)
     terminal.feed(b"\x1b]7501;state=idle\x1b\\\x1b[cwarm")
     _ = terminal.rows(), terminal.contents(), terminal.style(0, 0), terminal.title, terminal.bracketed_paste
+    load_basics()
 
 
 def _with_subclasses(kind: type) -> list[type]:

@@ -24,6 +24,7 @@ from ..keeper import state_folder
 from ..keeper.children import python
 from ..keeper.keeper import Keeper
 from ..notify.carriers import url_problem
+from ..notify.sender import is_loading
 from ..process import locks
 from ..process.loop import Loop
 from ..process.shared_use import is_in_multiplexer
@@ -94,6 +95,8 @@ def up(client: Client, env: dict[str, str] | None = None) -> Team:
         status = client.status()
         shown = [row for row in status["agents"] if row["pid"] or row["sight"] != "starting" or row["detail"]]
         if status["stale"] or len(shown) < len(team.agents):
+            return False
+        if any(is_loading(paths.receipts(service)) for service in ("supervisor", "watchdog")):
             return False
         with contextlib.suppress(NoAnswer):
             return all(client.ask(service, m.Ping(), timeout=1) for service in ("supervisor", "router"))

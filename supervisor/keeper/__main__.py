@@ -88,6 +88,7 @@ class Supervisor:
             self._bus.send(name, m.Retire())
         if self._upgrade.is_ready():
             self.keeper.hand_over()
+            self.alarm.close()
             self._service.become(python(str(__package__)))
 
 

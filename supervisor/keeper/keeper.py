@@ -90,7 +90,8 @@ class Keeper:
         team = state_folder.mark_newcomers(self._paths, team)
         state_folder.publish(self._paths, team)
         self.team = team
-        self._forks.warm()
+        with contextlib.suppress(OSError):  # A worker that cannot be started gets a card.
+            self._forks.warm()
         old = before.agents if before else {}
         news = []
         for name in (*KEPT_SERVICES, *team.agents):

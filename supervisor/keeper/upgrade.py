@@ -1,5 +1,6 @@
 """Notices that another build of inview has been installed under the running team."""
 
+import contextlib
 import csv
 import importlib.metadata
 import logging
@@ -54,6 +55,7 @@ class Upgrade:
                 log.warning("The newly installed build, %s, cannot be imported, so the running one stays", build)
                 self._passed_over.add(build)
         elif build and build not in self._passed_over:
-            code = f"import {__package__}.__main__, {workers.__name__}.__main__"
-            self._trial = build, subprocess.Popen([sys.executable, "-P", "-c", code], stdin=subprocess.DEVNULL)
+            code = f"import sys; sys.path[:] = {sys.path!r}; import {__package__}.__main__, {workers.__name__}.__main__"
+            with contextlib.suppress(OSError):  # Python itself may be gone, for a moment or for good.
+                self._trial = build, subprocess.Popen([sys.executable, "-P", "-c", code], stdin=subprocess.DEVNULL)
         return False

@@ -3,23 +3,31 @@
 A failure is given in words of our own, because Apprise's quote hosts, users and tokens.
 """
 
-import html
 import logging
 import re
-import subprocess
-import sys
 import warnings
 from typing import TYPE_CHECKING
 
+from ..process.preload import load_modules
+from . import desktop
 from .destinations import DESKTOP
 from .notices import Notice
 
 if TYPE_CHECKING:
     from apprise import NotifyBase
 
+SEND_TIMEOUT = 30
 NOT_UNDERSTOOD = "Apprise does not understand this URL, or its service needs a package that is not installed"
 
-_APPLESCRIPT = "on run argv\ndisplay notification (item 2 of argv) with title (item 1 of argv)\nend run"
+_LOADED_ON_FIRST_USE = (
+    "concurrent.futures.thread",
+    "email.generator",
+    "email.policy",
+    "idna.uts46data",
+    "jwt",
+    "netrc",
+    "pwd",
+)
 # These are Apprise's module names. The first set has no mentions, and the second renders Markdown even in plain text.
 _VERBATIM = {"custom_json", "custom_form", "custom_xml", "email", "ntfy"}
 _RENDER_MARKDOWN = {"discord", "fluxer", "guilded", "mattermost", "revolt", "zulip"}
@@ -29,25 +37,13 @@ _MARKDOWN = re.compile(r"[\\`*_~|\[\]<>#]")
 
 def carry(url: str, notice: Notice) -> str | None:
     """Send the notice. Returns why that failed, or None."""
-    return _to_desktop(notice) if url == DESKTOP else _to_apprise(url, notice)
+    return desktop.show(notice) if url == DESKTOP else _to_apprise(url, notice)
 
 
-def desktop_command(notice: Notice, platform: str) -> list[str]:
-    if platform == "darwin":
-        return ["osascript", "-e", _APPLESCRIPT, notice.title, notice.body]
-    # notify-send expands backslashes in the body, and the desktop then reads it as markup.
-    body = html.escape(notice.body, quote=False).replace("\\", "\\\\")
-    urgency = "critical" if notice.urgent else "normal"  # A critical one stays up until the owner is back.
-    return ["notify-send", "--app-name=inview", f"--urgency={urgency}", "--", notice.title, body]
-
-
-def _to_desktop(notice: Notice) -> str | None:
-    command = desktop_command(notice, sys.platform)
-    try:
-        subprocess.run(command, capture_output=True, check=True, timeout=10)
-    except (OSError, subprocess.SubprocessError):
-        return f"{command[0]} could not show it"
-    return None
+def load_apprise() -> None:
+    """Load all that a message to any service needs."""
+    _service("json://localhost")
+    load_modules(_LOADED_ON_FIRST_USE)
 
 
 def _service(url: str) -> "NotifyBase | None":
@@ -75,6 +71,8 @@ def _to_apprise(url: str, notice: Notice) -> str | None:
 
     if (service := _service(url)) is None:
         return NOT_UNDERSTOOD
+    if not re.search(r"[?&]rto=", url):  # After Apprise's own 4 s, a slow service would be sent the message again.
+        service.socket_read_timeout = SEND_TIMEOUT
     module = type(service).__module__.split(".")[2]
     result = apprise.Apprise(service).notify(
         title=_plain(notice.title, module),

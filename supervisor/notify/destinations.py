@@ -3,15 +3,13 @@
 import hashlib
 import os
 import re
-import shutil
-import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from ...config.team import VARIABLE
+from . import desktop
 
 DESKTOP = "desktop"
-NO_DESKTOP = "INVIEW_NO_DESKTOP"
 NO_DESTINATION = (
     "inview has no way to reach you, so cards will show only in `inview status` and `inview top`. "
     "Add a URL under `notify:` in the config, then try it with `inview notify test`."
@@ -39,16 +37,8 @@ class Destination:
         return VARIABLE.sub(lambda match: os.environ.get(match[1], ""), self.written).strip()
 
 
-def has_desktop() -> bool:
-    if os.environ.get(NO_DESKTOP):
-        return False
-    if sys.platform == "darwin":
-        return bool(shutil.which("osascript"))
-    return bool((os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")) and shutil.which("notify-send"))
-
-
-def destinations(urls: Sequence[str], desktop: bool) -> list[Destination]:
-    found = {DESKTOP: Destination(DESKTOP, DESKTOP)} if desktop and has_desktop() else {}
+def destinations(urls: Sequence[str], on_desktop: bool) -> list[Destination]:
+    found = {DESKTOP: Destination(DESKTOP, DESKTOP)} if on_desktop and desktop.may_exist() else {}
     for number, url in enumerate(urls, 1):
         hint = _SCHEME.match(url) or VARIABLE.match(url)
         found.setdefault(url, Destination(f"URL {number} ({hint[1]})" if hint else f"URL {number}", url))

@@ -13,11 +13,14 @@ from ...config.team import Team
 from ..bus.messages import Card, DestinationStatus
 from ..process import locks
 from . import notices
+from .desktop import NOT_LOGGED_IN
 from .destinations import Destination, destinations
 from .notices import Receipt
-from .sending import SendAttempt
+from .sender import SendAttempt, Sender
+from .sending import SendJob
 
 CLOSE_TIMEOUT = 2.0  # A notice that is on its way when the team goes down gets this long.
+LOOK_FOR_LOGIN = 10.0
 
 RecordEvent = Callable[[str, str], None]  # It takes an event's kind and text.
 
@@ -25,14 +28,15 @@ RecordEvent = Callable[[str, str], None]  # It takes an event's kind and text.
 class Channel:
     """Keeps one destination up to date. It has no queue: each try reports how the cards differ from the receipt."""
 
-    def __init__(self, to: Destination, folder: str, record: RecordEvent) -> None:
-        self._to, self._record = to, record
+    def __init__(self, to: Destination, folder: str, sender: Sender, record: RecordEvent) -> None:
+        self._to, self._sender, self._record = to, sender, record
         self._path, self._lock = f"{folder}/{to.key}.json", f"{folder}/{to.key}.lock"
         self._receipt: Receipt | None = None
         self._under_way: tuple[SendAttempt, Receipt, str] | None = None
         self._due_at: float | None = None
         self._failure: tuple[str, float] | None = None  # This is the last error, and when the first one came.
         self._waiting = 0
+        self._tried: set[tuple[str, notices.SentState]] = set()  # what the last try was to say
 
     def renumber(self, to: Destination) -> None:
         """The same URL may have moved in the config's list, which changes its name."""
@@ -54,7 +58,9 @@ class Channel:
         elif self._due_at is None:
             self._due_at = now + notices.GATHER
         elif now >= self._due_at:
-            self._send(notices.compose(changes, team), notices.receipt_after(changes, cards, receipt))
+            self._send(changes, cards, team, receipt)
+        elif any(change.card.closed_at is None and change.word not in self._tried for change in changes):
+            self._due_at = min(self._due_at, now + notices.GATHER)  # New trouble does not wait for the next retry.
 
     def close(self, timeout: float) -> None:
         if self._under_way and not self._under_way[0].wait(timeout):
@@ -72,13 +78,12 @@ class Channel:
                     replace_file(self._path, msgspec.json.encode(self._receipt))
         return self._receipt
 
-    def _send(self, notice: notices.Notice, receipt: Receipt) -> None:
-        lock = None
-        with contextlib.suppress(OSError):  # A full disk must not keep a card from the owner.
-            lock = locks.take(self._lock, wait=False)
-        self._under_way = SendAttempt(self._to, notice, (self._path, receipt), lock), receipt, notice.title
-        if lock is not None:
-            os.close(lock)
+    def _send(self, changes: list[notices.CardChange], cards: list[Card], team: str, receipt: Receipt) -> None:
+        notice, after = notices.compose(changes, cards, team), notices.receipt_after(changes, cards, receipt)
+        self._receipt = notices.receipt_during(changes, cards, receipt)
+        self._tried = {change.word for change in changes}
+        job = SendJob(self._to.url, notice, (self._path, after), self._receipt)
+        self._under_way = self._sender.send(self._to, job, self._lock), after, notice.title
 
     def _settle(self, now: float) -> bool:
         """Take the outcome of a try that has ended. Returns whether none is under way any more."""
@@ -92,6 +97,9 @@ class Channel:
             self._receipt, self._due_at, self._failure = receipt, None, None
             self._record("notified", f"Sent to {self._to.name}: {title}")
             return True
+        if attempt.error == NOT_LOGGED_IN:  # That is no failure, and the news keeps.
+            self._failure, self._due_at = None, now + LOOK_FOR_LOGIN
+            return True
         before, since = self._failure or (None, now)
         self._failure, self._due_at = (attempt.error, since), now + notices.retry_after(now - since)
         if attempt.error != before:
@@ -104,11 +112,14 @@ class Notifier:
         self._folder, self._record = folder, record
         self._settings: tuple[tuple[str, ...], bool] | None = None
         self._channels: dict[str, Channel] = {}
+        self._sender = Sender(folder)
 
     def step(self, team: Team, cards: list[Card], now: float) -> None:
         if (settings := (team.notify, team.notify_desktop)) != self._settings:
             self._settings = settings
             self._follow(destinations(*settings))
+        if self._channels:
+            self._sender.prepare(bool(team.notify), now)
         for channel in self._channels.values():
             channel.step(cards, team_name(team.config), now)
 
@@ -119,11 +130,13 @@ class Notifier:
         deadline = time.monotonic() + CLOSE_TIMEOUT
         for channel in self._channels.values():
             channel.close(max(deadline - time.monotonic(), 0))
+        self._sender.close()
 
     def _follow(self, wanted: list[Destination]) -> None:
         old, self._channels = self._channels, {}
         for to in wanted:
-            self._channels[to.key] = channel = old.pop(to.key, None) or Channel(to, self._folder, self._record)
+            channel = old.pop(to.key, None) or Channel(to, self._folder, self._sender, self._record)
+            self._channels[to.key] = channel
             channel.renumber(to)
         for channel in old.values():
             channel.close(0)

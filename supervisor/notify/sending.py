@@ -7,84 +7,44 @@ itself, so that if the watchdog is killed as the message arrives, the next one d
 import contextlib
 import os
 import signal
-import subprocess
 import sys
-import threading
 
 import msgspec
 
 from ...config.paths import replace_file
-from .carriers import carry
-from .destinations import Destination
+from ..process.durable import replace_durably
+from .carriers import SEND_TIMEOUT, carry
 from .notices import Notice, Receipt
 
-SEND_TIMEOUT = 30
 _FAILED = 3
 
 
 class SendJob(msgspec.Struct):
     url: str
     notice: Notice
-    receipt: tuple[str, Receipt] | None
+    receipt: tuple[str, Receipt] | None = None  # This is its path, and what to store once the notice has arrived.
+    receipt_meanwhile: Receipt | None = None
 
 
-class SendAttempt:
-    """The process holds `lock` for as long as it lives. `error` is known once `wait` has returned true."""
-
-    def __init__(
-        self, to: Destination, notice: Notice, receipt: tuple[str, Receipt] | None = None, lock: int | None = None
-    ) -> None:
-        self.error = to.variable_error
-        self._process: subprocess.Popen[bytes] | None = None
-        self._thread = threading.Thread(
-            target=self._await_outcome, args=[SendJob(to.url, notice, receipt)], daemon=True
-        )
-        if not self.error:
-            try:
-                self._process = subprocess.Popen(
-                    [sys.executable, "-P", "-m", __name__],
-                    stdin=subprocess.PIPE,  # Other users can read arguments.
-                    stdout=subprocess.PIPE,
-                    stderr=subprocess.DEVNULL,
-                    pass_fds=[] if lock is None else [lock],
-                )
-            except OSError as error:
-                self.error = f"the sender could not be started ({error.strerror})"
-        self._thread.start()
-
-    def _await_outcome(self, job: SendJob) -> None:
-        if not self._process:
-            return
-        self.error = "the sender failed"
-        said, _ = self._process.communicate(msgspec.json.encode(job))
-        if self._process.returncode == 0:
-            self.error = None
-        elif self._process.returncode == _FAILED:
-            self.error = said.decode()
-        elif self._process.returncode == -signal.SIGALRM:
-            self.error = f"there was no answer in {SEND_TIMEOUT} s"
-
-    def wait(self, seconds: float | None) -> bool:
-        self._thread.join(seconds)
-        return not self._thread.is_alive()
-
-    def abandon(self) -> None:
-        if self._process:
-            self._process.kill()
-        self.wait(None)
+def run_job(job: SendJob) -> str | None:
+    """Returns why it failed, or None. A try that takes too long ends this process."""
+    signal.alarm(SEND_TIMEOUT)
+    if job.receipt and job.receipt_meanwhile:
+        with contextlib.suppress(OSError):  # On a full disk, the watchdog's memory is the receipt.
+            replace_durably(job.receipt[0], msgspec.json.encode(job.receipt_meanwhile))
+    with contextlib.redirect_stdout(sys.stderr):
+        error = carry(job.url, job.notice)
+    if job.receipt and not error:
+        with contextlib.suppress(OSError):
+            replace_file(job.receipt[0], msgspec.json.encode(job.receipt[1]))
+    return error
 
 
 def main() -> None:
-    signal.alarm(SEND_TIMEOUT)
-    job = msgspec.json.decode(sys.stdin.buffer.read(), type=SendJob)
-    with contextlib.redirect_stdout(sys.stderr):
-        error = carry(job.url, job.notice)
-    if error:
+    """A watchdog of version 0.1.0 starts this module for each try, also just after an upgrade."""
+    if error := run_job(msgspec.json.decode(sys.stdin.buffer.read(), type=SendJob)):
         os.write(1, error.encode())
-    elif job.receipt:
-        with contextlib.suppress(OSError):  # On a full disk, the watchdog's memory is the receipt.
-            replace_file(job.receipt[0], msgspec.json.encode(job.receipt[1]))
-    os._exit(_FAILED if error else 0)  # A thread of Apprise's must not turn a sent message into a timeout.
+    os._exit(_FAILED if error else 0)
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ from typing import NoReturn
 from ...config.paths import Paths
 from . import locks
 from .loop import Loop, open_log
+from .preload import load_basics
 
 
 class Service:
@@ -22,6 +23,7 @@ class Service:
         open_log(self.paths.log(name))
         self.loop = Loop()
         self.loop.catch(signal.SIGTERM)
+        load_basics()
 
     def become(self, command: list[str]) -> NoReturn:
         """Run other code as this same process, without letting go of the lock."""

@@ -7,6 +7,7 @@ import sys
 
 import msgspec
 
+from ...supervisor.process.preload import load_basics, load_modules
 from .reports import Broken, ProxySettings, encode
 
 
@@ -20,6 +21,8 @@ def main() -> None:
     except Exception as error:
         channel.sendall(encode(Broken(repr(error))))
     else:
+        load_modules(["concurrent.futures.thread", "idna.uts46data"])  # They look up the provider's address.
+        load_basics()
         asyncio.run(serve(listener, channel, settings))
 
 

@@ -1,69 +1,22 @@
 """Notifications: the rules, what reaches a service, and real teams with a webhook on loopback."""
 
-import json
 import os
 import signal
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import msgspec
-import pytest
+import psutil
+from apprise import URLBase
 
 from inview.config.team import Agent, Team
 from inview.supervisor.bus.messages import Card, Roster, WorkerStatus
 from inview.supervisor.notify import carriers, notices
-from inview.supervisor.notify.destinations import destinations
 from inview.supervisor.storage.card_store import CardContent, CardStore
 from inview.supervisor.watchdog.cards_from_verdicts import CardPlanner
 from inview.supervisor.watchdog.table_builder import TableBuilder
-from support.crew import fake, throughout, until
+from support.crew import alive, fake, throughout, until
+from support.webhook import SECRET
 
-SECRET = "s3cret-t0ken"
 QUIET = notices.GATHER + 2  # long enough for a message that should not come
-
-
-class Webhook(ThreadingHTTPServer):
-    def __init__(self):
-        super().__init__(("127.0.0.1", 0), Handler)
-        self.status, self.messages, self.refused = 200, [], []
-        self.answer = threading.Event()
-        self.answer.set()
-        self.url = f"json://127.0.0.1:{self.server_port}/{SECRET}"
-        threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
-
-    @property
-    def titles(self):
-        return [message["title"] for message in self.messages]
-
-    def handle_error(self, *_):
-        pass  # A sender that gave up has closed its end.
-
-
-class Handler(BaseHTTPRequestHandler):
-    def do_POST(self):
-        message, status = json.loads(self.rfile.read(int(self.headers["Content-Length"]))), self.server.status
-        (self.server.messages if status == 200 else self.server.refused).append(message)
-        self.server.answer.wait()
-        self.send_response(status)
-        self.end_headers()
-
-    def log_message(self, *_):
-        pass
-
-
-@pytest.fixture(autouse=True)
-def no_proxy(monkeypatch):
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-
-
-@pytest.fixture
-def webhook():
-    made = []
-    yield lambda: made.append(Webhook()) or made[-1]
-    for server in made:
-        server.answer.set()
-        server.shutdown()
-        server.server_close()
 
 
 class Owner:
@@ -80,12 +33,30 @@ class Owner:
         return [item.event for item in items]
 
 
-def test_a_relapse_is_silent_until_the_all_clear_has_been_wrong_for_five_minutes():
+def test_a_relapse_is_told_at_once_and_the_next_all_clear_waits_for_five_calm_minutes():
     owner = Owner()
     assert [owner.at(0, "kelly"), owner.at(900, "kelly"), owner.at(901)] == [["opened"], [], ["cleared"]]
-    assert [owner.at(910, "kelly"), owner.at(1200), owner.at(1210, "kelly"), owner.at(1509, "kelly")] == [[]] * 4
-    assert [owner.at(1510, "kelly"), owner.at(3000, "kelly"), owner.at(3001)] == [["relapsed"], [], ["cleared"]]
-    assert owner.at(3301, "kelly") == ["opened"]
+    assert owner.at(910, "kelly") == ["relapsed"]
+    assert [owner.at(920), owner.at(930, "kelly"), owner.at(940), owner.at(1239)] == [[]] * 4
+    assert owner.at(1240) == ["cleared"]
+    assert [owner.at(1241, "kelly"), owner.at(1242)] == [["opened"], ["cleared"]]
+
+
+def test_a_relapse_with_no_all_clear_before_it_is_told_once_it_has_lasted():
+    owner = Owner()
+    assert [owner.at(0, "kelly"), owner.at(1), owner.at(2, "kelly")] == [["opened"], ["cleared"], ["relapsed"]]
+    assert [owner.at(3), owner.at(10, "kelly"), owner.at(309, "kelly")] == [[]] * 3
+    assert [owner.at(310, "kelly"), owner.at(3000, "kelly")] == [["relapsed"], []]
+
+
+def test_an_all_clear_names_what_is_still_open():
+    owner = Owner()
+    owner.at(0, "kelly", "oscar")
+    owner.at(1, "oscar", reachable=False)
+    cards = owner.cards.latest()
+    notice = notices.compose(notices.unsent_changes(cards, owner.receipt, 1), cards, "shop")
+    assert notice.title == "Cleared in shop: Kelly (out of sight)"
+    assert notice.body.endswith("Still open: Oscar (out of sight).")
 
 
 def test_an_episode_that_passed_while_the_owner_was_out_of_reach_is_told_once():
@@ -111,7 +82,7 @@ def test_a_stored_receipt_keeps_its_spelling():
 
 def test_a_large_team_failing_makes_one_short_message():
     cards = [Card(id=n, agent=f"a{n}", kind="down", text="\x1b[2Jdown", opened_at=0) for n in range(200)]
-    notice = notices.compose(notices.unsent_changes(cards, notices.Receipt(0), 1), "shop")
+    notice = notices.compose(notices.unsent_changes(cards, notices.Receipt(0), 1), cards, "shop")
     assert notice.title == "Needs you in shop: A0 (down), A1 (down), A2 (down) and 197 more"
     assert notice.body == "\\x1b[2Jdown\n\n" * 20 + "There are 180 more: `inview cards --all`"
 
@@ -126,15 +97,9 @@ def test_card_text_stays_text(webhook):
     assert as_text["message"] == text
     assert as_html["message"].startswith("&lt;b&gt;a&lt;/b&gt;")
     assert in_chat["text"].endswith("\\<b\\>a\\</b\\> \\[b\\](c) @\u200bchannel me@example.org \\\\074")
-    assert carriers.desktop_command(notice, "darwin")[-2:] == ["Title", text]
-    assert carriers.desktop_command(notice, "linux")[-3:] == [
-        "--",
-        "Title",
-        "&lt;b&gt;a&lt;/b&gt; [b](c) @channel me@example.org \\\\074",
-    ]
 
 
-def test_one_message_an_episode_however_often_inview_restarts(crew, webhook):
+def test_one_message_for_each_change_however_often_inview_restarts(crew, webhook):
     hook = webhook()
     crew.up({"kelly": fake("--do", "hooks off")}, watchdog={"grace": 1}, notify=[hook.url])
     until(lambda: hook.messages)
@@ -149,15 +114,46 @@ def test_one_message_an_episode_however_often_inview_restarts(crew, webhook):
     crew.order("kelly", "hooks on", "hook SessionStart")
     until(lambda: len(hook.messages) == 2)
     crew.cli("restart", "kelly")
-    crew.card("out_of_sight")
-    throughout(QUIET, lambda: len(hook.messages) == 2)
-    assert hook.titles == ["Needs you in team: Kelly (out of sight)", "Cleared in team: Kelly (out of sight)"]
+    until(lambda: len(hook.messages) == 3)
+    assert hook.titles == [f"{word} in team: Kelly (out of sight)" for word in ("Needs you", "Cleared", "Needs you")]
+    assert hook.messages[2]["message"].startswith("This has come back.")
+
+
+def test_a_service_that_is_slow_to_answer_gets_one_copy(crew, webhook):
+    hook = webhook()
+    hook.answer.clear()
+    crew.up({"kelly": fake("--do", "hooks off")}, watchdog={"grace": 1}, notify=[hook.url])
+    until(lambda: hook.messages)
+    throughout(URLBase.socket_read_timeout + 1, lambda: len(hook.messages) == 1)
+    hook.answer.set()
+    until(lambda: crew.history("notified"))
+    assert (len(hook.messages), crew.history("notify_failed")) == (1, [])
+
+
+def test_a_sender_that_is_killed_is_replaced_and_none_outlives_the_team(crew, webhook):
+    def senders():
+        services = [psutil.Process(crew.client.pid(name)) for name in ("supervisor", "watchdog")]
+        children = [child for service in services for child in service.children() if alive(child.pid)]
+        return [child for child in children if "inview.supervisor.notify" in child.cmdline()]
+
+    hook = webhook()
+    crew.up({"kelly": fake()}, notify=[hook.url])
+    first = senders()
+    assert len(first) == 2
+    for sender in first:
+        sender.kill()
+    crew.order("kelly", "hooks off", "turn")
+    until(lambda: hook.messages)
+    later = senders()
+    assert later
+    crew.cli("down")
+    assert not any(alive(sender.pid) for sender in later)
 
 
 def test_a_message_on_its_way_when_the_watchdog_dies_is_not_sent_again(crew, webhook):
     hook = webhook()
     hook.answer.clear()
-    crew.up({"kelly": fake("--do", "hooks off")}, watchdog={"grace": 1}, notify=[hook.url + "?rto=25"])
+    crew.up({"kelly": fake("--do", "hooks off")}, watchdog={"grace": 1}, notify=[hook.url])
     until(lambda: hook.messages)
     before = crew.client.pid("watchdog")
     crew.cli("kill", "watchdog")
@@ -186,7 +182,7 @@ def test_a_url_that_is_down_or_hangs_delays_nothing_and_catches_up(crew, webhook
     crew.env["PAGER_URL"] = failing.url
     crew.up({name: fake("--do", "hooks off") for name in ("kelly", "oscar")}, watchdog={"grace": 1})
     until(lambda: len(crew.client.cards()) == 2)
-    crew.config["notify"] = [hung.url + "?rto=25", "${PAGER_URL}", good.url]
+    crew.config["notify"] = [hung.url, "${PAGER_URL}", good.url]
     crew.save()
     crew.cli("reload")
     until(lambda: good.messages and hung.messages and len(failing.refused) >= 2)
@@ -265,18 +261,3 @@ def test_notify_test_tries_each(crew, webhook):
         "URL 2 (json): failed, because the service answered HTTP 403.",
         f"URL 3 (ODD): failed, because {carriers.NOT_UNDERSTOOD}.",
     ]
-
-
-def test_the_desktop_is_used_where_there_is_one_unless_it_is_turned_off(crew, tmp_path, monkeypatch):
-    for program in ("notify-send", "osascript"):
-        (tmp_path / program).write_text(f'#!/bin/sh\necho "$@" >> "{tmp_path}/shown"\n')
-        (tmp_path / program).chmod(0o755)
-    monkeypatch.setenv("PATH", str(tmp_path))
-    monkeypatch.setenv("DISPLAY", ":99")
-    assert destinations([], desktop=True) == []
-    monkeypatch.delenv("INVIEW_NO_DESKTOP")
-    assert destinations([], desktop=False) == []
-    crew.env = dict(os.environ)
-    crew.write({"kelly": fake("--do", "hooks off")}, watchdog={"grace": 1})
-    assert "no way to reach you" not in crew.cli("up", "--detach")
-    until(lambda: (shown := tmp_path / "shown").exists() and "Kelly (out of sight)" in shown.read_text())

@@ -11,6 +11,7 @@ from ....supervisor.process.shared_use import PROCESS_ERRORS
 from ...engines.common.programs import run_helper
 from ...launch.pipeline import LaunchPlan, Step
 from ...launch.quiet_shell import quiet_variables, spoiled_replies
+from ...launch.setup import missing_python
 from ...launch.startup_files import HookRunner
 from ..hook_socket import HookRequest
 from ..interface import BridgeContext
@@ -59,7 +60,9 @@ class HooksBridge(SocketBridge):
         causes = []
         if not os.path.exists(self._socket_path):
             causes.append(Cause(f"inview's own socket, {self._socket_path}, is gone."))
-        if problem := self._shim_problem():
+        if gone := missing_python(self._run.engine.setup.hook[0]):
+            causes.append(gone)
+        elif problem := self._shim_problem():
             causes.append(Cause(f"inview's hook program cannot run: {one_line(problem)}."))
         else:
             causes += spoiled_replies(self._hook_runner(self._engines_variables()))
