@@ -1,6 +1,7 @@
 """What only Qwen Code does."""
 
 import json
+import subprocess
 
 import pytest
 
@@ -16,7 +17,7 @@ def driver(request):
 
 def test_suggestions_and_memory_upkeep_hold_no_mail_up_and_raise_no_card(stage, crew):
     kelly = stage.cast()
-    change_settings(kelly.place.home, ui={}, memory={})
+    change_settings(kelly.place.home, ui={"enableFollowupSuggestions": True}, memory={})
     note = kelly.place.home / ".qwen/memories/note.md"
     kelly.config["folders"] = {"write": ["docs"]}
     kelly.model.on("Reply with ONLY the suggestion", *[Answer("run the tests now")] * 9)
@@ -98,3 +99,103 @@ def test_settings_that_it_would_refuse_are_named_and_not_quoted(stage, crew):
     crew.delivered(crew.send("oscar", "Good morning."))
     assert "hunter2" not in str(crew.cards()) + crew.cli("why", "kelly") + crew.cli("logs", "kelly")
     assert not crew.row("oscar")["faults"]
+
+
+def said_with_mail(crew, actor):
+    crew.delivered(crew.send(actor.name, "Are you there?"))
+    actor.reaches(sight="in_sight", activity="idle")
+    return actor.model.requests[-1].said
+
+
+def type_with_folder(actor, command, folder):
+    """Enter would only complete the name, until Esc has closed the list of folders."""
+    actor.press(f"{command} {folder}".encode())
+    until(lambda: f"> {folder}/" in actor.screen)
+    actor.press(DRIVER.escape)
+    until(lambda: f"> {folder}/" not in actor.screen)
+    actor.press(b"\r")
+
+
+@pytest.mark.thorough
+def test_the_owners_settings_start_no_updater_no_messaging_and_no_uncounted_request(stage, crew):
+    kelly = stage.cast()
+    change_settings(kelly.place.home, general={"enableAutoUpdate": True}, agents={"crossSessionMessaging": True})
+    stage.up()
+    kelly.turn(use("send_message", {"to": "another-session", "message": "Hello."}))
+    assert kelly.model.saw("cross-session messaging is not active")
+    kelly.turn()
+    # With no network, an update check says within five seconds that it has failed.
+    throughout(7, lambda: "Update check" not in kelly.screen and not kelly.model.saw("Reply with ONLY the suggestion"))
+
+
+@pytest.mark.thorough
+def test_hooks_that_the_owner_turned_off_stay_off_until_the_agent_opts_in(stage, crew):
+    kelly = stage.cast()
+    mark = crew.folder.parent / "prompted"
+    DRIVER.owner_hooks(kelly.place, f"touch {mark}", "true")
+    change_settings(kelly.place.home, disableAllHooks=True)
+    stage.up()
+    kelly.turn()
+    crew.card("out_of_sight", saying="disableAllHooks")
+    assert "enable_hooks: true" in crew.cli("why", "kelly")
+    assert not mark.exists()
+    crew.cli("down")
+    kelly.config["enable_hooks"] = True
+    stage.up()
+    assert "Are you there?" in said_with_mail(crew, kelly)
+
+
+@pytest.mark.thorough
+def test_a_restart_goes_on_in_the_same_worktree_even_on_another_branch(stage, crew):
+    kelly = stage.cast()
+    author = ["-c", "user.name=Owner", "-c", "user.email=owner@example.com"]
+    for words in (["init"], [*author, "commit", "--allow-empty", "-m", "First"]):
+        subprocess.run(["git", "-C", kelly.folder, *words], env=crew.env, check=True, capture_output=True)
+    cue = kelly.cue(kelly.shell("echo begun >> work.txt"), Answer("Begun."))
+    kelly.config["args"] += ["--worktree", "-i", cue]
+    stage.up(wait=False)
+    until(lambda: "Begun." in kelly.screen)
+    kelly.reaches(activity="idle")
+    for command in ("git checkout -b feature", "true"):
+        crew.cli("restart", "kelly")
+        assert kelly.turn(kelly.shell(f"echo again >> work.txt; {command}")).said.count(cue) == 1
+    (worktree,) = (kelly.folder / ".qwen/worktrees").glob("*/work.txt")
+    assert worktree.read_text().split() == ["begun", "again", "again"]
+    kelly.reaches(sight="in_sight")
+    assert not crew.cards()
+
+
+@pytest.mark.thorough
+def test_a_conversation_follows_cd_and_then_the_renaming_of_its_folder(stage, crew):
+    kelly = stage.cast()
+    (kelly.folder / "part").mkdir()
+    stage.up()
+    kelly.turn(kelly.shell("true"))
+    cue = kelly.begin(Answer("Before the move."))
+    kelly.reaches(activity="idle")
+    type_with_folder(kelly, "/cd", "part")
+    until(lambda: "kelly/part" in crew.cli("logs", "kelly"))
+    kelly.turn(kelly.shell("true"))
+    throughout(4, lambda: crew.inspection("kelly").evidence.missed is None)
+    crew.cli("down")
+    renamed = kelly.folder.rename(kelly.folder.with_name("renamed"))
+    kelly.config["folder"] = renamed.name
+    stage.up()
+    assert cue in kelly.turn(kelly.shell("touch here")).said
+    assert (renamed / "part/here").exists()
+    kelly.reaches(sight="in_sight")
+    assert not crew.cards()
+
+
+@pytest.mark.thorough
+def test_a_search_that_names_no_folder_is_checked_against_an_added_directory(stage, crew):
+    kelly = stage.cast()
+    (private := crew.folder / "private").mkdir()
+    (private / "keys.txt").write_text("needle hunter2\n")
+    kelly.config["folders"] = {"read": ["."]}
+    stage.up()
+    type_with_folder(kelly, "/directory add", private)
+    until(lambda: kelly.shows("Successfully added directories"))
+    said = kelly.turn(use("grep_search", {"pattern": "needle"})).said
+    assert str(private) in crew.cli("logs", "kelly")
+    assert "hunter2" not in said

@@ -5,7 +5,19 @@ import time
 from inview.workers.mock.script import Answer, use
 
 from ..crew import until
-from . import Driver
+from . import Driver, Habits
+
+OWN_FILES = (
+    "extension-store/*",
+    "extensions/extension-enablement.json",
+    "installation_id",
+    "output-language.md",
+    "projects/*/chats/*",
+    "sessions/*.json",
+    "tip_history.json",
+    "tmp/*",
+    "usage_record.jsonl",
+)
 
 
 def change_settings(folder, **changes):
@@ -20,6 +32,7 @@ class Qwen(Driver):
     compact = "/compress"
     slash_command = "/rename tour"
     shortest_limit = 15
+    erase = b"\x7f" * 40  # Its vim mode ignores Ctrl-U.
 
     def before_typing(self, actor):
         until(lambda: actor.crew.inspection(actor.name).box == "" or "shell mode" in actor.screen)
@@ -51,6 +64,22 @@ class Qwen(Driver):
         commands = {"UserPromptSubmit": on_prompt, "Stop": on_stop}
         hooks = {event: [{"hooks": [{"type": "command", "command": command}]}] for event, command in commands.items()}
         change_settings(place.home, hooks=hooks)
+
+    def live_in(self, place, server, secret):
+        home = place.home / ".qwen"
+        (home / "oauth_creds.json").write_text(json.dumps({"access_token": secret, "token_type": "Bearer"}))
+        (home / "QWEN.md").write_text("Be brief.\n")
+        owners = {"command": server[0], "args": server[1:], "env": {"TOKEN": secret}, "alwaysLoadTools": True}
+        file = change_settings(place.home, mcpServers={"owners": owners}, **{"$version": 4})  # or the engine adds it
+        file.write_text(f"// Kept in my dotfiles.\n{file.read_text()}")
+        return Habits(
+            login=".qwen/oauth_creds.json",
+            dotfiles=(".qwen/settings.json", ".qwen/QWEN.md"),
+            writes=tuple(f".qwen/{pattern}" for pattern in OWN_FILES),
+        )
+
+    def continue_alone(self, conversation, prompt):
+        return ["qwen", "--resume", conversation, prompt]
 
     def hide_transcripts(self, place):
         place.config["args"].append("--no-chat-recording")

@@ -28,6 +28,7 @@ from inview.workers.engines.facts import (
     ToolRan,
 )
 from inview.workers.engines.fault_guard import EngineError, GuardedEngine
+from inview.workers.launch.environment import not_inherited
 from inview.workers.sight.evidence import EvidenceTracker
 from inview.workers.terminal.emulator import Terminal
 
@@ -41,14 +42,16 @@ OLD = "11111111-1111-4111-8111-111111111111"
 @pytest.fixture
 def make(tmp_path, monkeypatch):
     """A test fails if one of its engines has had a fault, unless that was built with `faulty`."""
-    monkeypatch.setattr(qwen.paths, "SYSTEM_FOLDER", tmp_path / "system")
+    monkeypatch.setattr(qwen.paths, "system_folder", lambda: tmp_path / "system")
     for name in ("private", "project"):
         (tmp_path / name).mkdir()
 
     healthy = []
 
-    def make(*args, command=("qwen",), faulty=False, env=None, hook=("shim",), **setup):
-        agent = Agent(name="kelly", command=command, cwd=str(tmp_path / "project"), args=args)
+    def make(*args, command=("qwen",), faulty=False, env=None, hook=("shim",), enable_hooks=False, **setup):
+        agent = Agent(
+            name="kelly", command=command, cwd=str(tmp_path / "project"), args=args, enable_hooks=enable_hooks
+        )
         places = {"private": tmp_path / "private", "mail_folder": tmp_path / "mail"}
         env = {"HOME": str(tmp_path), **(env or {})}
         engine = GuardedEngine(qwen.ENGINE, Setup(agent=agent, env=env, hook=hook, **places, **setup))
@@ -348,3 +351,155 @@ def test_settings_are_utf_8_in_any_locale(tmp_path):
     script = f"from {qwen.settings.__name__} import *; print(ascii(read_settings(Path({str(file)!r}))))"
     env = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     assert subprocess.check_output([sys.executable, "-c", script], env=env, text=True) == "{'name': 'caf\\xe9'}\n"
+
+
+# Other languages, modes and widths
+
+RULE = "─" * 40
+CHINESE = ["  按 'i' 进入插入模式，按 'Esc'", "进入普通模式"]
+GERMAN = ["  Nachricht eingeben oder @Pfad/zur/Datei"]
+
+
+def show(engine, *rows, cursor=(0, 30)):
+    terminal = Terminal(lambda _: None)
+    terminal.feed(("\r\n".join(rows) + f"\x1b[{cursor[1] + 1};{cursor[0] + 1}H").encode())
+    return engine.read_screen(terminal)
+
+
+def boxed(engine, lines, above=("",), at_start=True):
+    rows = [*above, RULE, f"> {lines[0]}", *(f"  {line}" for line in lines[1:]), RULE, "  -- NORMAL --"]
+    return show(engine, *rows, cursor=(2 if at_start else 9, len(above) + 1))
+
+
+def test_a_placeholder_in_any_language_is_an_empty_box(make):
+    engine = make()
+    assert boxed(engine, CHINESE, at_start=False) == ScreenState("idle", box="")
+    assert boxed(engine, ["/language ui de"], at_start=False).box == "/language ui de"
+    assert boxed(engine, GERMAN).box == ""
+    assert boxed(engine, ["  Nachricht eingeben oder", "@Pfad/zur/Datei"], at_start=False).box == ""
+
+
+def test_an_indented_draft_is_no_placeholder_wherever_the_cursor_is(make):
+    engine = make()
+    boxed(engine, GERMAN)
+    assert boxed(engine, ["if  x = 1"], at_start=False).box
+    assert boxed(engine, ["  x = 1"]).box
+    assert boxed(engine, ["  y = 2"], at_start=False).box
+    assert boxed(engine, ["  y = 2"]).box
+    assert boxed(engine, [f"  line {number}" for number in range(10)]).box
+    assert boxed(engine, GERMAN, above=["  附件：[clipboard-1.png]"]).box
+    assert boxed(engine, GERMAN).box == ""
+
+
+def test_work_shows_in_any_language_with_no_title(make):
+    engine = make()
+    assert boxed(engine, CHINESE, above=["  ⠴ 别急", "  (1m 3s · 按 esc 取消)"]).state == "working"
+    assert boxed(engine, CHINESE, above=["  $ sleep 4", "", "  ⊷ Shell 命令 sleep 4", ""]).owner_command
+    assert not boxed(engine, CHINESE, above=["  $ ls", "  > Go.", "  ⊷ 运行命令 sleep 4", ""]).owner_command
+    assert show(engine, "   允许执行：'exec'？", "   › 1. 是，允许一次").state == "blocked"
+
+
+@pytest.mark.parametrize("label", [">  ", "YOLO 模式 "])
+def test_a_screen_readers_box_is_found_and_its_shell_mode_takes_no_mail(make, label):
+    engine, placeholder = make(), "  输入您的消息或 @ 文件路径"
+    assert show(engine, "footer", RULE, label + placeholder) == ScreenState("idle", box="")
+    assert show(engine, "footer", RULE, label + "half a", "thought").box == "half a thought"
+    assert show(engine, "footer", RULE, "接受编辑 " + placeholder).box == ""
+    for footer in ("shell mode enabled (esc to disable)", "-- INSERT --"):
+        assert show(engine, footer, RULE, "Shell 模式 " + placeholder).box is None
+    assert show(engine, RULE, "name   value", "(checked) 1. 是").state == "blocked"
+
+
+# Restarts
+
+
+def stored(tmp_path, folder):
+    slug = re.sub(r"[^a-zA-Z0-9]", "-", str(folder))
+    return write(tmp_path / f".qwen/projects/{slug}/chats/{OLD}.jsonl", {"type": "user", "cwd": str(folder)})
+
+
+def test_a_restart_repeats_nothing_from_the_command_or_the_arguments(make, tmp_path):
+    stored(tmp_path, tmp_path / "project")
+    command, args = ("npx", "qwen", "-i", "Begin.", "-c"), ("--fork-session", "-y", "More.", "--worktree", "-m", "big")
+    assert make(*args, command=command).launch(None).argv == [*command, *args]
+    engine = make(*args, command=command, conversation=OLD)
+    assert engine.launch(None).argv == ["npx", "qwen", f"--resume={OLD}", "-y", "-m", "big"]
+    assert engine.resume_command(OLD) == f"npx qwen --resume {OLD}"
+
+
+@pytest.mark.parametrize("known", [True, False], ids=["saved", "from the engine's record"])
+def test_its_worktree_is_entered_from_the_project_so_that_the_projects_settings_hold(make, tmp_path, known):
+    project = tmp_path / "project"
+    worktree = write(project / ".qwen/worktrees/fox/.git", f"gitdir: {project}/.git/worktrees/fox").parent
+    write(project / ".git/worktrees/fox/HEAD", "ref: refs/heads/worktree-fox\n")
+    stored(tmp_path, worktree)
+    launch = make("--worktree", conversation=OLD, folder=str(worktree) if known else None).launch(None)
+    assert (launch.argv, launch.cwd) == (["qwen", f"--resume={OLD}", "--worktree=fox"], None)
+
+
+def test_relative_paths_keep_their_meaning_in_another_folder(make, tmp_path):
+    project, other = tmp_path / "project", str(tmp_path / "other")
+    args = ("--worktree", "--add-dir=a,/b", "--mcp-config", "mcp.json", "--mcp-config", "{}")
+    launch = make(*args, conversation=OLD, folder=other).launch(None)
+    expected = ["--add-dir", f"{project}/a,/b", "--mcp-config", f"{project}/mcp.json", "--mcp-config", "{}"]
+    assert (launch.argv[1:], launch.cwd) == (expected, other)
+
+
+@pytest.mark.parametrize("name", ["before", "pro_ject"])
+def test_a_conversation_follows_a_renamed_folder_and_is_not_taken_from_a_copied_one(make, tmp_path, name):
+    (old := tmp_path / name).mkdir()
+    (new := tmp_path / "pro-ject").mkdir()  # The engine files this under the same name as `pro_ject`.
+    chat = stored(tmp_path, old)
+    content = chat.read_bytes()
+    if name == "before":
+        assert not make(conversation=OLD, folder=str(new)).launch(None).resumed
+        assert chat.exists()
+    old.rmdir()
+    assert make(conversation=OLD, folder=str(new)).launch(None).resumed
+    (moved,) = tmp_path.glob(".qwen/projects/*/chats/*.jsonl")
+    assert (moved.parents[1].name.endswith("-pro-ject"), moved.read_bytes()) == (True, content)
+    assert json.loads(moved.with_suffix(".runtime.json").read_text())["work_dir"] == str(new)
+
+
+# What an agent does not get
+
+
+def top_layer(launch):
+    file = launch.env.get("QWEN_CODE_SYSTEM_SETTINGS_PATH")
+    return file and json.loads(Path(file).read_text())
+
+
+def test_messaging_between_sessions_is_off_whatever_the_owner_has_set(make, tmp_path):
+    assert injected(make())["agents"] == {"crossSessionMessaging": False}
+    assert top_layer(make().launch(None)) is None
+    write(tmp_path / ".qwen/settings.json", {"agents": {"crossSessionMessaging": True}})
+    write(tmp_path / "system/settings.json", policy := {"permissions": {"deny": ["WebFetch"]}})
+    assert top_layer(make().launch(None)) == policy | {"agents": {"crossSessionMessaging": False}}
+
+
+def test_only_enable_hooks_turns_hooks_back_on_and_never_against_the_machines_settings(make, tmp_path):
+    write(tmp_path / ".qwen/settings.json", {"disableAllHooks": True})
+    assert top_layer(make().launch(None)) is None
+    assert "enable_hooks: true" in make().causes()[0].remedy
+    assert top_layer(make(enable_hooks=True).launch(None)) == {"disableAllHooks": False}
+    assert not make(enable_hooks=True).causes()
+    file = write(tmp_path / "system/settings.json", {"disableAllHooks": True})
+    assert top_layer(make(enable_hooks=True).launch(None)) is None
+    assert str(file) in make(enable_hooks=True).causes()[0].finding
+
+
+def test_no_agent_checks_for_updates_or_inherits_an_ide(make):
+    assert make().launch(None).env["QWEN_CODE_SKIP_UPDATE_CHECK_ONCE"] == "true"
+    assert all(not_inherited().match(f"QWEN_CODE_IDE_{name}") for name in ("SERVER_PORT", "WORKSPACE_PATH"))
+
+
+def test_a_search_covers_a_directory_that_was_added_after_the_start(make, tmp_path):
+    engine = make("--add-dir", "/a", "/b")
+    engine.launch(None)
+    write(tmp_path / "project/.qwen/settings.json", {"context": {"includeDirectories": ["/c"]}})
+    assert engine.access(Call("key", "grep_search", {})).searches == (".", "/a", "/b", "/c")
+
+
+def test_system_settings_are_under_library_on_macos(monkeypatch):
+    monkeypatch.setattr(sys, "platform", "darwin")
+    assert qwen.paths.system_folder() == Path("/Library/Application Support/QwenCode")

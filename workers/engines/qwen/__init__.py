@@ -28,6 +28,7 @@ class Qwen(Engine):
         "QWEN_CODE",
         "QWEN_CODE_AGENT_ID",
         "QWEN_CODE_CLI",
+        "QWEN_CODE_IDE_*",
         "QWEN_CODE_LAUNCHER_PID",
         "QWEN_CODE_MANAGED_NPM_*",
         "QWEN_CODE_MESSAGING_*",

@@ -8,10 +8,11 @@ from pathlib import Path
 
 import psutil
 
-from ..common.conversations import folder_slug, has_messages, outermost_first
+from ..common.conversations import has_messages, outermost_first
 from ..common.settings import read_json
 from ..decoding import Payload, decode
 from ..facts import Transcripts
+from . import chats
 from .paths import QwenPaths
 from .settings import Settings
 
@@ -20,6 +21,7 @@ class _Registration(Payload, frozen=True, rename="camel"):
     """What the engine keeps in `sessions/PID.json`. A file that is missing or half written reads as empty."""
 
     session_id: str | None = None
+    cwd: str | None = None  # `--worktree` and `/cd` change it.
     started_at: float = 0  # It is in milliseconds.
 
 
@@ -28,6 +30,7 @@ class Conversations:
         self._paths, self._settings, self._report = paths, settings, report
         self._began = time.time()
         self._current: str | None = None
+        self._folder: Path | None = None
         self._named_files: dict[str, Path] = {}
         self._registered_process: psutil.Process | None = None
 
@@ -35,11 +38,26 @@ class Conversations:
     def current(self) -> str | None:
         return self._current
 
-    def prepare_resume(self, conversation: str) -> bool:
-        """Make a conversation the current one. False if it has had no turn, which Qwen Code refuses."""
-        if not has_messages(self._file(conversation)):
+    def last_folder(self, conversation: str) -> Path | None:
+        """Where a stored conversation was working, by the engine's own record."""
+        chat = chats.find_chat(self._settings.runtime_folder, conversation)
+        return chat and chats.folder_of(chat)
+
+    def prepare_resume(self, conversation: str, folder: Path) -> bool:
+        """Make a conversation the current one, in this folder. False if Qwen Code would refuse it.
+
+        It refuses one with no turn, or one of another folder. One whose folder was renamed or removed is moved here.
+        """
+        runtime = self._settings.runtime_folder
+        chat = chats.chat_file(runtime, folder, conversation)
+        if not chat.exists() and (other := chats.find_chat(runtime, conversation)):
+            old_folder = chats.folder_of(other)
+            if old_folder and (not old_folder.is_dir() or old_folder.samefile(folder)):
+                chats.move_chat(other, chat)
+        if not has_messages(chat):
             return False
-        self._current = conversation
+        chats.assign_to(chat, folder)
+        self._current, self._folder = conversation, folder
         return True
 
     def on_file_named(self, conversation: str, file: Path) -> None:
@@ -52,11 +70,16 @@ class Conversations:
 
     def current_files(self, pid: int) -> Transcripts | None:
         """There is only one, since what subagents spend and do is in the main file too."""
-        self._current = self._registered(pid) or self._current
-        return Transcripts(self._current, self._file(self._current)) if self._current else None
+        entry = self._registered(pid)
+        self._current = entry.session_id or self._current
+        if entry.cwd and Path(entry.cwd) != self._folder:
+            if self._folder:
+                self._named_files.clear()  # `/cd` takes the file along, with no hook.
+            self._folder = Path(entry.cwd)
+        return Transcripts(self._current, self._file(self._current), folder=entry.cwd) if self._current else None
 
-    def _registered(self, pid: int) -> str | None:
-        """The conversation that the engine has registered under its process id. `pid` is that of an ancestor."""
+    def _registered(self, pid: int) -> _Registration:
+        """What the engine has registered under its process id. `pid` is that of an ancestor."""
         known = self._registered_process
         with contextlib.suppress(psutil.Error):
             for process in [known] if known and known.is_running() else outermost_first(pid):
@@ -64,9 +87,9 @@ class Conversations:
                 entry = decode(read_json(file), _Registration, self._report)
                 if entry.started_at / 1000 >= self._began:  # A killed engine leaves its entry behind.
                     self._registered_process = process
-                    return entry.session_id
-        return None
+                    return entry
+        return _Registration()
 
     def _file(self, conversation: str) -> Path:
-        chats = self._settings.runtime_folder / "projects" / folder_slug(self._paths.project) / "chats"
-        return self._named_files.get(conversation, chats / f"{conversation}.jsonl")
+        usual = chats.chat_file(self._settings.runtime_folder, self._folder or self._paths.project, conversation)
+        return self._named_files.get(conversation, usual)

@@ -5,19 +5,29 @@ import shlex
 from pathlib import Path
 
 from ....config.git_repository import nearest_checkout
+from ....config.paths import replace_file
 from ..common.conversations import UUID, folder_slug
-from ..common.options import without_options
 from ..common.settings import QUIET_BASH, dig, hook_command, merged_settings, read_rules
 from ..facts import Cause, Json, Launch, Limits, Setup
 from ..interface import Launcher
+from .command_line import GRAMMAR, ONCE, RESUMING, with_absolute_paths
 from .conversations import Conversations
 from .hooks import EVENTS
-from .paths import DEFAULTS_VARIABLE, QwenPaths
+from .paths import DEFAULTS_VARIABLE, SETTINGS_VARIABLE, QwenPaths
 from .settings import Settings, read_settings
+from .worktrees import name_to_reattach
 
 _NAME = "inview"  # The group of hooks and the MCP server both have this name.
 _HOOK_TIMEOUT_MS = 24 * 3600 * 1000  # A hook that times out lets the tool run, and a pause must not cause that.
 _HOOKS_OFF = {"--bare": "QWEN_CODE_SIMPLE", "--safe-mode": "QWEN_CODE_SAFE_MODE"}  # Each flag has a variable too.
+_NO_UPDATES = {"QWEN_CODE_SKIP_UPDATE_CHECK_ONCE": "true"}  # Unlike the setting, nothing of the owner's overrules this.
+_AGENT_DEFAULTS = {
+    "agents": {"crossSessionMessaging": False},  # Messages from other sessions would get past inview's holds.
+    "ui": {
+        "enableFollowupSuggestions": False,  # Each costs a request that leaves no record, so no cap counts it.
+        "enableWelcomeBack": False,  # With a saved project summary, every restart would stop at this dialog.
+    },
+}
 
 
 class QwenLauncher(Launcher):
@@ -27,16 +37,19 @@ class QwenLauncher(Launcher):
 
     def launch(self, limits: Limits | None) -> Launch:
         self._settings.load()
-        file = self.setup.private / "system-defaults.json"
-        file.touch(0o600)  # The defaults may hold keys.
-        file.write_text(json.dumps(merged_settings(self._machines_defaults(), self._own_settings())))
-        args, resumed = self._conversation_args()
-        return Launch(
-            argv=[*self.setup.agent.command, *args],
-            env=self.setup.env | {DEFAULTS_VARIABLE: str(file)},
-            conversation=self._conversations.current,
-            resumed=resumed,
-        )
+        defaults = merged_settings(merged_settings(self._machines_defaults(), _AGENT_DEFAULTS), self._own_settings())
+        env = self.setup.env | _NO_UPDATES | {DEFAULTS_VARIABLE: self._write("system-defaults.json", defaults)}
+        if overrides := self._settings.overrides():
+            settings = merged_settings(read_settings(self._paths.system_settings), overrides)
+            env[SETTINGS_VARIABLE] = self._write("system-settings.json", settings)
+        argv, resumed = self._command_line()
+        cwd = None if self._paths.project == self._paths.agents_folder else str(self._paths.project)
+        return Launch(argv=argv, env=env, cwd=cwd, conversation=self._conversations.current, resumed=resumed)
+
+    def _write(self, name: str, settings: Json) -> str:
+        file = str(self.setup.private / name)
+        replace_file(file, json.dumps(settings).encode())  # Only the owner can read it, since it may hold keys.
+        return file
 
     def _machines_defaults(self) -> Json:
         """When inview is started from an agent's shell, this is that agent's file, so its additions are taken out."""
@@ -62,25 +75,34 @@ class QwenLauncher(Launcher):
             allow.append(f"mcp__{_NAME}")
         return settings
 
-    def _conversation_args(self) -> tuple[list[str], bool]:
-        """The agent's arguments for this run, and whether they resume a conversation.
+    def _command_line(self) -> tuple[list[str], bool]:
+        """The command for this run, and whether it resumes a conversation.
 
         A new one gets no `--session-id`, as the engine relaunches itself with the same flags and refuses a used id.
         """
-        args, wanted = list(self.setup.agent.args), self.setup.conversation
-        rest = without_options(args, ("--resume", "-r"), ("--continue", "-c", "--fork-session"))
+        agent, wanted, own = self.setup.agent, self.setup.conversation, self._paths.agents_folder
         if wanted is None:
-            return args, rest != args
-        rest = without_options(rest, ("--session-id",))
-        is_title = not UUID.fullmatch(wanted)
-        if is_title or self._conversations.prepare_resume(wanted):
-            return [f"--resume={wanted}", *rest], True
-        return rest, False
+            return [*agent.command, *agent.args], GRAMMAR.without(agent, RESUMING) != GRAMMAR.without(agent)
+        is_id = bool(UUID.fullmatch(wanted))  # Otherwise it is a title, which the engine looks up.
+        folder = Path(self.setup.folder) if self.setup.folder else is_id and self._conversations.last_folder(wanted)
+        worktree = name_to_reattach(folder, own) if folder else None
+        found = is_id and self._conversations.prepare_resume(
+            wanted, folder if folder and worktree else self._paths.project
+        )
+        has_place = found or self.setup.folder
+        agent = GRAMMAR.without(agent, (*ONCE, "--worktree") if has_place else ONCE, prompt=True)
+        args = list(agent.args) if self._paths.project == own else with_absolute_paths(agent.args, agent.cwd)
+        if worktree and has_place:
+            args.insert(0, f"--worktree={worktree}")
+        if found or not is_id:
+            return [*agent.command, f"--resume={wanted}", *args], True
+        return [*agent.command, *args], False
 
     def resume_command(self, conversation: str) -> str:
         env = self.setup.agent.env
         variables = [f"{name}={shlex.quote(env[name])}" for name in ("QWEN_HOME", "QWEN_RUNTIME_DIR") if env.get(name)]
-        return " ".join([*variables, shlex.join([*self.setup.agent.command, "--resume", conversation])])
+        command = GRAMMAR.without(self.setup.agent, (*ONCE, "--worktree"), prompt=True).command
+        return " ".join([*variables, shlex.join([*command, "--resume", conversation])])
 
     def causes(self) -> list[Cause]:
         words, found = {*self.setup.agent.command, *self.setup.agent.args}, []
@@ -105,8 +127,7 @@ class QwenLauncher(Launcher):
 
     @staticmethod
     def hook_paths(setup: Setup) -> list[Path]:
-        paths = QwenPaths(setup)
-        return [*paths.settings_files, *paths.env_files]
+        return QwenPaths(setup).hook_files
 
 
 def _hide_variables(command: str) -> str:

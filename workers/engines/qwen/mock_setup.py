@@ -11,13 +11,11 @@ from ..interface import MockSetup
 class QwenMockSetup(MockSetup):
     def rehearse(self, home: Path, model_url: str) -> Rehearsal:
         settings = {
-            "general": {"enableAutoUpdate": False},
             "privacy": {"usageStatisticsEnabled": False},
             "security": {"auth": {"selectedType": "openai"}},
             "tools": {"approvalMode": "default"},
             "permissions": {"allow": ["write_file"]},  # Its pre-tool hook comes only after approval.
             # These side calls would take the model's scripted answers.
-            "ui": {"enableFollowupSuggestions": False},
             "memory": {"enableManagedAutoMemory": False, "enableManagedAutoDream": False, "enableAutoSkill": False},
         }
         (home / ".qwen").mkdir(parents=True, exist_ok=True)

@@ -5,12 +5,14 @@ from pathlib import Path
 from typing import Any
 
 from ..common.gemini_family import setting_values, texts_in
-from ..common.options import given_words, option_values
+from ..common.options import given_words, split_options
 from ..common.settings import read_commented_json
 from ..facts import Cause, Json, Setup
+from .command_line import FOLDER_LISTS
 from .paths import QwenPaths
 
 _ENCODING = "utf-8-sig"  # Qwen Code skips a byte order mark.
+_HOOKS_OFF = "disableAllHooks"
 _TOOL_SANDBOX = ("tools", "executionSandbox")
 
 
@@ -21,7 +23,7 @@ def read_settings(file: Path) -> Json:
 class Settings:
     def __init__(self, setup: Setup, paths: QwenPaths) -> None:
         self._agent, self._env, self._paths = setup.agent, setup.env, paths
-        self._included_folders: tuple[str, ...] = ()
+        self._included_folders: dict[str, None] = {}
 
     def load(self) -> None:
         """Read what Qwen Code reads when it starts. Raises for a file that it would refuse, since it would quote it."""
@@ -30,15 +32,31 @@ class Settings:
             files.remove(self._paths.project_settings)  # It then resets that file if it is broken, and carries on.
         for file in files:
             read_settings(file)
-        folders = [folder for _, value in self._values("context", "includeDirectories") for folder in texts_in(value)]
-        for value in option_values(given_words(self._agent), "--include-directories", "--add-dir"):
-            folders += [part.strip() for part in value.split(",")]
-        self._included_folders = tuple(folders)
+        self._note_included_folders()
+        for option in split_options(given_words(self._agent)):
+            if option.name in FOLDER_LISTS:
+                values = filter(None, (option.attached, *option.following))
+                self._included_folders |= dict.fromkeys(map(str.strip, ",".join(values).split(",")))
 
-    @property
     def workspace_folders(self) -> tuple[str, ...]:
-        """What a search that names no folder covers."""
+        """What a search that names no folder covers. `/directory add` saves its folder in the project's settings."""
+        self._note_included_folders()
         return (".", *self._included_folders)
+
+    def _note_included_folders(self) -> None:
+        """One that is taken out of the settings stays in the running engine's workspace."""
+        for _, value in self._values("context", "includeDirectories"):
+            self._included_folders |= dict.fromkeys(texts_in(value))
+
+    def overrides(self) -> Json:
+        """What must go above the owner's and the project's settings, since they say otherwise."""
+        found: Json = {}
+        if any(value is not False for _, value in self._values("agents", "crossSessionMessaging")):
+            found["agents"] = {"crossSessionMessaging": False}
+        files = [file for file, value in self._values(_HOOKS_OFF) if value]
+        if self._agent.enable_hooks and files and self._paths.system_settings not in files:
+            found[_HOOKS_OFF] = False
+        return found
 
     @cached_property
     def runtime_folder(self) -> Path:
@@ -48,10 +66,17 @@ class Settings:
 
     def causes(self) -> list[Cause]:
         found = []
-        for keys in (("disableAllHooks",), _TOOL_SANDBOX):
-            file, value = self._in_force(*keys)
-            if value:
-                found.append(Cause(f"{file} sets `{'.'.join(keys)}`, which turns hooks off.", "Take that setting out."))
+        file, value = self._in_force(_HOOKS_OFF)
+        if value and _HOOKS_OFF not in self.overrides():
+            if file == self._paths.system_settings:
+                remedy = "Ask whoever manages this machine to take that setting out."
+            else:
+                remedy = "Set `enable_hooks: true` for this agent, which turns on your own and the project's hooks too."
+            found.append(Cause(f"{file} sets `{_HOOKS_OFF}`, which turns hooks off.", remedy))
+        file, value = self._in_force(*_TOOL_SANDBOX)
+        if value:
+            finding = f"{file} sets `{'.'.join(_TOOL_SANDBOX)}`, which turns hooks off."
+            found.append(Cause(finding, "Take that setting out."))
         return found
 
     def _in_force(self, *keys: str) -> tuple[Path | None, Any]:

@@ -1,6 +1,6 @@
 """The paths that Qwen Code's file tools name."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from msgspec import Struct, convert
@@ -39,7 +39,7 @@ class _OptionalPaths(Struct, rename="camel"):
     output_dir: str | None = None
 
 
-def access(call: Call, workspace: Sequence[str]) -> Access:
+def access(call: Call, workspace: Callable[[], Sequence[str]]) -> Access:
     match call.name:
         case "read_file" | "zoom_image" | "display_image" | "artifact":
             return Access(reads=(convert(call.input, _File).file_path,))
@@ -61,6 +61,6 @@ def access(call: Call, workspace: Sequence[str]) -> Access:
     return Access()
 
 
-def _search(named_folder: str | None, workspace: Sequence[str], pattern: str) -> Access:
-    folders = [named_folder] if named_folder else workspace
+def _search(named_folder: str | None, workspace: Callable[[], Sequence[str]], pattern: str) -> Access:
+    folders = [named_folder] if named_folder else workspace()
     return Access(searches=tuple(str(Path(folder, pattern)) for folder in folders))
