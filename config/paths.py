@@ -65,6 +65,7 @@ class Paths:
         self.team = f"{state}/team.json"
         self.stopped = f"{state}/stopped.json"
         self.spared = f"{state}/spared.json"
+        self.colours = f"{state}/colours.json"
         self.table = f"{state}/table.json"
         self.mail_db = f"{state}/mail.db"
         self.sight_db = f"{state}/sight.db"

@@ -34,6 +34,7 @@ from .state.life_cycle import Phase
 from .state.run import RunState
 from .state.saved import Assignment, SavedStateFile
 from .state.witness_reader import WitnessReader
+from .terminal import colours
 from .terminal.pty import EnginePty
 from .terminal.saved_screen import SavedScreen
 from .terminal.viewers import Viewers
@@ -60,8 +61,9 @@ class Worker:
         self._requests = PendingRequests(self._link)
         self._heartbeats = HeartbeatSender(self._link, lock)
         self._pty = EnginePty(loop, self._on_output)
+        self._take_colours()
         self._saved_screen = SavedScreen(self._pty.terminal, paths.agent(name, "screen.txt"))
-        self._viewers = Viewers(loop, name, self._pty.terminal, self._on_input, self._on_resize)
+        self._viewers = Viewers(loop, name, self._pty.terminal, self._on_input, self._on_resize, self._take_colours)
         self._processes = ProcessTracker()
 
         team, clock = self._team.current(), RunClock(loop)
@@ -209,6 +211,9 @@ class Worker:
         self._echo_until = self._loop.now + REDRAW
         self._pty.resize(columns, rows)
         self._schedule_step(TICK)
+
+    def _take_colours(self) -> None:
+        self._pty.terminal.set_colours(colours.load(self._paths.colours))
 
     def _on_report(self) -> None:
         self._schedule_step(AFTER_REPORT)

@@ -8,6 +8,7 @@ import time
 
 from ...config.errors import UserError
 from ...config.names import title
+from ...workers.terminal import colours
 from ...workers.terminal.protocol import (
     AFRESH,
     DETACH_KEY,
@@ -19,7 +20,7 @@ from ...workers.terminal.protocol import (
 )
 from ..client.client import Client
 from ..client.wording import NOT_RUNNING
-from .input_sorter import DETACH, InputSorter
+from .input_sorter import ANSWER, DETACH, InputSorter
 from .output_filter import OutputFilter
 from .owner_terminal import KEYBOARD, SCREEN, catch_signals, raw_terminal, screen_size, write_screen
 
@@ -60,9 +61,11 @@ class Attachment:
         self._received, self._unsent = bytearray(), bytearray()
         self._drawn = self._said_waiting = self._detached = False
         self._input_at = 0.0
+        self._answers = b""
 
     def relay(self) -> str:
         """Returns a sentence on why it ended."""
+        write_screen(colours.QUESTION)
         try:
             while not self._detached:
                 if not self._worker and (ending := self._connect()):
@@ -135,7 +138,16 @@ class Attachment:
             if kind == DETACH:
                 self._detached = True
                 return
-            self._send(kind, body)
+            if kind == ANSWER:
+                self._take_answer(body)
+            else:
+                self._send(kind, body)
+
+    def _take_answer(self, answer: bytes) -> None:
+        self._answers += answer
+        if (found := colours.from_answers(self._answers)) and found != colours.load(self._client.paths.colours):
+            colours.store(self._client.paths.colours, found)
+            self._send(RESIZE, SIZE.pack(*screen_size()))  # That has the worker read them.
 
     def _send(self, kind: bytes, body: bytes) -> None:
         if self._worker:

@@ -4,7 +4,7 @@ import re
 
 from ...workers.terminal.protocol import KEYS, REPORTS
 
-DETACH = b"D"
+DETACH, ANSWER = b"D", b"?"
 _PASTE_START, _PASTE_END = b"\x1b[200~", b"\x1b[201~"
 _INPUT = re.compile(
     rb"""(?P<report>\x1b\[(?:[IO]|M...|<[\d;]+[Mm]|\d+;\d+;\d+M|[\d:]*;\d+:3(?:;[\d:]*)?[u~A-Z]))
@@ -51,7 +51,7 @@ class InputSorter:
         return [(KEYS, held)] if held else []
 
     def sort(self, data: bytes, paste_marks: bool) -> list[tuple[bytes, bytes]]:
-        """Frame kinds, or DETACH, each with its bytes. `paste_marks`: whether the engine has asked for them."""
+        """Frame kinds, DETACH or ANSWER, each with its bytes. `paste_marks`: whether the engine has asked for them."""
         data, self._held = self._held + data, b""
         if part := _PART_OF_A_KEY.search(data):
             data, self._held = data[: part.start()], part[0]
@@ -78,6 +78,8 @@ class InputSorter:
             return KEYS if paste_marks else None
         if match["report"]:
             return REPORTS
+        if match["reply"] and match[0].startswith((b"\x1b]10;", b"\x1b]11;")):  # `attach` has asked for the colours.
+            return ANSWER
         code = _control_code(match)
         # No question of the engine's reaches this terminal, so a reply is meant for some earlier program.
         # At Ctrl-Z an engine waits for a shell to continue it, and it has none.

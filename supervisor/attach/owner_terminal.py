@@ -2,18 +2,23 @@
 
 import contextlib
 import os
+import re
 import select
 import signal
 import socket
 import termios
+import time
 import tty
 from collections.abc import Iterator
 
+from ...workers.terminal import colours
 from ...workers.terminal.protocol import BRACKETED_PASTE, set_mode
 
 KEYBOARD, SCREEN = 0, 1
 _ENDING_SIGNALS = (signal.SIGTERM, signal.SIGHUP, signal.SIGINT, signal.SIGQUIT)
 _PUSH_TITLE, _POP_TITLE = b"\x1b[22;0t", b"\x1b[23;0t"
+_WHO_ARE_YOU, _I_AM = b"\x1b[c", re.compile(rb"\x1b\[\?[\d;]*c")  # Every terminal answers this, after the rest.
+_ANSWER_TIMEOUT = 1.0
 
 
 class Signalled(BaseException):
@@ -61,6 +66,27 @@ def raw_terminal() -> Iterator[None]:
         finally:
             with contextlib.suppress(termios.error):
                 termios.tcsetattr(KEYBOARD, termios.TCSAFLUSH, before)  # Mouse reports must not reach the shell.
+
+
+def ask_for_colours() -> colours.Colours | None:
+    """This process must be in the terminal's foreground. Nothing is asked if the owner has typed ahead."""
+    if not os.isatty(SCREEN) or os.environ.get("TERM", "dumb") == "dumb":
+        return None
+    before, answers, deadline = termios.tcgetattr(KEYBOARD), b"", time.monotonic() + _ANSWER_TIMEOUT
+    if select.select([KEYBOARD], [], [], 0)[0]:
+        return None
+    try:
+        tty.setcbreak(KEYBOARD, termios.TCSANOW)
+        if select.select([KEYBOARD], [], [], 0)[0]:  # Part of a line shows only now.
+            return None
+        write_screen(colours.QUESTION + _WHO_ARE_YOU)
+        while not _I_AM.search(answers) and select.select([KEYBOARD], [], [], max(deadline - time.monotonic(), 0))[0]:
+            if not (byte := os.read(KEYBOARD, 1)):
+                break
+            answers += byte
+    finally:
+        termios.tcsetattr(KEYBOARD, termios.TCSANOW, before)
+    return colours.from_answers(answers)
 
 
 def write_screen(data: bytes) -> None:

@@ -14,6 +14,7 @@ from ...config.errors import UserError
 from ...config.names import title
 from ...config.paths import Paths
 from ...config.text import count, one_line
+from ..attach.owner_terminal import ask_for_colours
 from ..client import actions, team_control
 from ..client.client import Client
 from ..client.find_state import state_left_up
@@ -43,7 +44,7 @@ def up(client: Client, detach: bool) -> None:
     was_up = client.pid("supervisor")
     signal.signal(signal.SIGTERM, _terminate)
     try:
-        team = team_control.up(client)
+        team = team_control.up(client, owners_colours=ask_for_colours() if _is_in_foreground_terminal() else None)
         cursor: EventCursor = {}
         client.events(cursor, last=1)  # The table covers what has happened so far.
         say(f"The team is up, with {count(len(team.agents), 'agent')}.")

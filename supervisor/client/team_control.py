@@ -17,6 +17,7 @@ from ...config.team import Team
 from ...config.text import one_line
 from ...workers.engines import all_engines
 from ...workers.state.saved import SavedStateFile
+from ...workers.terminal import colours
 from .. import keeper
 from ..bus import messages as m
 from ..bus.requests import NoAnswer
@@ -61,7 +62,7 @@ def _end_hung_supervisor(client: Client) -> None:
             wait_for(lambda: client.pid("supervisor") != pid, HUNG_TIMEOUT, f"The supervisor, pid {pid}, is hung.")
 
 
-def up(client: Client, env: dict[str, str] | None = None) -> Team:
+def up(client: Client, env: dict[str, str] | None = None, owners_colours: colours.Colours | None = None) -> Team:
     """Returns once the services answer. `env` replaces this process's environment for the whole team."""
     team, paths = load_team(client.config), client.paths
     if team.state_dir != paths.state:
@@ -74,6 +75,8 @@ def up(client: Client, env: dict[str, str] | None = None) -> Team:
         state_folder.make_state_dir(paths)
         if trouble := paths.disk_trouble():
             raise UserError(trouble)
+        if owners_colours:
+            colours.store(paths.colours, owners_colours)
         _end_hung_supervisor(client)
         if (lock := _take_supervisor_lock(paths)) is None:
             pid = client.pid("supervisor")

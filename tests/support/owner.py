@@ -17,8 +17,8 @@ from .crew import INVIEW, until
 class OwnerTerminal:
     """It takes output only while a test waits on it, so a test that looks away makes it a slow terminal."""
 
-    def __init__(self, crew, *args, columns=80, rows=24):
-        self.emulator = pyghostty.Terminal(columns, rows)
+    def __init__(self, crew, *args, columns=80, rows=24, fg=None, bg=None):
+        self.emulator = pyghostty.Terminal(columns, rows, fg=fg, bg=bg)
         set_limit(self.emulator, "SCROLLBACK_MAX_BYTES", 32 << 20)
         self.emulator.on_reply(self.press)
         self.snapshot = ScreenSnapshot(self.emulator)

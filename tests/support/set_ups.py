@@ -14,6 +14,7 @@ class SetUp:
     vim: bool = False
     screen_reader: bool = False
     columns: int | None = None  # of the owner's terminal, which is attached from the start
+    light: bool = False  # The owner's terminal has dark text on white.
     not_root: bool = False
     partly: bool = False  # An engine that lacks one of the modes runs with the rest, and is not skipped.
 
@@ -25,6 +26,7 @@ SET_UPS = {
     "vim": SetUp(vim=True),
     "no_color": SetUp(env={"NO_COLOR": "1"}),
     "narrow": SetUp(columns=40),
+    "light": SetUp(light=True),
     "not_root": SetUp(not_root=True),
     "screen_reader": SetUp(screen_reader=True),
     # Screen reader mode is left out, since its layout would hide what the others do to the usual one.

@@ -10,6 +10,7 @@ from inview.config.team import Agent
 from inview.supervisor.doctor.trial import bare_engine
 from inview.workers.mock.script import Answer, use
 from inview.workers.mock.server import MockModel
+from inview.workers.terminal import colours
 from inview.workers.terminal.emulator import ROWS
 
 from .crew import until
@@ -173,6 +174,9 @@ class Stage(contextlib.ExitStack):
         return actor
 
     def up(self, others=None, wait=True, **config):
+        if self.set_up.light:
+            self.crew.state.mkdir(exist_ok=True)
+            colours.store(str(self.crew.state / "colours.json"), colours.Colours((0, 0, 0), (255, 255, 255)))
         self.crew.up({name: actor.config for name, actor in self.actors.items()} | (others or {}), **config)
         for actor in self.actors.values() if self.set_up.columns else ():
             self._narrow(actor, self.set_up.columns)

@@ -6,22 +6,24 @@ from typing import Any
 import pyghostty
 from pyghostty.core import UnknownSequence, ffi
 
+from .colours import Colours
 from .protocol import BRACKETED_PASTE
-from .snapshot import ScreenSnapshot, set_limit
+from .snapshot import ScreenSnapshot, set_colour, set_limit
 
 COLUMNS, ROWS = 120, 40
 # About 2,000 lines. The limit in lines is kept out of reach, because pruning by it is nine times slower.
 _SCROLLBACK_BYTES, _SCROLLBACK_LINES = 5 << 19, 1 << 20
 _MOST_CHARACTERS = 1 << 20
 _STATUS = b"7501;"
-_SHOW_CURSOR = 25
+_SHOW_CURSOR, _REPORT_COLOUR_SCHEME = 25, 2031
 
 
 class Terminal:
     def __init__(self, answer: Callable[[bytes], None], columns: int = COLUMNS, rows: int = ROWS) -> None:
         """`answer` takes the terminal's replies to the engine's queries."""
         self._answer = answer
-        self._screen = pyghostty.Terminal(columns, rows, _SCROLLBACK_LINES, fg=(229, 229, 229), bg=(0, 0, 0))
+        self._colours = colours = Colours()
+        self._screen = pyghostty.Terminal(columns, rows, _SCROLLBACK_LINES, fg=colours.text, bg=colours.background)
         set_limit(self._screen, "SCROLLBACK_MAX_BYTES", _SCROLLBACK_BYTES)
         self._screen.on_reply(answer)
         self._screen.on_unknown_sequence(self._read_status)
@@ -34,6 +36,15 @@ class Terminal:
 
     def resize(self, columns: int, rows: int) -> None:
         self._screen.resize(columns, rows)
+
+    def set_colours(self, colours: Colours) -> None:
+        """An engine that has asked to hear of a change is told."""
+        if colours != self._colours:
+            self._colours = colours
+            set_colour(self._screen, "FOREGROUND", colours.text)
+            set_colour(self._screen, "BACKGROUND", colours.background)
+            if self._screen.mode(_REPORT_COLOUR_SCHEME):
+                self._answer(b"\x1b[?997;%dn" % (2 if colours.is_light else 1))
 
     def rows(self) -> list[str]:
         """The visible rows, without trailing blanks."""

@@ -29,6 +29,11 @@ def set_limit(screen: pyghostty.Terminal, name: str, limit: int) -> None:
     check(lib.ghostty_terminal_set(_handle(screen), option, ffi.new("size_t*", limit)), name)
 
 
+def set_colour(screen: pyghostty.Terminal, name: str, rgb: tuple[int, int, int]) -> None:
+    option = getattr(lib, f"GHOSTTY_TERMINAL_OPT_COLOR_{name}")
+    check(lib.ghostty_terminal_set(_handle(screen), option, ffi.new("GhosttyColorRgb*", rgb)), name)
+
+
 class ScreenSnapshot:
     def __init__(self, screen: pyghostty.Terminal) -> None:
         self._screen = screen

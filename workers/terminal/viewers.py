@@ -44,10 +44,14 @@ class Viewers:
         terminal: Terminal,
         on_input: Callable[[bytes, bool], None],
         on_resize: Callable[[int, int], None],
+        on_viewer: Callable[[], None],
     ) -> None:
-        """`on_input` takes bytes for the engine, and whether the owner typed them."""
+        """`on_input` takes bytes for the engine, and whether the owner typed them.
+
+        `on_viewer` is called whenever one gives its size, which it does again once it has stored its colours.
+        """
         self._loop, self._name, self._terminal = loop, name, terminal
-        self._on_input, self._on_resize = on_input, on_resize
+        self._on_input, self._on_resize, self._on_viewer = on_input, on_resize, on_viewer
         self._viewers: list[Viewer] = []  # the one last used is last
         self._paused = False
         self._server: socket.socket | None = None
@@ -94,6 +98,7 @@ class Viewers:
                     viewer.greeted_until = self._loop.now + GREETING
                 columns, rows = (min(max(side, _SIDES[0]), _SIDES[-1]) for side in SIZE.unpack(body))
                 viewer.size, viewer.in_step, viewer.stale = (columns, rows), False, True
+                self._on_viewer()
                 self._use(viewer)
             else:
                 viewer.stream.close()

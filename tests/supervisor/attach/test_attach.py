@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from inview.supervisor.attach.input_sorter import DETACH, InputSorter
+from inview.supervisor.attach.input_sorter import ANSWER, DETACH, InputSorter
 from inview.supervisor.attach.output_filter import OutputFilter
 from inview.supervisor.client import actions
 from inview.workers.terminal.emulator import Terminal
@@ -65,7 +65,8 @@ def sort(chunks, paste_marks=True):
         (KEYS, [b"\x03", b"\x1b", b"\x1b]", b"\x1b[93u", b"\x1b[93;7u", b"\x1b[99;5u", b"\x1b[1;2R", "é".encode()]),
         (KEYS, [b"\x1b[200~a\x1d\x1b[93;5u\x1b[I\x1a\x1b[201~"]),
         (REPORTS, [b"\x1b[I", b"\x1b[O", b"\x1b[<0;10;5M", b"\x1b[M !!", b"\x1b[93;5:3u", b"\x1b[1;1:3A"]),
-        (None, [b"\x1b[?62;22c", b"\x1b[?1u", b"\x1b[?2026;2$y", b"\x1b]11;rgb:0/0/0\x1b\\", b"\x1a", b"\x1b[122;5u"]),
+        (None, [b"\x1b[?62;22c", b"\x1b[?1u", b"\x1b[?2026;2$y", b"\x1b]12;rgb:0/0/0\x1b\\", b"\x1a", b"\x1b[122;5u"]),
+        (ANSWER, [b"\x1b]10;rgb:0/0/0\x1b\\", b"\x1b]11;rgb:ffff/ffff/ffff\a"]),
     ],
 )
 def test_input_is_sorted_however_it_is_cut(kind, inputs):

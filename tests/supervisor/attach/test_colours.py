@@ -1,0 +1,41 @@
+"""An engine that asks for the terminal's colours is told the owner's."""
+
+import sys
+
+from inview.workers.terminal import colours
+from support.crew import until
+from support.owner import OwnerTerminal
+
+BLACK, WHITE, NAVY = (0, 0, 0), (255, 255, 255), (0, 0, 0x33)
+# It asks as it starts, and again whenever it is told of a change. It keeps all that it hears.
+ASKER = r"""
+import os, tty
+tty.setraw(0)
+os.write(1, b"\x1b[?2031h\x1b]11;?\a")
+while heard := os.read(0, 99):
+    with open("heard", "ab") as file:
+        file.write(heard)
+    if b"[?997" in heard:
+        os.write(1, b"\x1b]11;?\a")
+"""
+
+
+def test_answers_of_any_precision_are_read_and_half_of_them_is_none():
+    text, background = b"\x1b]10;rgb:f/80/000\a", b"\x1b]11;rgba:FFFF/ffff/0000/ffff\x1b\\"
+    assert colours.from_answers(text + background) == colours.Colours((255, 128, 0), (255, 255, 0))
+    assert colours.from_answers(background) is None
+
+
+def test_the_colours_come_from_up_and_follow_attach(crew):
+    def has_heard(expected):
+        return (path := crew.folder / "heard").exists() and path.read_bytes() == expected
+
+    crew.env["TERM"] = "xterm-256color"
+    crew.write({"kelly": {"command": [sys.executable, "-c", ASKER]}})
+    light, dark = b"\x1b]11;rgb:ffff/ffff/ffff\a", b"\x1b[?997;1n\x1b]11;rgb:0000/0000/3333\a"
+    with OwnerTerminal(crew, "up", "--detach", fg=BLACK, bg=WHITE) as owner:
+        assert owner.ends() == 0
+        assert "rgb:" not in owner.emulator.text()
+    until(lambda: has_heard(light))
+    with OwnerTerminal(crew, "attach", "kelly", fg=WHITE, bg=NAVY) as owner:
+        owner.until(lambda: has_heard(light + dark))
