@@ -295,7 +295,9 @@ class Chaos:
         for card in status["cards"]:
             if card["kind"] not in LINGERING_CARDS:
                 amiss.append(f"card {card['id']} ({card['kind']}) is open")
-        if undelivered := [letter["id"] for letter in self.crew.json("mail") if letter["delivered_at"] is None]:
+        # A carry-on is cancelled if its conversation could not be continued.
+        owed = [one for one in self.crew.json("mail") if (one["kind"], one["state"]) != ("carry_on", "cancelled")]
+        if undelivered := [letter["id"] for letter in owed if letter["delivered_at"] is None]:
             amiss.append(f"{len(undelivered)} messages are not delivered, from mail {undelivered[0]}")
         return amiss
 

@@ -115,6 +115,7 @@ class ScreenState(Struct, frozen=True):
     state: EngineState | None = None
     box: str | None = None  # the text in the input box: "" when empty or a placeholder, None when there is no box
     dialog: str | None = None  # when blocked, for the owner: "a trust dialog", "a permission prompt"
+    seems_to_ask: bool = False  # a guess from an unknown program's screen, which only keeps inview from typing
     owner_command: bool = False  # the owner's own `!` command is running
     limit: "ApiError | None" = None  # a usage limit that shows as a dialog, which only a restart gets past
     insert_key: bytes = b""  # what must be pressed before the box takes text, as in vim's normal mode

@@ -292,15 +292,17 @@ class Delivery:
     def _follow_line(self, box: e.InputBox, wanted: bool, now: float) -> list[e.Action]:
         self._why_waiting = None
         age, in_box, obstacle = now - self._stage_at, box.box_holds(self._line), box.obstacle(now, self._line)
+        # With no screen rules, any echo stands for the line. A menu that takes no text gives none.
+        echoed = in_box if self._reads_screen else box.printed_since(self._stage_at)
         if self._stage is Stage.TYPED:
-            safe = (in_box or not self._reads_screen) and not obstacle
+            safe = echoed and not obstacle
             if age >= self._enter_delay and (self._forced or safe):
                 return self._enter(now)
         elif in_box and not obstacle and age >= ENTER_AGAIN and self._enters < MOST_ENTERS:
             return self._enter(now)
         if age >= ECHO_TIMEOUT:
-            # With no screen rules, nothing could tell later that the typed line is still there, so it keeps waiting.
-            if self._stage is Stage.ENTERED or self._reads_screen:
+            # With no screen rules, nothing could tell later that an echoed line is still there, so it keeps waiting.
+            if self._stage is Stage.ENTERED or self._reads_screen or not echoed:
                 self._give_up(blocked=self._stage is Stage.TYPED and bool(obstacle), now=now)
             if wanted:
                 self._why_waiting = obstacle or "it has not answered the wake line"

@@ -3,20 +3,21 @@
 import asyncio
 import hmac
 import itertools
+import os
 import socket
-import urllib.request
 from collections.abc import Callable, Mapping
 
 import aiohttp
 from aiohttp import web
 from yarl import URL
 
+from ...config.errors import UserError
+from .outbound import OutboundProxy, make_connector, outbound_proxy
 from .reports import ProxySettings, Ready, Report, encode
 from .tap import Tap
 
 CONNECT_TIMEOUT = 30.0  # the only time limit
 _LONGEST_HEADER = 1 << 16
-_LOOPBACK = ("127.0.0.1", "localhost", "::1")
 _ONE_HOP = {
     *("connection", "keep-alive", "proxy-authenticate", "proxy-authorization", "proxy-connection"),
     *("te", "trailer", "transfer-encoding", "upgrade", "host", "expect"),
@@ -34,20 +35,29 @@ def _error(status: int, message: str) -> web.Response:
     return web.json_response({"type": "error", "error": error}, status=status)
 
 
-def _outbound_proxy(upstream: URL) -> str | None:
-    """The owner's `HTTPS_PROXY`, as the engine would have used it. `trust_env` would also add keys from .netrc."""
-    if upstream.host in _LOOPBACK or urllib.request.proxy_bypass(upstream.host or ""):
-        return None
-    return urllib.request.getproxies().get(upstream.scheme)
+def _make_session(proxy: OutboundProxy | None) -> aiohttp.ClientSession:
+    return aiohttp.ClientSession(
+        connector=make_connector(proxy),
+        proxy=proxy.url if proxy and not proxy.is_socks else None,
+        timeout=aiohttp.ClientTimeout(total=None, sock_connect=CONNECT_TIMEOUT),
+        cookie_jar=aiohttp.DummyCookieJar(),
+        skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type", "User-Agent"),
+        auto_decompress=False,
+        max_field_size=_LONGEST_HEADER,
+    )
 
 
 class Relay:
-    def __init__(
-        self, settings: ProxySettings, session: aiohttp.ClientSession, report: Callable[[Report], None]
-    ) -> None:
-        self._settings, self._session, self._report = settings, session, report
+    def __init__(self, settings: ProxySettings, report: Callable[[Report], None]) -> None:
+        self._settings, self._report = settings, report
         self._upstream = URL(settings.upstream)
-        self._outbound_proxy = _outbound_proxy(self._upstream)
+        self._proxy: OutboundProxy | None = None
+        self._refusal: str | None = None
+        try:
+            self._proxy = outbound_proxy(self._upstream, os.environ)
+        except UserError as error:
+            self._refusal = str(error)
+        self._session = _make_session(self._proxy)
         self._numbers = itertools.count(1)
 
     def _target(self, raw_path: str) -> URL | None:
@@ -74,17 +84,16 @@ class Relay:
             tap.end(None)  # Unless it has ended already, the engine has hung up.
 
     async def _forward(self, request: web.BaseRequest, target: URL, body: bytes, tap: Tap) -> web.StreamResponse:
+        if self._refusal:
+            tap.end(self._refusal)
+            return _error(502, f"{self._refusal}.")
         try:
             answer = await self._session.request(
-                request.method,
-                target,
-                headers=_end_to_end(request.headers),
-                data=body or None,
-                allow_redirects=False,
-                proxy=self._outbound_proxy,
+                request.method, target, headers=_end_to_end(request.headers), data=body or None, allow_redirects=False
             )
-        except (aiohttp.ClientError, OSError) as error:
-            tap.end(problem := f"{target.host} gave no answer ({type(error).__name__})")
+        except Exception as error:  # The SOCKS library's errors have no common class, and the engine needs an answer.
+            through = f" through the proxy in {self._proxy.variable}" if self._proxy else ""
+            tap.end(problem := f"{target.host} gave no answer{through} ({type(error).__name__})")
             return _error(502, f"{problem}.")
         async with answer:  # Leaving it early closes the connection, which stops the model.
             tap.response(answer.status, answer.headers.get("Content-Encoding", ""))
@@ -111,16 +120,8 @@ async def serve(listener: socket.socket, channel: socket.socket, settings: Proxy
     def report(message: Report) -> None:
         to_worker.write(encode(message))  # Buffered, so a worker that is not listening holds no request up.
 
-    session = aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(limit=0),
-        timeout=aiohttp.ClientTimeout(total=None, sock_connect=CONNECT_TIMEOUT),
-        cookie_jar=aiohttp.DummyCookieJar(),
-        skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type", "User-Agent"),
-        auto_decompress=False,
-        max_field_size=_LONGEST_HEADER,
-    )
     server = web.Server(
-        Relay(settings, session, report).handle,
+        Relay(settings, report).handle,
         handler_cancellation=True,
         access_log=None,
         auto_decompress=False,

@@ -88,6 +88,9 @@ class ActivityTracker:
             return "working"
         return "unknown" if self.in_turn is None else "idle"
 
+    def printed_since(self, moment: float) -> bool:
+        return self._output_at is not None and self._output_at >= moment
+
     def box_holds(self, line: str) -> bool:
         """Spaces aside, since a long line is wrapped wherever the box ends."""
         return "".join((self.screen.box or "").split()) == "".join(line.split())
@@ -100,6 +103,8 @@ class ActivityTracker:
             return {"working": "it is working", "blocked": dialog}.get(activity, "inview cannot tell that it is idle")
         if now - self.key_at < OWNER_TYPING:
             return "you are typing in its terminal"
+        if self.screen.seems_to_ask:
+            return "its screen seems to ask a question"
         if not self._reads_screen:
             return "a line is half typed in its terminal" if self._draft else None
         if self.screen.box is None:

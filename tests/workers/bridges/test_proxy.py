@@ -306,6 +306,16 @@ def test_no_card_while_healthy_and_mail_is_delivered_only_by_an_answer(crew, mod
     assert not crew.cards()
 
 
+def test_a_start_up_question_is_not_answered_and_the_mail_follows_the_owners_answer(crew, model):
+    entry = talker(f"{model.url}/v1", prompt="Begin.")
+    wrapper = 'printf "Trust this folder? [Y/n] "; read answer; echo "$answer" > answer; exec "$0" "$@"'
+    crew.up({"kelly": entry | {"command": ["sh", "-c", wrapper, *entry["command"]]}})
+    until(lambda: crew.row("kelly")["mail_wait"] == "its screen seems to ask a question")
+    crew.keyboard("kelly").press(b"y\r")
+    crew.delivered(1)
+    assert (crew.folder / "answer").read_text() == "y\n"
+
+
 def test_a_dead_proxy_is_replaced_a_cap_pauses_and_nothing_is_kept(crew, model):
     crew.up({"kelly": talker(f"{model.url}/v1", caps={"tokens": 200})})
     model.on("", Answer("First."))

@@ -17,6 +17,9 @@ class Box:
     def box_holds(self, line):
         return self.text == line
 
+    def printed_since(self, moment):
+        return bool(self.text)
+
     def obstacle(self, now, own_line=None):
         if self.busy:
             return "it is working"
@@ -182,3 +185,19 @@ def test_lines_whose_requests_come_late_do_not_count_as_unanswered():
         delivery.handle(e.Tick(True, box), now + ECHO_TIMEOUT)
         delivery.handle(e.RequestSeen(), now + 8)
         delivery.handle(e.RequestAnswered(("line",)), now + 9)
+
+
+def test_with_no_screen_rules_a_line_that_gets_no_echo_gets_no_enter_and_is_typed_again():
+    delivery, box = Delivery(BRIDGES["hooks"], reads_screen=False, enter_delay=0), Box()
+    delivery.handle(e.Offered((1,)), 0)
+    keys = [action for now in range(16) for action in delivery.handle(e.Tick(True, box), now)]
+    assert keys == [e.TypeLine(WAKE_LINE)] * 2
+    box.text = WAKE_LINE
+    assert delivery.handle(e.Tick(True, box), 16) == [e.PressEnter()]
+
+
+def test_a_file_whose_mail_has_been_cancelled_is_not_named_again():
+    delivery = Delivery(BRIDGES["proxy"], reads_screen=True, enter_delay=0)
+    delivery.handle(e.Filed((Letter(1, "owner", ""),), "line"), 0)
+    delivery.handle(e.Offered((2,)), 0)
+    assert delivery.handle(e.Tick(True, Box()), 0) == [e.ClaimMail(())]
