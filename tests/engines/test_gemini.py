@@ -2,7 +2,6 @@
 
 import json
 import re
-import subprocess
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -14,7 +13,7 @@ import pytest
 from inview.workers.engines.common.programs import is_older
 from inview.workers.mock.script import Answer, use
 from support.crew import fake, until
-from support.drivers.gemini import DRIVER, change_settings
+from support.drivers.gemini import DRIVER, change_settings, natively
 
 # The way in that stopped working in 0.60: hooks in a system settings file that is not root's alone.
 THROUGH_SYSTEM_SETTINGS = """
@@ -58,13 +57,6 @@ class SignIn(BaseHTTPRequestHandler):
 
     def log_message(self, *_):
         pass
-
-
-def natively(actor, command):
-    """The owner runs Gemini CLI with no inview, for one prompt."""
-    env = {"PATH": actor.crew.env["PATH"], **actor.config["env"]}
-    options = {"env": env, "cwd": actor.folder, "stdin": subprocess.DEVNULL, "capture_output": True, "timeout": 90}
-    return subprocess.run(command, shell=True, check=True, **options).stdout
 
 
 def test_hooks_in_the_skipped_system_settings_file_raise_the_card(stage, crew):
@@ -128,7 +120,7 @@ def test_a_conversation_goes_from_the_owner_to_inview_and_back(stage, crew):
     assert "You are Kelly" in kelly.model.requests[-1].said
     kelly.reaches(activity="idle")
 
-    command = re.search(r"cd .* --session-file .*", crew.cli("down"))[0]
+    command = re.search(r"cd .* --resume .*", crew.cli("down"))[0]
     natively(kelly, f"{command} -p 'Said after inview.'")
     assert all(f"Said {when} inview." in kelly.model.requests[-1].said for when in ("before", "under", "after"))
 

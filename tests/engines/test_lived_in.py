@@ -106,7 +106,10 @@ def test_a_lived_in_home_is_left_as_it_was(stage, crew, driver, tmp_path):
     assert str((home / habits.login).resolve().relative_to(tmp_path.resolve())) in holders
 
     def assert_no_copy_of_the_secret():
+        needed = [file for pattern in habits.private_copies for file in crew.state.glob(pattern)]
+        assert all(stat.S_IMODE(file.stat().st_mode) == 0o600 for file in needed)
         copies = holding(secret, survey(tmp_path)) - holders
+        copies -= {str(file.resolve().relative_to(tmp_path.resolve())) for file in needed}
         assert copies == matching(copies, [f"{home.relative_to(tmp_path.resolve())}/{name}" for name in habits.backups])
 
     def take_a_turn():

@@ -117,6 +117,10 @@ class GuardedEngine:
         job = "find the engine's scratch folders"
         return self._call_or([], job, lambda: _checked_paths(self._engine.launcher.scratch_paths()))
 
+    def opened_folders(self) -> list[Path]:
+        job = "find the folders that are opened to the engine"
+        return self._call_or([], job, lambda: _checked_paths(self._engine.launcher.opened_folders()))
+
     def hook_paths(self, kind: type[Engine], setup: Setup) -> list[Path]:
         """For this agent or a teammate."""
         job = f"find the files that {kind.product}'s hooks depend on"

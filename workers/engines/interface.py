@@ -52,6 +52,10 @@ class Launcher:
         """Where the engine's file tools write for its own sake, such as plans and memory."""
         return []
 
+    def opened_folders(self) -> list[Path]:
+        """Folders that the launch opens to the engine's file tools, which cannot open one for reading alone."""
+        return []
+
     @staticmethod
     def hook_paths(setup: Setup) -> list[Path]:
         """Files outside `setup.private` through which a file tool could turn inview's hooks off.

@@ -33,11 +33,13 @@ class FolderLimits:
         hook_files: Iterable[str | Path] = (),
         teammates_hook_files: Iterable[Path] = (),
         works_in: str | None = None,  # where its conversation works, if not in the agent's own folder
+        opened: Iterable[Path] = (),  # The engine would refuse these folders, had inview not opened them.
     ) -> None:
         self.team, self.works_in = team, works_in
         self._agent = agent = team.agents[name]
         self._home = env.get("HOME") or os.path.expanduser("~")
         self._own_files, self._scratch = _real(own_files), _real(scratch)
+        self._opened = _real(opened)
         self._guarded = _real((team.config, *hook_files))
         self._guarded_for_others = _real(teammates_hook_files)
         self._temp = _real(("/tmp", env.get("TMPDIR") or tempfile.gettempdir()))
@@ -129,6 +131,8 @@ class FolderLimits:
         if self._agent.folders is None or _inside(path, self._may_write or ()):
             return None
         own, folder = self._agent.folder, self._teammates_folder(path)
+        if _inside(path, self._opened) and not within(path, self.works_in or self._agent.cwd):
+            return "the owner gave you that folder only to read"
         if folder:
             shared = own and within(own, folder) and self._in_own_repository(path) and self._may_write is None
             return None if shared else f"it is in {self._whose(folder)}"

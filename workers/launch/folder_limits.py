@@ -24,6 +24,7 @@ def make_folder_limits(team: Team, engine: GuardedEngine, works_in: str | None =
         hook_files=[os.path.dirname(setup.hook[-2]), *engine.hook_paths(engine.traits, setup)],
         teammates_hook_files=_teammates_hook_files(team, engine),
         works_in=works_in,
+        opened=engine.opened_folders(),
     )
 
 

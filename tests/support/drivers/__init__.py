@@ -28,6 +28,7 @@ class Habits:
     writes: tuple[str, ...]  # fnmatch patterns for the files that the engine adds
     rewrites: tuple[str, ...] = ()  # JSON files that the engine adds to; one behind a link is `dotfiles/...`
     backups: tuple[str, ...] = ()  # fnmatch patterns for the engine's own copies of a file with the secret
+    private_copies: tuple[str, ...] = ()  # glob patterns, in the state folder, for copies that the engine must be given
 
 
 class Driver:

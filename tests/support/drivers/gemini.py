@@ -1,9 +1,10 @@
 import json
+import subprocess
 
 from inview.workers.mock.script import Answer, use
 
 from ..crew import until
-from . import Driver
+from . import Driver, Habits
 
 IN_ANOTHER_HOME = """
 home=$(mktemp -d "$HOME/moved.XXXXXX") && mkdir "$home/.gemini"
@@ -19,6 +20,13 @@ def change_settings(folder, **changes):
     return file
 
 
+def natively(actor, command):
+    """The owner runs Gemini CLI with no inview, for one prompt."""
+    env = {"PATH": actor.crew.env["PATH"], **actor.config["env"]}
+    options = {"env": env, "cwd": actor.folder, "stdin": subprocess.DEVNULL, "capture_output": True, "timeout": 90}
+    return subprocess.run(command, shell=True, check=True, **options).stdout
+
+
 class Gemini(Driver):
     preset = "gemini"
     compact = "/compress"
@@ -27,6 +35,15 @@ class Gemini(Driver):
 
     def before_typing(self, actor):
         until(lambda: "Queued (press" not in actor.screen)  # Lines wait for its MCP servers, and are then joined.
+
+    def vim_mode(self, place):
+        change_settings(place.home, general={"vimMode": True})
+
+    def in_normal_mode(self, actor):
+        return "[NORMAL]" in actor.screen
+
+    def screen_reader_mode(self, place):
+        change_settings(place.home, ui={"accessibility": {"screenReader": True}})
 
     def run_as_owner(self, actor, command):
         actor.turn()  # A command typed before its MCP servers have started is queued, and never run.
@@ -51,6 +68,25 @@ class Gemini(Driver):
         commands = {"BeforeAgent": on_prompt, "AfterAgent": on_stop}
         hooks = {event: [{"hooks": [{"type": "command", "command": command}]}] for event, command in commands.items()}
         change_settings(place.home, hooks=hooks)
+
+    def live_in(self, place, server, secret):
+        servers = {"owners": {"command": server[0], "args": server[1:], "env": {"TOKEN": secret}}}
+        file = change_settings(place.home, mcpServers=servers)
+        file.write_text(f"// The owner's comment.\n{file.read_text()}")
+        file.with_name("oauth_creds.json").write_text(json.dumps({"refresh_token": secret}))
+        file.with_name("GEMINI.md").write_text("The owner's memory.\n")
+        file.with_name("policies").mkdir()
+        rule = '[[rule]]\ntoolName = "web_fetch"\ndecision = "deny"\npriority = 100\n'
+        (file.with_name("policies") / "deny.toml").write_text(rule)
+        return Habits(
+            login=".gemini/oauth_creds.json",
+            dotfiles=(".gemini/settings.json", ".gemini/GEMINI.md", ".gemini/policies"),
+            writes=(".gemini/tmp/*", ".gemini/installation_id", ".gemini/trusted_hooks.json"),
+            private_copies=("agents/*/engine/gemini/.gemini/settings.json",),
+        )
+
+    def continue_alone(self, conversation, prompt):
+        return ["gemini", "--resume", conversation, "-p", prompt]
 
     def hide_transcripts(self, place):
         place.config["command"] = ["sh", "-c", IN_ANOTHER_HOME, "sh"]

@@ -48,7 +48,14 @@ def read_json(file: Path) -> Json:
 
 
 def read_commented_json(file: Path, encoding: str = "utf-8") -> Json:
-    """Read a JSON object with comments as a Node program does: a bad byte is replaced, whatever the locale.
+    """As `read_commented_value`, for a file that must hold an object."""
+    if not isinstance(settings := read_commented_value(file, encoding), dict):
+        raise UserError(f"{file} does not hold a JSON object")
+    return settings
+
+
+def read_commented_value(file: Path, encoding: str = "utf-8") -> Any:
+    """Read JSON with comments as a Node program does: a bad byte is replaced, whatever the locale.
 
     A missing file is empty. Pass `utf-8-sig` for an engine that skips a byte order mark. Errors never quote the file.
     """
@@ -66,12 +73,9 @@ def read_commented_json(file: Path, encoding: str = "utf-8") -> Json:
     if text.startswith("\ufeff"):
         raise UserError(f"{file} is not valid JSON: it starts with a byte order mark")
     try:
-        settings = json.loads(text, parse_constant=refuse_constant)
+        return json.loads(text, parse_constant=refuse_constant)
     except json.JSONDecodeError as error:
         raise UserError(f"{file} is not valid JSON: {error}") from None
-    if not isinstance(settings, dict):
-        raise UserError(f"{file} does not hold a JSON object")
-    return settings
 
 
 def dig(value: Any, *keys: str) -> Any:

@@ -3,6 +3,7 @@
 from ..facts import Setup
 from ..interface import Engine
 from .conversations import Conversations
+from .home import Home
 from .hooks import GeminiDialect
 from .launch import GeminiLauncher
 from .mock_setup import GeminiMockSetup
@@ -12,6 +13,7 @@ from .screen import GeminiScreenReader
 from .settings import Settings
 from .transcript import GeminiTranscriptReader
 from .turns import TurnKeys
+from .workspace import Workspace
 
 
 class Gemini(Engine):
@@ -27,6 +29,10 @@ class Gemini(Engine):
     line_limit = 990  # read_file cuts lines at 2,000 characters, and counts an emoji as two.
     session_variables = (
         "GEMINI_CLI",
+        "GEMINI_CLI_AUTH_OVERRIDE",
+        "GEMINI_CLI_IDE_*",
+        "GEMINI_CLI_IN_SHELL",
+        "GEMINI_CLI_NESTED_SESSION",
         "GEMINI_CLI_NO_RELAUNCH",
         "GEMINI_CLI_WORKTREE_HANDLED",
         "GEMINI_CWD",
@@ -38,11 +44,13 @@ class Gemini(Engine):
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
         paths, turns, quota_reset = GeminiPaths(setup), TurnKeys(), QuotaReset()
-        settings, conversations = Settings(setup.agent, paths), Conversations(paths, setup.report)
-        self.launcher = GeminiLauncher(setup, paths, settings, conversations)
-        self.hooks = GeminiDialect(setup, settings, conversations, turns)
+        settings, conversations = Settings(paths), Conversations(paths, setup.report)
+        workspace = Workspace(setup, paths, settings)
+        home = Home(setup, paths, workspace)
+        self.launcher = GeminiLauncher(setup, paths, settings, home, workspace, conversations)
+        self.hooks = GeminiDialect(setup, home, workspace, conversations, turns)
         self.screen = GeminiScreenReader(conversations, quota_reset)
-        self.transcript = GeminiTranscriptReader(setup, conversations, turns, quota_reset)
+        self.transcript = GeminiTranscriptReader(setup, home, conversations, turns, quota_reset)
         self.mock = GeminiMockSetup()
 
 

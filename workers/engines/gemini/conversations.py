@@ -8,27 +8,17 @@ from collections.abc import Callable, Iterable
 from datetime import datetime
 from pathlib import Path
 
-import msgspec
-
 from ..decoding import Payload, decode, decode_json
-from ..facts import Json, Transcripts
-from .paths import GeminiPaths, replace_link
-from .records import Kind, Message, whole_records
+from ..facts import Transcripts
+from . import history, projects
+from .history import Header
+from .paths import GeminiPaths
 
-_RESUME_TIMEOUT = 30  # This is how many seconds to wait for a sign that the history is loaded.
+# These are the seconds to wait for a sign that the history is loaded: once Gemini has started up, and before that.
+_RESUME_TIMEOUT, _START_TIMEOUT = 30, 120
 _SWITCH_COMMAND = re.compile(r"/(clear|new|resume|chat)( |$)")  # These may change the conversation.
 _NEW_HEADER = re.compile(rb'^{"sessionId"', re.MULTILINE)
-_HISTORY_TAKEN_UP = re.compile(rb'^{"\$set":{"sessionId".*\n.', re.MULTILINE)
-_NOT_PROMPTS = ("/", "?", "<session_context>", "<hook_context>")
-
-
-class _Header(Payload, frozen=True, rename="camel"):
-    session_id: str | None = None
-    start_time: datetime | None = None
-
-    @property
-    def started_at(self) -> float:
-        return self.start_time.timestamp() if self.start_time else 0
+_HISTORY_TAKEN_UP = re.compile(rb'^{"\$set":{"sessionId".*\n(.?)', re.MULTILINE)
 
 
 class _TypedLine(Payload, frozen=True, rename="camel"):
@@ -37,24 +27,6 @@ class _TypedLine(Payload, frozen=True, rename="camel"):
     session_id: str
     timestamp: datetime
     message: str = ""
-
-
-class _Removal(Payload, frozen=True, rename="camel"):
-    remove_ids: tuple[str, ...] = ()
-
-
-class _Replacement(Payload, frozen=True):
-    messages: tuple[Json, ...] = ()
-
-
-class _HistoryEdit(Payload, frozen=True):
-    removal: _Removal = msgspec.field(default=_Removal(), name="$patch")
-    replacement: _Replacement = msgspec.field(default=_Replacement(), name="$set")
-    rewind_to: str | None = msgspec.field(default=None, name="$rewindTo")
-
-
-class _HistoryMessage(Message, frozen=True, kw_only=True):
-    id: str
 
 
 class Conversations:
@@ -66,79 +38,95 @@ class Conversations:
         self._size_at_resume = 0
         self._load_deadline: float | None = None
         self._named_files: dict[str, Path] = {}
-        self._headers: dict[Path, _Header] = {}
+        self._headers: dict[Path, Header] = {}
         self._log_times: dict[Path, float] = {}
         self._typed: list[_TypedLine] = []
+        self._searched: set[Path] = set()
+        self.added_folders: set[str] = set()
 
     # Resuming
 
-    def prepare_resume(self, conversation: str) -> bool:
-        """Make a conversation resumable here, wherever it began. False if it has had no turn, which Gemini refuses."""
+    def resumable_file(self, conversation: str) -> Path | None:
+        """None if it has had no turn, which Gemini refuses. It may be on the owner's list and not on the agent's."""
         file = self.first_file(conversation) or self._first_file_in(self._paths.owner_config, conversation)
-        if not file or not self._has_turn(file):
-            return False
-        here = self._paths.temp / "chats" / file.name
-        if not here.exists():
-            replace_link(here, file.resolve())
-        self._resumed, self._loading, self._size_at_resume = conversation, here, here.stat().st_size
-        return True
+        return file if file and history.has_turn(file, self._report) else None
+
+    def owners_choice(self, choice: str) -> str | None:
+        """The conversation that `--resume CHOICE` would pick from the owner's list for this folder."""
+        if choice != "latest" and not choice.isdecimal():
+            return choice
+        folder = projects.find_folder(self._paths.owner_config, self._paths.project)
+        changed = _modified_times(folder.glob("chats/session-*.jsonl") if folder else ())
+        files = [file for file in changed if history.has_turn(file, self._report)]
+        if choice == "latest":
+            file = max(files, key=changed.__getitem__, default=None)
+        else:
+            file = dict(enumerate(sorted(files, key=lambda file: self._header(file).started_at), 1)).get(int(choice))
+        return self._header(file).session_id if file else None
+
+    def on_resuming(self, conversation: str, file: Path) -> None:
+        self._resumed, self._loading, self._size_at_resume = conversation, file, file.stat().st_size
+        self._headers.clear()  # The file may just have moved.
+        self._note_folders(file)
+
+    def on_started_up(self) -> None:
+        self._load_deadline = time.monotonic() + _RESUME_TIMEOUT
 
     def remove_stubs(self) -> None:
         """Older versions clear a resume's stub away at a later start, and the conversation with it."""
         for file in self._paths.chats.glob("session-*.jsonl"):
             first = (conversation := self._header(file).session_id) and self.first_file(conversation)
             with contextlib.suppress(OSError):
-                if first and first.name != file.name and not file.is_symlink() and not self._has_turn(file):
+                if (
+                    first
+                    and first.name != file.name
+                    and not file.is_symlink()
+                    and not history.has_turn(file, self._report)
+                ):
                     file.unlink()
 
     def is_loading(self) -> bool:
-        """Whether Gemini has yet to load the resumed history. It writes to the file when it has."""
+        """Whether Gemini has yet to load the resumed history. It writes the id to the file again when it has."""
         if self._loading:
-            self._load_deadline = self._load_deadline or time.monotonic() + _RESUME_TIMEOUT
-            is_written = _modified_times([self._loading]).get(self._loading, 0) >= self._began
-            if (is_written and not self._has_only_a_stub(self._loading)) or time.monotonic() > self._load_deadline:
+            self._load_deadline = self._load_deadline or time.monotonic() + _START_TIMEOUT
+            if self._is_taken_up(self._loading) or time.monotonic() > self._load_deadline:
                 self._loading = None
         return self._loading is not None
 
-    def _has_only_a_stub(self, file: Path) -> bool:
-        """In the minute of a conversation's start, its stub has the same name, and so goes in the same file."""
+    def _is_taken_up(self, file: Path) -> bool:
+        """In the minute of a conversation's start, an older version first writes a stub to the same file."""
         with contextlib.suppress(OSError), file.open("rb") as lines:
             lines.seek(self._size_at_resume)
             added = lines.read()
-            return bool(_NEW_HEADER.search(added)) and not _HISTORY_TAKEN_UP.search(added)
+            taken_up = _HISTORY_TAKEN_UP.search(added)
+            return bool(taken_up and (taken_up[1] or not _NEW_HEADER.search(added)))
         return False
 
-    def _has_turn(self, file: Path) -> bool:
-        """Whether a prompt or response is left, after those that failed or were rewound are taken out."""
-        counts_as_turn: dict[str, bool] = {}
-        try:
-            for record in whole_records(file.read_bytes().splitlines()):
-                edit = decode(record, _HistoryEdit, self._report)
-                for removed in edit.removal.remove_ids:
-                    counts_as_turn.pop(removed, None)
-                while edit.rewind_to in counts_as_turn:
-                    counts_as_turn.popitem()
-                for raw in edit.replacement.messages or [record]:
-                    if kind := decode(raw, Kind, self._report).type:
-                        message = decode(raw, _HistoryMessage, self._report)
-                        is_turn = kind in ("user", "gemini") and not message.text.startswith(_NOT_PROMPTS)
-                        counts_as_turn[message.id] = is_turn
-        except msgspec.ValidationError:
-            return True  # Gemini may know a format that inview does not, and starting anew would drop the history.
-        return any(counts_as_turn.values())
+    # Folders that the owner has added to the workspace
+
+    def on_folders_added(self, folders: Iterable[str]) -> None:
+        """They stay in the workspace until Gemini ends, whichever conversation it is in."""
+        self.added_folders.update(folders)
+
+    def _note_folders(self, file: Path) -> None:
+        if file not in self._searched:
+            self._searched.add(file)
+            self.on_folders_added(history.recorded_folders(file))
 
     # Finding files
 
     def on_file_named(self, conversation: str, file: Path) -> None:
         """A hook has said which file a conversation is in."""
         self._named_files[conversation] = file
+        self._note_folders(file)
 
     def current_files(self) -> Transcripts | None:
         conversation = self._current()
         main = conversation and (self._named_files.get(conversation) or self.first_file(conversation))
         if not conversation or not main:
             return None
-        return Transcripts(conversation, main, tuple(sorted((main.parent / conversation).glob("*.jsonl"))))
+        subagents = tuple(sorted((main.parent / conversation).glob("*.jsonl")))
+        return Transcripts(conversation, main, subagents, str(self._paths.project))
 
     def first_file(self, conversation: str) -> Path | None:
         """The first file has the conversation. Each resume leaves a stub with the same id."""
@@ -147,7 +135,8 @@ class Conversations:
     def _first_file_in(self, config: Path, conversation: str) -> Path | None:
         files = config.glob(f"tmp/*/chats/session-*-{conversation[:8]}.jsonl")
         files = [file for file in files if self._header(file).session_id == conversation]
-        return min(files, key=lambda file: (self._header(file).started_at, file), default=None)
+        here = self._paths.temp / "chats"  # A conversation is also on the list of any folder that the agent had before.
+        return min(files, key=lambda file: (self._header(file).started_at, file.parent != here, file), default=None)
 
     def _current(self) -> str | None:
         """A nested `gemini -p` writes a transcript here too, so this goes by what was typed at the terminal."""
@@ -175,13 +164,11 @@ class Conversations:
                 self._typed = [line for line in lines if line.timestamp.timestamp() >= self._began]
         return self._typed
 
-    def _header(self, file: Path) -> _Header:
+    def _header(self, file: Path) -> Header:
         """It is empty until the file's first line is whole."""
-        if file not in self._headers:
-            with contextlib.suppress(OSError), file.open("rb") as lines:
-                for record in whole_records([lines.readline()]):
-                    self._headers[file] = decode(record, _Header, self._report)
-        return self._headers.get(file, _Header())
+        if file not in self._headers and (header := history.read_header(file, self._report)):
+            self._headers[file] = header
+        return self._headers.get(file, Header())
 
 
 def _modified_times(files: Iterable[Path]) -> dict[Path, float]:

@@ -17,19 +17,12 @@ from ..facts import Access, Call, Event, Hook, Json, Setup
 from ..interface import HookDialect, McpRule
 from . import tools
 from .conversations import Conversations
+from .extension import EVENTS
+from .home import Home
 from .records import Kind, whole_records
-from .settings import Settings
 from .turns import TurnKeys
+from .workspace import Workspace
 
-EVENTS = {
-    "SessionStart": Event.START,
-    "BeforeAgent": Event.PROMPT,
-    "BeforeTool": Event.BEFORE_TOOL,
-    "AfterTool": Event.AFTER_TOOL,
-    "Notification": Event.DIALOG,
-    "PreCompress": Event.COMPACTING,
-    "AfterAgent": Event.TURN_END,
-}
 _TAIL_BYTES = 65536
 
 
@@ -43,9 +36,11 @@ class GeminiDialect(HookDialect[GeminiPayload]):
     payload_type = GeminiPayload
     mcp_rule = McpRule("BeforeTool", "tool_name", "mcp_")
 
-    def __init__(self, setup: Setup, settings: Settings, conversations: Conversations, turns: TurnKeys) -> None:
-        self._cwd, self._report = setup.agent.cwd, setup.report
-        self._settings, self._conversations, self._turns = settings, conversations, turns
+    def __init__(
+        self, setup: Setup, home: Home, workspace: Workspace, conversations: Conversations, turns: TurnKeys
+    ) -> None:
+        self._report, self._home, self._workspace = setup.report, home, workspace
+        self._conversations, self._turns = conversations, turns
         self._paths = ToolPaths(self._known_access, "mcp_", setup.report)
         self._open_calls: deque[Call] = deque(maxlen=100)
         self._continuation: str | None = None  # The last turn was told to go on with this text.
@@ -60,10 +55,14 @@ class GeminiDialect(HookDialect[GeminiPayload]):
         match hook.event:
             case Event.START:
                 self._drops_start_reply = not hook.new_process
+                self._conversations.on_started_up()
+                self._home.on_started_up()
             case Event.PROMPT:
                 hook = self._on_prompt(hook, payload)
-            case Event.TURN_END if self._has_failed(payload):
-                hook = replace(hook, event=Event.TURN_FAILED)
+            case Event.TURN_END:
+                self._home.tend(at_once=True)
+                if self._has_failed(payload):
+                    hook = replace(hook, event=Event.TURN_FAILED)
             case Event.BEFORE_TOOL if hook.call:
                 self._open_calls.append(hook.call)
             case Event.AFTER_TOOL if hook.call:
@@ -105,7 +104,8 @@ class GeminiDialect(HookDialect[GeminiPayload]):
         return self._paths.access(call)
 
     def _known_access(self, call: Call) -> Access:
-        return tools.access(call, self._cwd, self._settings.workspace_folders)
+        folders = dict.fromkeys([*self._workspace.searched, *sorted(self._conversations.added_folders)])
+        return tools.access(call, str(self._workspace.project), list(folders))
 
     def refusal(self, reason: str) -> Json:
         return {"decision": "deny", "reason": reason}

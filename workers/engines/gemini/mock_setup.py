@@ -11,7 +11,6 @@ from ..interface import MockSetup
 class GeminiMockSetup(MockSetup):
     def rehearse(self, home: Path, model_url: str) -> Rehearsal:
         settings = {
-            "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
             "privacy": {"usageStatisticsEnabled": False},
             "security": {"auth": {"selectedType": "gemini-api-key"}},
             "model": {"name": "gemini-2.5-pro"},

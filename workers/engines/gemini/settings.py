@@ -1,61 +1,47 @@
-"""Reads the owner's Gemini CLI settings, and finds those that turn hooks off."""
+"""Reads the owner's Gemini CLI settings."""
 
 import os
 import stat
 from pathlib import Path
 from typing import Any
 
-from ....config.team import Agent
-from ..common.gemini_family import setting_values, texts_in
-from ..common.options import given_words, option_values
+from ..common.gemini_family import setting_values
 from ..common.settings import read_commented_json
-from ..facts import Cause
 from .paths import GeminiPaths
 
 NAME = "inview"  # The extension, its hooks and the MCP server all have this name.
+UPDATE_SWITCHES = ("enableAutoUpdate", "enableAutoUpdateNotification")  # Gemini updates itself only if both are on.
 
 
 class Settings:
-    def __init__(self, agent: Agent, paths: GeminiPaths) -> None:
-        self._agent, self._paths = agent, paths
-        self._included_folders: tuple[str, ...] = ()
+    def __init__(self, paths: GeminiPaths) -> None:
+        self._paths = paths
 
-    def load(self) -> None:
-        """Read what Gemini reads when it starts. Raises for a file that it would refuse, since it would quote it."""
-        read_commented_json(self._paths.owner_settings)
-        read_commented_json(self._paths.project_settings)
-        if _only_root_can_write(self._paths.system_settings):  # Gemini skips it otherwise.
-            read_commented_json(self._paths.system_settings)
-        folders = [folder for _, value in self._values("context", "includeDirectories") for folder in texts_in(value)]
-        for value in option_values(given_words(self._agent), "--include-directories"):
-            folders += value.split(",")
-        self._included_folders = tuple(folders)
+    def check(self) -> None:
+        """Raises for a file that Gemini would refuse, since it would quote it."""
+        for file in self.files():
+            read_commented_json(file)
 
-    @property
-    def workspace_folders(self) -> tuple[str, ...]:
-        """What a search that names no folder covers."""
-        return (".", *self._included_folders)
-
-    def causes(self) -> list[Cause]:
-        found = []
-        for file, enabled in self._values("hooksConfig", "enabled")[-1:]:
-            if not enabled:
-                found.append((file, "sets hooksConfig.enabled to false"))
-        for file, names in self._values("hooksConfig", "disabled"):
-            if NAME in texts_in(names):
-                found.append((file, f"lists {NAME} in hooksConfig.disabled"))
-        for file, patterns in self._values("security", "allowedExtensions"):
-            if patterns:
-                found.append((file, "sets security.allowedExtensions, which keeps out the extension with the hooks"))
-        switches = self._paths.extension_switches
-        rules = [rule for _, value in setting_values([switches], NAME, "overrides") for rule in texts_in(value)]
-        if any(rule.startswith("!") for rule in rules):
-            found.append((switches, f"disables the {NAME} extension, which carries the hooks"))
-        return [Cause(f"{file} {does}.", f"Remove that from {file}, then restart the agent.") for file, does in found]
-
-    def _values(self, *keys: str) -> list[tuple[Path, Any]]:
+    def values(self, *keys: str) -> list[tuple[Path, Any]]:
         """Each file that has this setting, with the value. The last one wins."""
-        return setting_values(self._paths.settings_files, *keys)
+        return setting_values(self.files(), *keys)
+
+    def value(self, *keys: str) -> Any:
+        return next((value for _, value in reversed(self.values(*keys))), None)
+
+    def files(self) -> list[Path]:
+        """Gemini skips a system file that anyone but root could have written."""
+        system = (self._paths.system_defaults, self._paths.system_settings)
+        return [file for file in self._paths.settings_files if file not in system or _only_root_can_write(file)]
+
+    def outranks_the_copy(self, file: Path) -> bool:
+        return file in (self._paths.project_settings, self._paths.system_settings)
+
+    def forced_updates(self) -> Path | None:
+        """The file that turns the updater on again, over the agent's own settings."""
+        winners = [winner for switch in UPDATE_SWITCHES for winner in self.values("general", switch)[-1:]]
+        forcing = [file for file, value in winners if value and self.outranks_the_copy(file)]
+        return forcing[0] if len(forcing) == len(UPDATE_SWITCHES) else None
 
 
 def _only_root_can_write(file: Path) -> bool:

@@ -22,6 +22,8 @@ from ..facts import (
 )
 from ..interface import TranscriptReader
 from .conversations import Conversations
+from .history import folders_in
+from .home import Home
 from .quota import QuotaReset
 from .records import Kind, Message
 from .turns import TurnKeys
@@ -70,13 +72,16 @@ class _Response(_TimedMessage, frozen=True, kw_only=True, rename="camel"):
 
 
 class GeminiTranscriptReader(TranscriptReader):
-    def __init__(self, setup: Setup, conversations: Conversations, turns: TurnKeys, quota_reset: QuotaReset) -> None:
-        self._report = setup.report
+    def __init__(
+        self, setup: Setup, home: Home, conversations: Conversations, turns: TurnKeys, quota_reset: QuotaReset
+    ) -> None:
+        self._report, self._home = setup.report, home
         self._conversations, self._turns, self._quota_reset = conversations, turns, quota_reset
         self._counted_responses: set[str] = set()
         self._calls: dict[str, Call | None] = {}  # Each call is kept by its id as the model made it, until it has run.
 
     def find(self, pid: int) -> Transcripts | None:
+        self._home.tend()  # This is asked whenever Gemini is active, with or without hooks.
         return self._conversations.current_files()
 
     def read(self, line: Json, main: bool) -> Iterator[Record]:
@@ -85,6 +90,8 @@ class GeminiTranscriptReader(TranscriptReader):
                 response = decode(line, _Response, self._report)
                 yield from self._read_response(response, main)
                 yield from self._read_calls(response)
+            case None if main:
+                self._conversations.on_folders_added(folders_in(line))
             case "user" if main:
                 yield from self._read_input(decode(line, _TimedMessage, self._report))
             case "error" | "info" | "warning" if main:

@@ -1,0 +1,110 @@
+"""Moves files from the agent's home to the owner's, while Gemini CLI may be writing them. Nothing is overwritten."""
+
+import contextlib
+import filecmp
+import os
+import secrets
+import shutil
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+KEPT = "kept-by-inview"
+
+
+def replace_link(link: Path, target: Path) -> None:
+    """The name never stops existing, so Gemini cannot make a new file under it."""
+    draft = _draft_of(link)
+    draft.symlink_to(target)
+    try:
+        draft.replace(link)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def copy_over(file: Path, target: Path) -> None:
+    """Readers see the old contents or the new. A dotfile manager's link at `target` stays."""
+    target = target.resolve()
+    target.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    draft = _draft_of(target)
+    try:
+        draft.touch(0o600)
+        shutil.copy2(file, draft)
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def move_behind_link(file: Path, target: Path) -> None:
+    """`target` must not exist. What is appended to the file meanwhile arrives too."""
+    target.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    try:
+        os.link(file, target.resolve())
+    except FileExistsError:
+        raise
+    except OSError:  # The two homes are on different file systems.
+        with file.open("rb") as old:
+            copy_over(file, target)
+            old.seek(target.stat().st_size)
+            replace_link(file, target)
+            if rest := old.read():
+                with target.open("ab") as new:
+                    new.write(rest)
+    else:
+        replace_link(file, target)
+
+
+def is_same(file: Path, other: Path) -> bool:
+    return other.is_file() and file.is_file() and filecmp.cmp(file, other, shallow=False)
+
+
+def entries(folder: Path) -> list[Path]:
+    """A folder that is missing has none."""
+    try:
+        return sorted(folder.iterdir())
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+
+
+def _draft_of(path: Path) -> Path:
+    return path.with_name(f".{secrets.token_hex(4)}.tmp")
+
+
+class Mover:
+    """Deals with the moves that cannot be made, and tells the owner of each."""
+
+    def __init__(self, owner_config: Path, agent: str, report: Callable[[str], object]) -> None:
+        self._kept = owner_config / KEPT / f"{agent}-{time.strftime('%Y%m%d-%H%M%S')}"
+        self._report = report
+
+    @contextlib.contextmanager
+    def trying(self, path: Path) -> Iterator[None]:
+        """A file that cannot be moved stays where it is, and the agent still runs."""
+        try:
+            yield
+        except FileNotFoundError:
+            pass  # Gemini has just removed it.
+        except OSError as error:
+            self._report(f"inview could not move {path} to your own Gemini CLI folder: {error.strerror or error}.")
+
+    def merge(self, path: Path, target: Path) -> None:
+        """Move a file or folder while Gemini is not running. Where both have a file, the owner's stays in use."""
+        if not target.exists():
+            target.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            shutil.move(path, target.resolve())
+        elif path.is_dir() and not path.is_symlink() and target.is_dir():
+            for entry in entries(path):
+                self.merge(entry, target / entry.name)
+            path.rmdir()
+        elif is_same(path, target):
+            path.unlink()
+        else:
+            self.set_aside(path, target)
+
+    def set_aside(self, path: Path, rival: Path) -> None:
+        self._kept.mkdir(mode=0o700, parents=True, exist_ok=True)
+        kept = self._kept / path.name
+        if os.path.lexists(kept):
+            kept = self._kept / f"{secrets.token_hex(2)}-{path.name}"
+        shutil.move(path, kept)
+        self._report(f"This agent had its own version of {rival}. Yours is in use, and the agent's is now {kept}.")
