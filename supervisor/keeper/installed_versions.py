@@ -65,7 +65,8 @@ class InstalledVersions:
         """The program gets the run's marker, so it cannot outlive the agent."""
         with contextlib.suppress(OSError):
             setup = make_setup(team, name, run, None)
-            if found := installed_version(setup, all_engines()[setup.agent.engine].version_args):
+            engine = all_engines()[setup.agent.engine]
+            if found := installed_version(setup, engine.version_args, engine.version_home):
                 self.remember([found])
 
     def _load(self, name: str) -> SavedState:

@@ -51,8 +51,8 @@ def test_a_search_knows_a_folder_that_was_added_at_the_terminal(stage, crew):
     (books / "ledger.txt").write_text("needle in the books")
     stage.up({"oscar": fake(folder="oscar")}, lead="oscar")
     kelly.turn()
-    kelly.type(f"/directory add {books}")
-    until(lambda: "Successfully added directories" in kelly.screen)
+    kelly.press(f"\x1b[200~/directory add {books},\x1b[201~".encode())  # Typed keys would open a list of suggestions.
+    kelly.press_until(b"\r", lambda: "Successfully added directories" in kelly.screen)
     for restarts in (True, False):
         said = kelly.turn(use("grep_search", {"pattern": "needle"})).said
         assert "in the books" not in said
@@ -120,7 +120,7 @@ def test_the_agent_asks_for_no_update(stage, crew):
 
 @thorough
 def test_a_conversation_of_the_first_release_moves_out_and_follows_a_rename(stage, crew):
-    kelly = stage.cast(auto_approve=False)
+    kelly = approving(stage)
     kelly.config["resume"] = conversation = json.loads(natively(kelly, "gemini -o json -p 'Said first.'"))["session_id"]
     name, private = hashlib.sha256(bytes(kelly.folder)).hexdigest()[:12], crew.state / "agents/kelly/engine"
     (private / "gemini-chats").mkdir(mode=0o700, parents=True)

@@ -155,6 +155,7 @@ class Engine(ABC):
     product: ClassVar[str]
     launcher_type: ClassVar[type[Launcher]]  # for `hook_paths`, which is asked without building the engine
     version_args: ClassVar[tuple[str, ...]] = ()
+    version_home: ClassVar[str | None] = None  # Asking the version changes the home that this variable names.
     oldest_version: ClassVar[str | None] = None  # No older one is known to work.
     keeps_context: ClassVar[bool] = False  # Text from a reply stays in the conversation even if its turn is dropped.
     reply_log: ClassVar[bytes | None] = None  # This marks a transcript line that logs a hook's reply, obeyed or not.

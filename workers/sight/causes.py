@@ -32,7 +32,8 @@ class CauseFinder:
     def learn_version(self) -> None:
         def ask() -> None:
             # It is asked at every start, since a version manager's shim stays the same when the engine changes.
-            if found := installed_version(self._engine.setup, self._engine.traits.version_args):
+            traits = self._engine.traits
+            if found := installed_version(self._engine.setup, traits.version_args, traits.version_home):
                 self.installed, self.version = found, found.version
             self._asking_version = False
 

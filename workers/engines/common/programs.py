@@ -6,6 +6,7 @@ import re
 import shutil
 import signal
 import subprocess
+import tempfile
 import threading
 from collections.abc import Iterator, Sequence
 from typing import IO, NamedTuple
@@ -58,13 +59,17 @@ class Installed(NamedTuple):
     version: str
 
 
-def installed_version(setup: Setup, args: Sequence[str]) -> Installed | None:
-    """None if it cannot be told. Asking can take seconds."""
+def installed_version(setup: Setup, args: Sequence[str], home_variable: str | None = None) -> Installed | None:
+    """None if it cannot be told. Asking can take seconds. `home_variable` is given a folder to throw away."""
     agent = setup.agent
     if not args or not (fingerprint := fingerprint_of(agent.command, setup.env.get("PATH"), agent.cwd)):
         return None
     try:
-        said = run_helper([*agent.command, *args], setup.env, agent.cwd, VERSION_TIMEOUT).stdout
+        with contextlib.ExitStack() as stack:
+            env = dict(setup.env)
+            if home_variable:
+                env[home_variable] = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
+            said = run_helper([*agent.command, *args], env, agent.cwd, VERSION_TIMEOUT).stdout
     except OSError:
         return None
     match = re.search(r"\d+\.\d+[\w.+-]*", said)

@@ -21,6 +21,7 @@ class Gemini(Engine):
     launcher_type = GeminiLauncher
     hook_shell = "quiet_bash"
     version_args = ("--version",)
+    version_home = "GEMINI_CLI_HOME"  # Even then it deletes the folder's checkpoints, and leaves temporary files.
     oldest_version = "0.61.0"
     reads_screen = True
     has_transcript = True

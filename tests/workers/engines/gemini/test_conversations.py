@@ -185,7 +185,8 @@ def test_conversations_follow_a_renamed_folder(make, tend, owners, tmp_path):
         session(temp_of(engine), conversation, 1, PROMPT)
     tend(engine)
     renamed = (tmp_path / "project").rename(tmp_path / "renamed")
-    assert (engine := make(conversation=FIRST, cwd=str(renamed))).launch(None).resumed
+    engine = make(conversation=FIRST, cwd=str(renamed))
+    assert engine.launch(None).resumed
     assert engine.find_transcripts(0).main.parent == temp_of(engine) / "chats"
     assert len(owners_chats(owners, renamed)) == 2
     assert engine.resume_command(FIRST) == f"gemini --resume {FIRST}"
