@@ -107,15 +107,6 @@ def said_with_mail(crew, actor):
     return actor.model.requests[-1].said
 
 
-def type_with_folder(actor, command, folder):
-    """Enter would only complete the name, until Esc has closed the list of folders."""
-    actor.press(f"{command} {folder}".encode())
-    until(lambda: f"> {folder}/" in actor.screen)
-    actor.press(DRIVER.escape)
-    until(lambda: f"> {folder}/" not in actor.screen)
-    actor.press(b"\r")
-
-
 @pytest.mark.thorough
 def test_the_owners_settings_start_no_updater_no_messaging_and_no_uncounted_request(stage, crew):
     kelly = stage.cast()
@@ -166,36 +157,30 @@ def test_a_restart_goes_on_in_the_same_worktree_even_on_another_branch(stage, cr
 
 
 @pytest.mark.thorough
-def test_a_conversation_follows_cd_and_then_the_renaming_of_its_folder(stage, crew):
+def test_a_conversation_follows_the_renaming_of_its_folder(stage, crew):
     kelly = stage.cast()
-    (kelly.folder / "part").mkdir()
     stage.up()
-    kelly.turn(kelly.shell("true"))
     cue = kelly.begin(Answer("Before the move."))
+    until(lambda: "Before the move." in kelly.screen)
     kelly.reaches(activity="idle")
-    type_with_folder(kelly, "/cd", "part")
-    until(lambda: "kelly/part" in crew.cli("logs", "kelly"))
-    kelly.turn(kelly.shell("true"))
-    throughout(4, lambda: crew.inspection("kelly").evidence.missed is None)
     crew.cli("down")
     renamed = kelly.folder.rename(kelly.folder.with_name("renamed"))
     kelly.config["folder"] = renamed.name
     stage.up()
     assert cue in kelly.turn(kelly.shell("touch here")).said
-    assert (renamed / "part/here").exists()
-    kelly.reaches(sight="in_sight")
+    assert (renamed / "here").exists()
+    until(lambda: crew.inspection("kelly").witness_proven)
     assert not crew.cards()
 
 
 @pytest.mark.thorough
 def test_a_search_that_names_no_folder_is_checked_against_an_added_directory(stage, crew):
     kelly = stage.cast()
-    (private := crew.folder / "private").mkdir()
+    (private := crew.folder / "oscar").mkdir()
     (private / "keys.txt").write_text("needle hunter2\n")
-    kelly.config["folders"] = {"read": ["."]}
-    stage.up()
-    type_with_folder(kelly, "/directory add", private)
+    stage.up({"oscar": fake(folder="oscar")}, lead="oscar")
+    kelly.type(f"/directory add {private},")  # After a bare name, Enter would only complete it.
     until(lambda: kelly.shows("Successfully added directories"))
     said = kelly.turn(use("grep_search", {"pattern": "needle"})).said
-    assert str(private) in crew.cli("logs", "kelly")
+    assert "Oscar's folder" in said
     assert "hunter2" not in said

@@ -213,6 +213,17 @@ def test_an_entry_that_an_earlier_process_left_names_no_conversation(make, tmp_p
     assert engine.find_transcripts(os.getpid()).main.name == f"{OLD}.jsonl"
 
 
+def test_the_transcript_is_followed_to_the_folder_that_the_engine_registers(make, tmp_path):
+    engine = make()
+    for folder in (tmp_path / "project", tmp_path / "other"):
+        chat = stored(tmp_path, folder)
+        entry = {"sessionId": OLD, "cwd": str(folder), "startedAt": (time.time() + 1) * 1000}
+        write(tmp_path / f".qwen/sessions/{os.getpid()}.json", entry)
+        transcripts = engine.find_transcripts(os.getpid())
+        assert (transcripts.main, transcripts.folder) == (chat, str(folder))
+        hear(engine, {"hook_event_name": "Stop", "session_id": OLD, "transcript_path": str(chat)})
+
+
 def test_causes_name_the_switch_that_is_in_force(make, tmp_path):
     def findings(*args, **options):
         return " ".join(cause.finding for cause in make(*args, **options).causes())
