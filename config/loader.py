@@ -17,8 +17,8 @@ from .bridges import BRIDGES
 from .document import NOT_IN_LOCALE, Document, Key, can_name_a_file, nearest
 from .interpreter import module_command
 from .names import INVIEW, OWNER, SERVICES, fold
-from .paths import default_state_dir
 from .schema import ConfigFile, Preset
+from .state_location import default_state_dir
 from .team import VARIABLE, Agent, Team
 
 PRESETS = Path(__file__).with_name("presets")
@@ -45,7 +45,11 @@ def state_dir_of(config: str) -> str:
 
 
 def names_in(config: str) -> list[str]:
-    return [unicodedata.normalize("NFC", name) for name in Document(Path(config), ConfigFile).values["agents"]]
+    return _names(Document(Path(config), ConfigFile))
+
+
+def _names(document: Document) -> list[str]:
+    return [unicodedata.normalize("NFC", name) for name in document.values["agents"]]
 
 
 def notify_in(config: str) -> tuple[tuple[str, ...], bool]:
@@ -201,7 +205,7 @@ def _command(document: Document, key: Key, values: Values, cwd: str) -> list[str
 
 def _state_dir(document: Document) -> str:
     given = document.values.get("state_dir")
-    return _path(document, given) if given else default_state_dir(str(document.path))
+    return _path(document, given) if given else default_state_dir(str(document.path), _names(document))
 
 
 def _path(document: Document, written: str) -> str:

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import stat
 import zlib
 
 from .errors import UserError
@@ -16,31 +17,38 @@ def find_config(given: str | None) -> str:
         return os.path.realpath(os.path.expanduser(given))
     folder = os.getcwd()
     while True:
-        for name in CONFIG_NAMES:
-            path = os.path.realpath(os.path.join(folder, name))
-            if os.path.exists(path) or os.path.islink(running_team_link(path)):  # A running team outlives its file.
-                return path
+        paths = [os.path.realpath(os.path.join(folder, name)) for name in CONFIG_NAMES]
+        running = (path for path in paths if any(map(os.path.islink, running_team_links(path))))
+        if path := next(filter(os.path.exists, paths), None) or next(running, None):  # A team outlives its file.
+            return path
         if folder == os.path.dirname(folder):
             raise UserError("There is no inview.yaml here or in any folder above. Run `inview init`, or use -c FILE.")
         folder = os.path.dirname(folder)
 
 
-def _digest(text: str) -> str:
+def digest(text: str) -> str:
     data = os.fsencode(text)
     return f"{zlib.crc32(data):08x}{zlib.adler32(data):08x}"
 
 
-def _user_state() -> str:
-    return os.path.realpath(f"{os.environ.get('XDG_STATE_HOME') or os.path.expanduser('~/.local/state')}/inview")
+def state_roots() -> list[str]:
+    """New state goes in the first. A service manager often lacks the variable, so the usual place is searched too."""
+    bases = (os.environ.get("XDG_STATE_HOME"), os.path.expanduser("~/.local/state"))
+    return list(dict.fromkeys(os.path.realpath(f"{base}/inview") for base in bases if base))
 
 
-def default_state_dir(config: str) -> str:
-    return f"{_user_state()}/{os.path.basename(os.path.dirname(config))[:40]}-{_digest(config)}"
-
-
-def running_team_link(config: str) -> str:
+def running_team_links(config: str) -> list[str]:
     """A link to the state of a running team, so that commands find it even while its config file is broken."""
-    return f"{_user_state()}/running/{_digest(config)}"
+    return [f"{root}/running/{digest(config)}" for root in state_roots()]
+
+
+def is_private_folder(path: str) -> bool:
+    """Once a folder in the temporary folder has gone, anyone may make one of the same name."""
+    try:
+        status = os.lstat(path)
+    except OSError:
+        return False
+    return stat.S_ISDIR(status.st_mode) and status.st_uid == os.getuid() and not status.st_mode & 0o077
 
 
 def replace_file(path: str, data: bytes) -> None:
@@ -61,6 +69,7 @@ class Paths:
     def __init__(self, state: str) -> None:
         self.state = state
         self.config_link = f"{state}/config"
+        self.origin = f"{state}/origin.json"
         self.sockets_link = f"{state}/sockets"  # It leads to a short path, since a socket's may have only 103 bytes.
         self.team = f"{state}/team.json"
         self.stopped = f"{state}/stopped.json"
@@ -97,5 +106,5 @@ class Paths:
         return f"{self.state}/agents/{name}/{part}".rstrip("/")
 
     def socket(self, purpose: str, agent: str = "") -> str:
-        name = f"{purpose}-{_digest(agent)}" if agent else purpose
+        name = f"{purpose}-{digest(agent)}" if agent else purpose
         return f"{os.readlink(self.sockets_link)}/{name}"

@@ -4,7 +4,7 @@ import contextlib
 
 import zmq
 
-from .bus.link import EVERYONE, open_socket
+from .bus.link import EVERYONE, bind_if_gone, open_socket
 from .process.service import Service
 
 
@@ -12,8 +12,9 @@ def main() -> None:
     service = Service("broker")
     peers, news = open_socket(zmq.ROUTER), open_socket(zmq.PUB)
     peers.sndhwm = peers.rcvhwm = 10_000
-    peers.bind(f"ipc://{service.paths.socket('bus')}")
-    news.bind(f"ipc://{service.paths.socket('news')}")
+    sockets = {service.paths.socket("bus"): peers, service.paths.socket("news"): news}
+    for path, socket in sockets.items():
+        socket.bind(f"ipc://{path}")
     everyone = EVERYONE.encode()
 
     def pass_on() -> None:
@@ -27,8 +28,9 @@ def main() -> None:
                         peers.send_multipart([to, sender, packet], zmq.NOBLOCK)
 
     service.loop.watch(peers, pass_on)
-    for _ in service.turns(1):
-        pass
+    for is_due in service.turns(1):
+        for path, socket in sockets.items() if is_due else ():
+            bind_if_gone(socket, path)
 
 
 if __name__ == "__main__":

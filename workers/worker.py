@@ -44,6 +44,7 @@ PENDING_TICK = 0.25  # between steps while only a rule's time is running
 CATCH_UP_TICK = 0.005  # between steps while a transcript has more to be read
 AFTER_REPORT = 0.005  # The step after a hook waits this long, so that the shim gets the processor back first.
 LIVELY_FOR = 4.0  # after the last output, hook or record
+FILE_CHECK = 1.0  # between looks for sockets that have been deleted
 ECHO, REDRAW = 0.5, 1.0  # Output this soon after a key or a resize is not the engine's own work.
 
 log = logging.getLogger(__name__)
@@ -77,7 +78,7 @@ class Worker:
         tools = TeamTools(mail, self._requests)
         self._bridge = make_bridge(BridgeContext(loop, run, tools, self._on_report, self._witnesses.read_transcript))
 
-        self._step_at = self._lively_at = self._echo_until = 0.0
+        self._step_at = self._lively_at = self._echo_until = self._files_checked_at = 0.0
         self._faults_noted = 0
         self._counted_offsets = saved.offsets
         # An idle agent's heartbeat is only repeated, until something happens. A large team would otherwise cost much.
@@ -143,6 +144,10 @@ class Worker:
                 self._save()
         self._saved_screen.save_if_due(now)
         self._viewers.tick(run.pause.frozen)
+        if now - self._files_checked_at >= FILE_CHECK:
+            self._files_checked_at = now
+            self._viewers.renew_socket()
+            self._bridge.renew_files()
         self._step_at = self._next_step_at(now)
 
     def _next_step_at(self, now: float) -> float:
@@ -170,9 +175,11 @@ class Worker:
     def _save(self) -> None:
         """The offsets never run ahead of the stored ledger, so the next worker reads again whatever that lacks."""
         saved = self._run.to_save()
+        if has_gone := self._saved_file.has_gone():  # The state folder has been deleted.
+            self._run.spend.mark_unsaved()
         if self._run.spend.save(saved.conversation):
             self._counted_offsets = saved.offsets
-        self._saved_file.save(replace(saved, offsets=self._counted_offsets))
+        self._saved_file.save(replace(saved, offsets=self._counted_offsets), has_gone)
 
     def _close(self) -> None:
         run = self._run

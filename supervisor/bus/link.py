@@ -1,9 +1,11 @@
 """One process's connection to the bus. Sending never blocks and may drop, so `requests.py` asks again."""
 
+import contextlib
 import functools
 import itertools
 import logging
 import operator
+import os
 import secrets
 import time
 from collections import OrderedDict
@@ -14,6 +16,7 @@ import msgspec
 import zmq
 
 from ...config.errors import UserError
+from ...config.paths import is_private_folder
 from .messages import VERSION, Inspect, ListTeam, Message, Refused, TaskOrder
 
 MAX_BYTES = 8 << 20
@@ -52,6 +55,13 @@ def open_socket(kind: int) -> zmq.Socket:
     if kind == zmq.ROUTER:
         socket.router_handover = True  # A restarted process takes its name back.
     return socket
+
+
+def bind_if_gone(socket: zmq.Socket, path: str) -> None:
+    """Peers that are connected stay so. The supervisor makes the folder again, and this waits until it has."""
+    if not os.path.exists(path) and is_private_folder(os.path.dirname(path)):
+        with contextlib.suppress(zmq.ZMQError):
+            socket.bind(f"ipc://{path}")
 
 
 class Link:

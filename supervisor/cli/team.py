@@ -44,7 +44,8 @@ def up(client: Client, detach: bool) -> None:
     was_up = client.pid("supervisor")
     signal.signal(signal.SIGTERM, _terminate)
     try:
-        team = team_control.up(client, owners_colours=ask_for_colours() if _is_in_foreground_terminal() else None)
+        owners_colours = ask_for_colours() if _is_in_foreground_terminal() else None
+        team = team_control.up(client, owners_colours=owners_colours, tell=say)
         cursor: EventCursor = {}
         client.events(cursor, last=1)  # The table covers what has happened so far.
         say(f"The team is up, with {count(len(team.agents), 'agent')}.")
@@ -114,9 +115,7 @@ def down(client: Client) -> None:
 
 
 def _stop(client: Client) -> None:
-    was_running = client.running
-    team_control.down(client)
-    say("The team is down." if was_running else "The team is not running.")
+    say("The team is down." if team_control.down(client) else "The team is not running.")
     if left := spared.still_running(client.paths):
         say("\nLeft running, since you may be using them:", bold=True)
         for one in left:

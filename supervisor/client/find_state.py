@@ -3,30 +3,35 @@
 import os
 
 from ...config.errors import UserError
-from ...config.paths import Paths, running_team_link
+from ...config.paths import Paths, running_team_links
 from ..process import locks
 
 
 def anything_runs(paths: Paths) -> bool:
-    return os.path.isdir(paths.locks) and any(locks.is_held(paths.lock(name)) for name in os.listdir(paths.locks))
+    try:
+        return any(locks.is_held(paths.lock(name)) for name in os.listdir(paths.locks))
+    except (FileNotFoundError, NotADirectoryError):
+        return False
 
 
 def current_state(config: str) -> Paths:
     """A running team is found without reading its config, which is slow to parse and may be broken."""
-    if os.path.islink(link := running_team_link(config)) and anything_runs(paths := Paths(os.readlink(link))):
+    if (paths := state_left_up(config)) and anything_runs(paths):
         return paths
-    from ...config.loader import state_dir_of
+    from ...config.loader import names_in, state_dir_of
+    from ...config.state_location import belongs, read_origin
 
     paths = Paths(state_dir_of(config))
-    if anything_runs(paths) and (other := os.readlink(paths.config_link)) != config:
-        raise UserError(f"{paths.state} is in use by the team of {other}. Give this one another `state_dir`.")
+    origin = read_origin(paths.state) if anything_runs(paths) else None
+    if origin and origin.config != config and not belongs(paths.state, config, names_in(config)):
+        raise UserError(f"{paths.state} is in use by the team of {origin.config}. Give this one another `state_dir`.")
     return paths
 
 
 def state_left_up(config: str) -> Paths | None:
     """The state of a team that was never brought down, even if only its engines are left and its config is gone."""
-    try:
-        paths = Paths(os.readlink(running_team_link(config)))
-        return paths if os.readlink(paths.config_link) == config else None
-    except OSError:
-        return None
+    for link in filter(os.path.islink, running_team_links(config)):
+        paths = Paths(os.readlink(link))
+        if not os.path.islink(paths.config_link) or os.readlink(paths.config_link) == config:
+            return paths
+    return None

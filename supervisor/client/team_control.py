@@ -6,13 +6,16 @@ import signal
 import subprocess
 import threading
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 import msgspec
+import psutil
 
 from ...config import loader
 from ...config.errors import UserError
 from ...config.paths import Paths
+from ...config.state_location import is_duplicate
 from ...config.team import Team
 from ...config.text import one_line
 from ...workers.engines import all_engines
@@ -29,9 +32,10 @@ from ..notify.sender import is_loading
 from ..process import locks
 from ..process.loop import Loop
 from ..process.shared_use import is_in_multiplexer
-from ..process.tree import MARKER
+from ..process.tree import MARKER, is_alive
 from ..storage import database
 from ..storage.migrations import MAIL_MIGRATIONS, SIGHT_MIGRATIONS
+from . import strays
 from .client import Client
 from .waiting import wait_at_most, wait_for
 
@@ -62,7 +66,24 @@ def _end_hung_supervisor(client: Client) -> None:
             wait_for(lambda: client.pid("supervisor") != pid, HUNG_TIMEOUT, f"The supervisor, pid {pid}, is hung.")
 
 
-def up(client: Client, env: dict[str, str] | None = None, owners_colours: colours.Colours | None = None) -> Team:
+def _make_ready(client: Client, tell: Callable[[str], object]) -> None:
+    """A team may still be running on a state folder that has been deleted. Its supervisor then makes that again."""
+    paths = client.paths
+    if not client.pid("supervisor") and (lockless := strays.supervisors(paths)):
+        wait_at_most(HUNG_TIMEOUT, lambda: client.pid("supervisor") or not any(map(is_alive, lockless)))
+    if not client.running and (news := state_folder.disown_copy(paths, client.config)):
+        tell(news)
+    state_folder.make_state_dir(paths)
+    if not client.pid("supervisor"):
+        strays.end(strays.without_locks(paths))
+
+
+def up(
+    client: Client,
+    env: dict[str, str] | None = None,
+    owners_colours: colours.Colours | None = None,
+    tell: Callable[[str], object] = lambda _: None,
+) -> Team:
     """Returns once the services answer. `env` replaces this process's environment for the whole team."""
     team, paths = load_team(client.config), client.paths
     if team.state_dir != paths.state:
@@ -72,7 +93,7 @@ def up(client: Client, env: dict[str, str] | None = None, owners_colours: colour
     if inside and inside.run == os.environ.get(MARKER) and not is_in_multiplexer(os.environ):
         raise UserError("This is an agent's shell, whose variables the whole team would inherit. Use your own.")
     try:
-        state_folder.make_state_dir(paths)
+        _make_ready(client, tell)
         if trouble := paths.disk_trouble():
             raise UserError(trouble)
         if owners_colours:
@@ -139,19 +160,24 @@ def reload(client: Client) -> str:
     return changes
 
 
-def down(client: Client) -> None:
-    """Returns once everything has exited, with or without a supervisor to see to it."""
-    paths = client.paths
-    if not os.path.isdir(paths.locks):
-        return
-    for number in (signal.SIGTERM, signal.SIGKILL):
-        if pid := client.pid("supervisor"):
-            with contextlib.suppress(ProcessLookupError):
-                os.kill(pid, number)
-                os.kill(pid, signal.SIGCONT)
-                wait_at_most(DOWN_TIMEOUT, lambda: not client.pid("supervisor"))
-    if not os.path.islink(paths.sockets_link) and not client.running:
-        return
+def down(client: Client) -> bool:
+    """Returns once everything has exited, with or without a supervisor or a state folder, and whether any ran."""
+    paths, was_running = client.paths, client.running
+    supervisors = strays.supervisors(paths)
+    with contextlib.suppress(psutil.Error):  # Its command line still has the old path just after a move.
+        supervisors += [psutil.Process(pid)] if (pid := client.pid("supervisor")) else []
+    strays.end(list(set(supervisors)), DOWN_TIMEOUT)
+    if lockless := strays.without_locks(paths):
+        with contextlib.suppress(OSError):  # They save what they hold as they end.
+            state_folder.make_state_dir(paths)
+        strays.end(lockless)
+    if client.running or (os.path.islink(paths.sockets_link) and not is_duplicate(paths.state)):
+        _stand_in_for_supervisor(paths)
+    return bool(was_running or supervisors or lockless)
+
+
+def _stand_in_for_supervisor(paths: Paths) -> None:
+    state_folder.make_state_dir(paths)
     if (lock := _take_supervisor_lock(paths)) is None:
         raise UserError("The team was started again while it was being stopped.")
     try:

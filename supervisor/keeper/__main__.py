@@ -1,25 +1,30 @@
 """The supervisor process: a loop around `Keeper`. `up` starts it with the lock taken, and the team on stdin."""
 
-import contextlib
+import os
 import sys
+import tempfile
+from typing import NoReturn
 
 import msgspec
 
 from ...config.errors import UserError
 from ...config.team import Team, TeamFile
 from ..bus import messages as m
-from ..bus.link import Incoming, Link
+from ..bus.link import Incoming, Link, bind_if_gone
 from ..notify.alarm import Alarm
 from ..process.service import Service
 from . import state_folder
 from .children import python
 from .keeper import Keeper
+from .project_move import ProjectFolder, moved_team
+from .repairs import Repairs
 from .trial_team import TrialTeam
 from .upgrade import Upgrade
 
 PATROL = 0.5
 LOOK_FOR_UPGRADE = 3.0
 FRESHEN = 3600.0
+LAST_NOTICE = 10.0
 
 
 class Supervisor:
@@ -28,21 +33,26 @@ class Supervisor:
         self.keeper = Keeper(self._paths, self._loop)
         state_folder.make_socket_folder(self._paths)
         self.keeper.adopt()
-        before = None
-        if any(child.pid for child in self.keeper.children.values()):
-            with contextlib.suppress(OSError, msgspec.DecodeError):
-                before = TeamFile(self._paths.team).current()
-        self.keeper.set_team(team, before)
-        self._control = Link.listen(self._paths.socket("control"))
-        self._bus = Link.connect(self._paths.socket("bus"), "supervisor")
-        for link in (self._control, self._bus):
-            self._loop.watch(link.socket, lambda link=link: link.serve(self._handle))
+        is_taking_over = any(child.pid for child in self.keeper.children.values())
+        self.keeper.set_team(team, state_folder.stored_team(self._paths) if is_taking_over else None)
+        self.repairs = Repairs(service, self.keeper)
+        self._project = ProjectFolder(os.path.dirname(team.config))
+        self._project_seen_at = self._loop.now
+        self._open_links()
         self._told: m.Roster | None = None
         self._freshened_at, self._looked_at = 0.0, -LOOK_FOR_UPGRADE
         self._upgrade = Upgrade(self.keeper.build)
         self._service = service
         self.alarm = Alarm(self._paths)
         self.trial = TrialTeam.find(self._paths)
+
+    def _open_links(self) -> None:
+        self._sockets = self.repairs.socket_folder
+        self._control_path = self._paths.socket("control")
+        self._control = Link.listen(self._control_path)
+        self._bus = Link.connect(self._paths.socket("bus"), "supervisor")
+        for link in (self._control, self._bus):
+            self._loop.watch(link.socket, lambda link=link: link.serve(self._handle))
 
     def _handle(self, incoming: Incoming) -> m.Message:
         match incoming.message:
@@ -65,8 +75,10 @@ class Supervisor:
         self._loop.wake_within(self.keeper.step())
         if is_due:
             self.keeper.patrol()
+            self.look_after_files()
             if self.keeper.team:
-                self.alarm.step(self.keeper.team, self.keeper.failing_services(), self._loop.now)
+                failing = {"state": self.repairs.failure} if self.repairs.failure else {}
+                self.alarm.step(self.keeper.team, self.keeper.failing_services() | failing, self._loop.now)
             if self._loop.now - self._freshened_at >= FRESHEN:
                 self._freshened_at = self._loop.now
                 state_folder.keep_sockets_fresh(self._paths)
@@ -75,9 +87,62 @@ class Supervisor:
                 self._follow_upgrade()
                 if not self.trial:  # A trial's engine is the one that is being checked.
                     self._follow_versions()
-        roster = self.keeper.roster()
+        roster = self.keeper.roster(filter(None, (self.repairs.loss, self.repairs.failure)))
         if (is_due or roster != self._told) and self._bus.send("watchdog", roster):
             self._told = roster
+
+    @property
+    def has_no_project(self) -> bool:
+        """No command could find such a team, so it ends itself once the owner has been told."""
+        return self._loop.now - self._project_seen_at >= LAST_NOTICE
+
+    def look_after_files(self) -> None:
+        assert self.keeper.team
+        if not self.repairs.project_is_gone:
+            self._project_seen_at = self._loop.now
+        if folder := self._project.moved_to():
+            self._follow_project(moved_team(self.keeper.team, folder))
+            return
+        if news := self.repairs.step(self.keeper.team):
+            self._bus.send("watchdog", m.Note(None, "repaired", news))
+        if self._sockets != self.repairs.socket_folder:
+            for link in (self._control, self._bus):
+                self._loop.watch(link.socket)
+                link.close()
+            self._open_links()
+        bind_if_gone(self._control.socket, self._control_path)
+
+    def _follow_project(self, team: Team) -> None:
+        """The agents restart, since their engines and their folder limits have the old paths."""
+        folder = os.path.dirname(team.config)
+        try:
+            if team.state_dir != self._paths.state:
+                self._start_again_in(team)
+            self.keeper.set_team(team, self.keeper.team)
+        except OSError as error:
+            self.repairs.fail(f"The project has moved to {folder}, and inview cannot follow it: {error}.")
+            return
+        self._bus.send("watchdog", m.Note(None, "moved", f"The project has moved to {folder}."))
+        self._project.close()
+        self._project = ProjectFolder(folder)
+
+    def _start_again_in(self, team: Team) -> NoReturn:
+        """The state has moved with the project. The supervisor that this becomes restarts all the rest."""
+        os.stat(sys.executable)
+        with tempfile.TemporaryFile() as given:
+            given.write(msgspec.json.encode(team))
+            given.seek(0)
+            os.dup2(given.fileno(), sys.stdin.fileno())
+        self.keeper.restart(["watchdog"])  # It would take the lock's absence for this process's death.
+        self.keeper.hand_over()
+        self._service.become(python(str(__package__)), team.state_dir)
+
+    def shut_down(self) -> None:
+        """Files are made again first, so that the other processes can save what they hold."""
+        if self.keeper.team and not self._project.moved_to():
+            self.repairs.step(self.keeper.team, at_once=True)
+        self.keeper.shut_down()
+        self.alarm.close()
 
     def _follow_versions(self) -> None:
         self.keeper.watch_versions()
@@ -99,10 +164,9 @@ def main() -> None:
     supervisor = Supervisor(service, team)
     for is_due in service.turns(PATROL):
         supervisor.step(is_due)
-        if supervisor.trial and supervisor.trial.is_abandoned:
+        if supervisor.has_no_project or (supervisor.trial and supervisor.trial.is_abandoned):
             break
-    supervisor.keeper.shut_down()
-    supervisor.alarm.close()
+    supervisor.shut_down()
     if supervisor.trial and supervisor.trial.is_abandoned:
         supervisor.trial.remove()
 

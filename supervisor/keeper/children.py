@@ -6,6 +6,7 @@ import queue
 import select
 import subprocess
 import threading
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -19,9 +20,11 @@ from ...workers.state.saved import Assignment
 from ..bus.messages import Usage
 from ..process import locks
 from ..process.ending import Ending
+from ..process.tree import is_alive
 from .restart_policy import RestartPolicy
 
 _FORK_TIMEOUT = 20.0
+_POLL = 0.1
 _SUPERVISOR = __name__.rsplit(".", 2)[0]
 
 
@@ -65,9 +68,15 @@ class DeathWatch:
         self._paths, self._nudge = paths, nudge
         self._queue: queue.SimpleQueue[str] = queue.SimpleQueue()
 
-    def watch(self, name: str) -> None:
+    def watch(self, name: str, pid: int) -> None:
         def wait() -> None:
-            locks.wait_for_release(self._paths.lock(name))
+            try:
+                locks.wait_for_release(self._paths.lock(name))
+            except OSError:  # The lock was deleted in this very moment.
+                with contextlib.suppress(psutil.Error):
+                    process = psutil.Process(pid)
+                    while is_alive(process):
+                        time.sleep(_POLL)
             self._queue.put(name)
             self._nudge()
 
@@ -100,13 +109,15 @@ def start_service(paths: Paths, name: str, build: str) -> subprocess.Popen[bytes
 
 
 class ForkServer:
-    def __init__(self) -> None:
+    def __init__(self, paths: Paths) -> None:
+        # Workers keep this command line, by which `down` finds them if the state folder has been deleted.
+        self._command = python(workers.__name__, paths.state)
         self._process: subprocess.Popen[bytes] | None = None
 
     def warm(self) -> subprocess.Popen[bytes]:
         if not self._process or self._process.poll() is not None:
             self.close()
-            self._process = subprocess.Popen(python(workers.__name__), stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+            self._process = subprocess.Popen(self._command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         return self._process
 
     def start(self, assignment: Assignment) -> int:

@@ -9,6 +9,7 @@ import secrets
 import signal
 import subprocess
 import time
+from collections.abc import Iterable
 from pathlib import Path
 
 import psutil
@@ -26,12 +27,12 @@ from ..process import locks
 from ..process.ending import TERM_WAIT, Ending
 from ..process.loop import Loop
 from ..process.tree import ProcessTracker
-from . import check_process, spared, state_folder
+from . import check_process, removed_agents, spared, state_folder
 from .children import Child, DeathWatch, ForkServer, start_service
 from .crash_cards import crash_card
 from .restart_policy import RestartPolicy
 from .roster import make_roster
-from .upgrade import installed_build
+from .upgrade import installed_build, is_attached
 from .version_watch import VersionWatch
 
 KEPT_SERVICES = tuple(name for name in SERVICES if name != "supervisor")
@@ -51,7 +52,7 @@ class Keeper:
         self.build = installed_build() or ""
         self._processes = ProcessTracker()
         self._deaths = DeathWatch(paths, loop.nudge)
-        self._forks = ForkServer()
+        self._forks = ForkServer(paths)
         self.versions = VersionWatch(paths)
         self._popens: dict[str, subprocess.Popen[bytes]] = {}
 
@@ -87,7 +88,8 @@ class Keeper:
         return False
 
     def set_team(self, team: Team, before: Team | None) -> str:
-        team = state_folder.mark_newcomers(self._paths, team)
+        if stored := state_folder.stored_team(self._paths):
+            team = removed_agents.note_comings_and_goings(self._paths, stored, team)
         state_folder.publish(self._paths, team)
         self.team = team
         with contextlib.suppress(OSError):  # A worker that cannot be started gets a card.
@@ -111,7 +113,15 @@ class Keeper:
             self._ask_to_exit(self.children[name], wanted=False)
             if name in old:
                 news.append(f"Removed {name}.")
+        if before and before.state_dir != team.state_dir:
+            self.restart(self.children)
         return "\n".join(news) or ("Nothing has changed." if team == before else "Changed the team's settings.")
+
+    def restart(self, names: Iterable[str]) -> None:
+        """For processes whose files have gone or moved. Those that are stopped stay so."""
+        for child in [self.children[name] for name in names if name in self.children]:
+            self._ask_to_exit(child, child.wanted)
+        self._store_stopped()
 
     def obey(self, order: m.Order) -> None:
         child = self.children.get(order.name)
@@ -189,10 +199,14 @@ class Keeper:
             self.versions.step(self.team, runs, self._loop.now)
 
     def outdated_workers(self) -> list[str]:
-        """Those whose engines can say that they are idle. A plain command is left until it next restarts."""
+        """Those whose engines can say that they are idle, and that the owner is not attached to.
+
+        A plain command is left until it next restarts.
+        """
         agents = self.team.agents.values() if self.team else ()
         watched = [self.children[agent.name] for agent in agents if agent.bridge_traits.reports]
-        return [child.name for child in watched if child.is_older_than(self.build)]
+        older = [child for child in watched if child.is_older_than(self.build)]
+        return [child.name for child in older if not is_attached(self._paths, child)]
 
     def hand_over(self) -> None:
         """Before this process becomes a newer supervisor, which adopts the rest."""
@@ -207,19 +221,20 @@ class Keeper:
         for child in self.children.values():
             child.wanted = False
         for group in (["watchdog"], list(self.children)):
+            deadline = self._loop.now + 2 * EXIT_TIMEOUT  # Even SIGKILL cannot end a process on a disk that hangs.
             leaving = [self.children[name] for name in group if name in self.children]
             for child in leaving:
                 self._ask_to_exit(child, wanted=False)
             wait = self.step()
-            while any(child.pid or child.ending for child in leaving):
+            while any(child.pid or child.ending for child in leaving) and self._loop.now < deadline:
                 self._loop.turn(min(wait, 0.25))
                 wait = self.step()
                 self.patrol()
         state_folder.clear(self._paths)
 
-    def roster(self) -> m.Roster:
+    def roster(self, other_cards: Iterable[m.CardRequest]) -> m.Roster:
         agents = [self.children[name] for name in self.team.agents] if self.team else []
-        return make_roster(agents, self._services(), self.build, self.versions.card_requests)
+        return make_roster(agents, self._services(), self.build, [*self.versions.card_requests, *other_cards])
 
     def failing_services(self) -> dict[str, m.CardRequest]:
         """The watchdog may be one of them, so the supervisor tells the owner of these itself."""
@@ -255,6 +270,7 @@ class Keeper:
     def _start_worker(self, child: Child) -> int:
         assert self.team
         saved = SavedStateFile(self._paths, child.name).load()
+        saved = removed_agents.state_to_start_from(self._paths, self.team, child.name, saved)
         saved = saved.for_next_run(self.team.agents[child.name], child.fresh, lift_pause=child.by_owner)
         with contextlib.suppress(OSError):  # If it is missing, the worker's card says so.
             state_folder.install_shim(self._paths)
@@ -271,7 +287,7 @@ class Keeper:
         child.kill_ordered, child.trouble = False, None
         if child.run:
             self._processes.enrol(child.run, pid)
-        self._deaths.watch(child.name)
+        self._deaths.watch(child.name, pid)
 
     def _ask_to_exit(self, child: Child, wanted: bool) -> None:
         child.wanted = wanted

@@ -2,16 +2,15 @@
 
 import contextlib
 import os
-import secrets
 import shutil
-import stat
 import tempfile
 from pathlib import Path
 
 import msgspec
 
 from ... import hookshim
-from ...config.paths import Paths, replace_file, replace_link, running_team_link
+from ...config import state_location
+from ...config.paths import Paths, is_private_folder, replace_file, replace_link, running_team_links
 from ...config.team import Team, TeamFile
 
 _LONGEST_BASE = 50  # This leaves room for our own folder and socket names within 103 bytes.
@@ -26,11 +25,31 @@ def make_state_dir(paths: Paths) -> None:
         replace_file(ignore, b"*\n")
 
 
+def disown_copy(paths: Paths, config: str) -> str | None:
+    """For a state folder on which nothing runs, if it is a duplicate. Returns what the owner should know.
+
+    Its locks and sockets lead to the original's processes. If the original project is still there, this one is another
+    team, which must not deliver the same mail or continue the same conversations.
+    """
+    origin, project = state_location.read_origin(paths.state), os.path.dirname(config)
+    if not (origin and state_location.is_duplicate(paths.state)):
+        return None
+    shutil.rmtree(paths.locks, ignore_errors=True)
+    for path in (paths.sockets_link, paths.stopped, paths.table, paths.version_check):
+        Path(path).unlink(missing_ok=True)
+    original = state_location.project_now(origin, project)
+    if origin.state == paths.state or original in (project, None):
+        return None
+    contents = [path for path in Path(paths.state).iterdir() if path.name != ".gitignore"]
+    aside = tempfile.mkdtemp(prefix="copied-", dir=paths.state)
+    for path in contents:
+        path.rename(f"{aside}/{path.name}")
+    return f"This is a copy of {original}, so it starts a new team. The state that came with it is now in {aside}."
+
+
 def _own_socket_folder(paths: Paths) -> str | None:
-    """After a reboot, anyone may have made a folder of the old name."""
     with contextlib.suppress(OSError):
-        status = os.lstat(folder := os.readlink(paths.sockets_link))
-        if stat.S_ISDIR(status.st_mode) and status.st_uid == os.getuid() and not status.st_mode & 0o077:
+        if is_private_folder(folder := os.readlink(paths.sockets_link)):
             return folder
     return None
 
@@ -39,10 +58,12 @@ def make_socket_folder(paths: Paths) -> None:
     if _own_socket_folder(paths):
         return
     with contextlib.suppress(OSError):  # Running processes keep trying the old path, so it is the best one.
-        os.mkdir(os.readlink(paths.sockets_link), 0o700)
+        old = Path(os.readlink(paths.sockets_link))
+        old.parent.mkdir(0o700, exist_ok=True)  # A shell may have had a temporary folder of its own.
+        old.mkdir(0o700)
         return
     base = tempfile.gettempdir()
-    base = base if len(os.fsencode(base)) <= _LONGEST_BASE else "/tmp"
+    base = base if len(os.fsencode(base)) <= _LONGEST_BASE and os.path.isdir(base) else "/tmp"
     replace_link(paths.sockets_link, tempfile.mkdtemp(prefix="inview-", dir=base))
 
 
@@ -63,31 +84,37 @@ def install_shim(paths: Paths) -> None:
     replace_file(paths.shim, source)
 
 
-def mark_newcomers(paths: Paths, team: Team) -> Team:
-    """The router may never see the team that a name was missing from, so it tells a new agent by its mark."""
-    try:
-        last = TeamFile(paths.team).current()
-    except (OSError, msgspec.DecodeError):
-        return team
-    marks = {name: last.joined.get(name) if name in last.agents else secrets.token_hex(8) for name in team.agents}
-    return msgspec.structs.replace(team, joined={name: mark for name, mark in marks.items() if mark})
-
-
 def publish(paths: Paths, team: Team) -> None:
     for name in team.agents:
         os.makedirs(paths.agent(name, "engine"), exist_ok=True)
         os.makedirs(paths.agent(name, "mail"), exist_ok=True)
     replace_file(paths.team, msgspec.json.encode(team))
+    _remove_running_links(paths, unless_of=team.config)
     replace_link(paths.config_link, team.config)
+    state_location.record(team.config, paths.state)
     with contextlib.suppress(OSError):  # Without it, commands read the config file instead.
-        os.makedirs(os.path.dirname(running_team_link(team.config)), 0o700, exist_ok=True)
-        replace_link(running_team_link(team.config), paths.state)
+        link = running_team_links(team.config)[0]
+        os.makedirs(os.path.dirname(link), 0o700, exist_ok=True)
+        replace_link(link, paths.state)
+
+
+def stored_team(paths: Paths) -> Team | None:
+    """The team as it last ran."""
+    with contextlib.suppress(OSError, msgspec.DecodeError):
+        return TeamFile(paths.team).current()
+    return None
+
+
+def _remove_running_links(paths: Paths, unless_of: str = "") -> None:
+    with contextlib.suppress(OSError):
+        if (config := os.readlink(paths.config_link)) != unless_of:
+            for link in running_team_links(config):
+                Path(link).unlink(missing_ok=True)
 
 
 def clear(paths: Paths) -> None:
     if folder := _own_socket_folder(paths):
         shutil.rmtree(folder, ignore_errors=True)
-    with contextlib.suppress(OSError):
-        os.unlink(running_team_link(os.readlink(paths.config_link)))
+    _remove_running_links(paths)
     for path in (paths.sockets_link, paths.stopped, paths.table):
         Path(path).unlink(missing_ok=True)

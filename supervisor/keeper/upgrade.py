@@ -9,7 +9,12 @@ import subprocess
 import sys
 import zlib
 
+import psutil
+
 from ... import workers
+from ...config.paths import Paths
+from ..process.shared_use import PROCESS_ERRORS
+from .children import Child
 
 _ADDED_BY_INSTALLER = re.compile(r"^\.\./|\.pyc$|\.dist-info/(?!METADATA$)")
 
@@ -33,6 +38,14 @@ def build_id(record: str) -> str:
     rows = [row for row in csv.reader(record.splitlines()) if len(row) > 1 and row[1]]
     files = sorted(f"{path} {digest}" for path, digest, *_ in rows if not _ADDED_BY_INSTALLER.search(path))
     return f"{zlib.crc32(' '.join(files).encode()):08x}"
+
+
+def is_attached(paths: Paths, worker: Child) -> bool:
+    """The system is asked, since an older worker cannot say. A viewer's connection has the path of the listener."""
+    with contextlib.suppress(*PROCESS_ERRORS):
+        terminal = paths.socket("terminal", worker.name)
+        return sum(one.laddr == terminal for one in psutil.Process(worker.pid).net_connections("unix")) > 1
+    return False
 
 
 class Upgrade:

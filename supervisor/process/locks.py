@@ -63,5 +63,5 @@ def is_held(path: str) -> bool:
 
 
 def wait_for_release(path: str) -> None:
-    with open(os.open(path, os.O_RDONLY | os.O_CREAT, 0o600), "rb") as file:
+    with open(path, "rb") as file:
         fcntl.flock(file, fcntl.LOCK_SH)

@@ -5,6 +5,7 @@ import os
 import socket
 from collections.abc import Callable
 
+from ...config.paths import is_private_folder
 from .loop import Loop
 
 
@@ -75,18 +76,35 @@ class Stream:
                 self._on_cut_short()
 
 
-def listen(loop: Loop, path: str, accept: Callable[[socket.socket], None]) -> socket.socket:
+class Listener:
     """The caller holds the agent's lock, so whatever is at `path` is an earlier run's."""
-    with contextlib.suppress(FileNotFoundError):
-        os.unlink(path)
-    server = socket.socket(socket.AF_UNIX)
-    server.bind(path)
-    server.listen(128)
-    server.setblocking(False)
 
-    def ready() -> None:
+    def __init__(self, loop: Loop, path: str, accept: Callable[[socket.socket], None]) -> None:
+        self._loop, self._path, self._accept = loop, path, accept
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(path)
+        self._server = self._bind()
+
+    def renew_if_gone(self) -> None:
+        """The supervisor makes the folder again, and this waits until it has."""
+        if not os.path.exists(self._path) and is_private_folder(os.path.dirname(self._path)):
+            with contextlib.suppress(OSError):
+                old, self._server = self._server, self._bind()
+                self._loop.watch(old.fileno())
+                old.close()
+
+    def _bind(self) -> socket.socket:
+        server = socket.socket(socket.AF_UNIX)
+        try:
+            server.bind(self._path)
+        except OSError:
+            server.close()
+            raise
+        server.listen(128)
+        server.setblocking(False)
+        self._loop.watch(server.fileno(), self._ready)
+        return server
+
+    def _ready(self) -> None:
         with contextlib.suppress(OSError):
-            accept(server.accept()[0])
-
-    loop.watch(server.fileno(), ready)
-    return server
+            self._accept(self._server.accept()[0])

@@ -15,6 +15,7 @@ from ..bus.link import Incoming, Link
 from ..process.service import Service
 from ..storage import database
 from ..storage.migrations import MAIL_MIGRATIONS
+from ..storage.rescue import close_and_rescue
 from .dispatcher import MailDispatcher
 from .lease import TableLease
 
@@ -101,6 +102,9 @@ class Router:
         dispatcher.settle()
         return answer
 
+    def close(self) -> None:
+        close_and_rescue(self._database, self._path)
+
     def _announce(self, repeat_all: bool = False) -> None:
         """Tell workers what they may claim, and the watchdog what waits."""
         dispatcher = self._dispatcher
@@ -124,6 +128,7 @@ def main() -> None:
     for is_due in service.turns(0.5):
         if is_due:
             router.tick()
+    router.close()
 
 
 if __name__ == "__main__":

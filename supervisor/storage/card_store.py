@@ -11,6 +11,7 @@ from ..bus.card_kinds import CardKind
 from ..bus.messages import Card
 from . import database
 from .migrations import SIGHT_MIGRATIONS
+from .rescue import close_and_rescue
 
 EPISODE_GAP = 300.0  # A relapse sooner than this after a card closed is the same episode.
 MAX_CARDS = 10_000
@@ -42,7 +43,7 @@ class CardStore:
     """Memory is the source of truth, and saving may fail, so that cards still show on a full disk."""
 
     def __init__(self, path: str) -> None:
-        self._database = database.open_database(path, SIGHT_MIGRATIONS)
+        self._path, self._database = path, database.open_database(path, SIGHT_MIGRATIONS)
         rows = self._database.execute(
             "SELECT * FROM cards WHERE id IN (SELECT max(id) FROM cards GROUP BY kind, subject)"
         )
@@ -99,6 +100,10 @@ class CardStore:
         """Add to the history, at the next `save`."""
         self._events.append((agent, kind, text))
         del self._events[: -database.MAX_EVENTS]
+
+    def close(self) -> None:
+        self.save()
+        close_and_rescue(self._database, self._path)
 
     def save(self) -> None:
         if not (self._unsaved or self._events):

@@ -68,6 +68,7 @@ class Watchdog:
 
     def close(self) -> None:
         self._notifier.close()
+        self._cards.close()
 
     def _receive(self) -> None:
         team = self._team.current()

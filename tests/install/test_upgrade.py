@@ -7,15 +7,17 @@ import contextlib
 import json
 import shlex
 import shutil
+import socket
 import subprocess
 import sys
 
 import pytest
 
+from inview.supervisor.keeper.__main__ import LOOK_FOR_UPGRADE
 from inview.workers.mock.server import MockModel
 from support import ROOT
 from support.builds import ScratchVenv, export_revision, export_work_tree
-from support.crew import WAIT_TIMEOUT, Crew, alive, fake, until
+from support.crew import WAIT_TIMEOUT, Crew, Keyboard, alive, fake, throughout, until
 
 RELEASED = "61fa090"
 TOKENS_A_RESPONSE = 1000  # The fake engine always reports this many.
@@ -246,6 +248,7 @@ def test_a_running_team_upgrades_in_place(team, model, keep_build_folder):
 
     with mcp_server(team, "kelly") as call_old_server:
         before, rows, services = team.stored(), team.rows(), team.service_pids()
+        viewer = Keyboard(team.client.paths.socket("terminal", "oscar"))
         team.upgrade(keep_build_folder)
 
         # The supervisor becomes the new build under its own pid, and replaces the other services.
@@ -267,9 +270,12 @@ def test_a_running_team_upgrades_in_place(team, model, keep_build_folder):
     assert team.json("why", "kelly")["conversation"] == team.sessions("kelly")[0]
     assert "is in sight" in team.cli("why", "kelly")
 
-    # Idle agents get new workers. Busy, paused and stopped ones are left as they are.
-    for name in ("michael", "oscar"):
-        assert_continued_once(team, name)
+    # Idle agents get new workers. Busy, paused and stopped ones, and one that the owner is in, are left as they are.
+    assert_continued_once(team, "michael")
+    throughout(LOOK_FOR_UPGRADE + 1, lambda: len(team.sessions("oscar")) == 1)
+    viewer.socket.shutdown(socket.SHUT_RDWR)
+    viewer.socket.close()
+    assert_continued_once(team, "oscar")
     assert_proxy_agent_works(team, rows["ryan"]["usage"]["tokens"])
     team.reaches("pam", outdated=True, activity="paused", usage=rows["pam"]["usage"])
     team.reaches("toby", sight="stopped", usage=rows["toby"]["usage"])

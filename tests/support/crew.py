@@ -114,6 +114,12 @@ class Crew:
         self.config = {"state_dir": "state", **config, "agents": agents}
         self.save()
 
+    def follow(self, file):
+        """The config is now this file, as after a rename."""
+        self.client.close()
+        self.file, self.folder, self.client = file, file.parent, Client(str(file))
+        self.state = Path(self.json("paths")["state"])
+
     def save(self):
         self.file.write_text(yaml.safe_dump(self.config, sort_keys=False))
 

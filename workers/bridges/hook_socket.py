@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...supervisor.process.loop import Loop
-from ...supervisor.process.streams import Stream, listen
+from ...supervisor.process.streams import Listener, Stream
 
 MAX_EVENT_BYTES = 32 << 20
 _MAX_HEADER = 512
@@ -40,7 +40,7 @@ class HookSocket:
         self._loop, self._secret, self._handle = loop, secret.encode(), handle
         self._open: list[Stream] = []
         self.bad_secrets = 0  # since the last hook with the right one
-        self._server = listen(loop, path, self._accept)
+        self.listener = Listener(loop, path, self._accept)
 
     def _accept(self, connection: socket.socket) -> None:
         self._open = [stream for stream in self._open if not stream.closed]

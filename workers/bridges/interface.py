@@ -30,6 +30,9 @@ class Bridge:
     def open(self) -> None:
         """Start to listen. A failure does not stop the engine from running, and goes into the run's evidence."""
 
+    def renew_files(self) -> None:
+        """Make again any socket or file of its own that has been deleted."""
+
     def close(self) -> None:
         pass
 

@@ -1,7 +1,9 @@
 """What the hooks and proxy bridges share: the agent's socket, which also carries its own tools, and drills."""
 
+import contextlib
 import logging
 import math
+import os
 
 from ...config.paths import Paths
 from ...config.text import count
@@ -19,6 +21,7 @@ class SocketBridge(Bridge):
         super().__init__(context)
         self._socket_path = Paths(self._run.team.state_dir).socket("hooks", self._run.agent.name)
         self._socket: HookSocket | None = None
+        self._secret = new_secret()
         self._drill_until = 0.0
 
     def drill(self, seconds: float | None) -> None:
@@ -29,11 +32,17 @@ class SocketBridge(Bridge):
         bad = self._socket.bad_secrets if self._socket else 0
         return [Cause(f"{count(bad, 'hook')} came with a wrong or old secret.")] if bad else []
 
+    def renew_files(self) -> None:
+        if self._socket:
+            self._socket.listener.renew_if_gone()
+            if not os.path.exists(self._run.engine.setup.hook[-1]):
+                with contextlib.suppress(OSError):
+                    issue_ticket(self._run.engine, self._secret)
+
     def _listen(self) -> None:
         """Raises OSError."""
-        secret = new_secret()
-        self._socket = HookSocket(self._context.loop, self._socket_path, secret, self._on_request)
-        issue_ticket(self._run.engine, secret)
+        self._socket = HookSocket(self._context.loop, self._socket_path, self._secret, self._on_request)
+        issue_ticket(self._run.engine, self._secret)
 
     @property
     def _in_drill(self) -> bool:

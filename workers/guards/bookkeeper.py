@@ -80,6 +80,10 @@ class Bookkeeper:
     def reprice(self, prices: dict[str, Price]) -> None:
         self._changed |= counting.reprice(self.ledger, prices, time.time())
 
+    def mark_unsaved(self) -> None:
+        """The stored ledger has been deleted."""
+        self._changed = True
+
     def save(self) -> bool:
         """Returns whether all that has been counted is stored."""
         if self.problem:

@@ -67,6 +67,9 @@ class SpendMeter:
             self._read_others_at = now
             self._others.read(team.prices)
 
+    def mark_unsaved(self) -> None:
+        self._books.mark_unsaved()
+
     def save(self, conversation: str | None) -> bool:
         """Returns whether all that has been counted is stored."""
         self._books.follow(conversation)

@@ -1,6 +1,8 @@
 """What a worker leaves for the next one. It is a file, so that it outlasts the death of any service."""
 
+import contextlib
 import logging
+import os
 
 import msgspec
 from msgspec import Struct, field
@@ -72,7 +74,7 @@ class Assignment(Struct):
 
 class SavedStateFile:
     def __init__(self, paths: Paths, name: str) -> None:
-        self._path = paths.agent(name, "memory.json")
+        self._folder, self._path = paths.agent(name), paths.agent(name, "memory.json")
         self._written = b""
         self.last_saved: SavedState | None = None
 
@@ -85,11 +87,17 @@ class SavedStateFile:
             log.warning("%s cannot be read, so its agent starts afresh: %s", self._path, error)
             return SavedState()
 
-    def save(self, saved: SavedState) -> None:
+    def has_gone(self) -> bool:
+        return bool(self._written) and not os.path.exists(self._path)
+
+    def save(self, saved: SavedState, has_gone: bool = False) -> None:
         data = msgspec.json.encode(saved)
         self.last_saved = saved
-        if data != self._written:
+        if data != self._written or has_gone:
             try:
+                for folder in (os.path.dirname(self._folder), self._folder) if has_gone else ():
+                    with contextlib.suppress(FileExistsError):  # The state folder itself is not for a worker to make.
+                        os.mkdir(folder)
                 durable.save_json(self._path, data)
                 self._written = data
             except OSError as error:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from ...config.names import title
 from ...config.text import one_line
 from ...supervisor.process.loop import Loop
-from ...supervisor.process.streams import Stream, listen
+from ...supervisor.process.streams import Listener, Stream
 from .emulator import Terminal
 from .protocol import AFRESH, DETACH_KEY, KEYS, OUTPUT, REPORTS, RESIZE, SIZE, frame, take_frames
 
@@ -54,10 +54,14 @@ class Viewers:
         self._on_input, self._on_resize, self._on_viewer = on_input, on_resize, on_viewer
         self._viewers: list[Viewer] = []  # the one last used is last
         self._paused = False
-        self._server: socket.socket | None = None
+        self._listener: Listener | None = None
 
     def listen(self, path: str) -> None:
-        self._server = listen(self._loop, path, self._accept)
+        self._listener = Listener(self._loop, path, self._accept)
+
+    def renew_socket(self) -> None:
+        if self._listener:
+            self._listener.renew_if_gone()
 
     def show(self, output: bytes) -> None:
         """Output that the terminal has just been fed."""

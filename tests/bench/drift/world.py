@@ -188,7 +188,7 @@ class World:
 
     def _make_socket(self, loop, path, secret, handle):
         self._on_hook = handle
-        return SimpleNamespace(bad_secrets=0)
+        return SimpleNamespace(bad_secrets=0, listener=_Inert())
 
     @contextlib.contextmanager
     def in_place(self, version):
@@ -218,7 +218,10 @@ class World:
 
 
 class SavedNowhere:
-    def save(self, saved):
+    def has_gone(self):
+        return False
+
+    def save(self, saved, has_gone=False):
         msgspec.json.encode(saved)
 
 

@@ -1,0 +1,108 @@
+"""Files that vanish under a running team are made again, and `down` ends the team without them."""
+
+import json
+import os
+import shutil
+from pathlib import Path
+
+import psutil
+import pytest
+
+from support.crew import Keyboard, alive, fake, until
+
+
+def team_pids(crew):
+    supervisor = psutil.Process(crew.client.pid("supervisor"))
+    return [process.pid for process in (supervisor, *supervisor.children(recursive=True))]
+
+
+def delete_state(crew):
+    """The team goes on writing meanwhile."""
+    until(lambda: shutil.rmtree(crew.state, ignore_errors=True) or not crew.state.exists())
+
+
+def refuses_a_stray_write(crew):
+    crew.turn("kelly", "Write:" + json.dumps({"file_path": str(crew.folder / "oscar/stray")}))
+    return not (crew.folder / "oscar/stray").exists()
+
+
+def test_swept_sockets_and_small_files_are_made_again_with_no_restart(crew, tmp_path_factory):
+    crew.env["TMPDIR"] = str(temporary := tmp_path_factory.mktemp("t"))
+    crew.up({"kelly": fake(folder="kelly"), "oscar": fake(folder="oscar")})
+    row, paths = crew.reaches("kelly", sight="in_sight"), crew.client.paths
+    sockets = Path(os.readlink(paths.sockets_link))
+    files = [*sockets.iterdir(), *map(Path, (paths.shim, paths.team, paths.agent("kelly", f"ticket-{row['run']}")))]
+    for file in files:
+        file.unlink()
+    shutil.rmtree(temporary if sockets.parent == temporary else sockets)
+    until(lambda: all(file.exists() for file in files))
+    assert refuses_a_stray_write(crew)
+    crew.delivered(crew.json("send", "kelly", "Hello.")["id"])
+    Keyboard(paths.socket("terminal", "kelly")).socket.close()
+    assert crew.row("kelly")["pid"] == row["pid"]
+    crew.cli("restart", "kelly")
+    assert crew.history("repaired")
+    assert not crew.cards()
+
+
+def test_sockets_move_and_all_restarts_if_their_old_place_has_been_taken(crew):
+    crew.up({"kelly": fake()})
+    sockets = Path(os.readlink(crew.client.paths.sockets_link))
+    supervisor = psutil.Process(crew.client.pid("supervisor"))
+    supervisor.suspend()
+    shutil.rmtree(sockets)
+    sockets.mkdir(0o755)
+    supervisor.resume()
+    try:
+        until(lambda: len(crew.desk("kelly").journal("start")) == 2)
+        crew.delivered(crew.send("kelly", "Hello."))
+    finally:
+        shutil.rmtree(sockets)
+
+
+def test_a_deleted_state_folder_is_made_again_with_its_mail_spend_and_conversations(crew):
+    crew.up({"kelly": fake(folder="kelly"), "oscar": fake(folder="oscar")})
+    crew.turn("kelly")
+    until(lambda: crew.row("kelly")["usage"]["tokens"])
+    crew.cli("stop", "oscar")
+    number, engine = crew.send("oscar", "Precious."), crew.row("kelly")["pid"]
+    delete_state(crew)
+    crew.card("storage", saying="was deleted while the team ran")
+    first, second = until(lambda: len(starts := crew.desk("kelly").journal("start")) == 2 and starts)
+    assert first["session"] == second["session"]
+    assert not alive(engine)
+    assert crew.reaches("kelly", sight="in_sight")["usage"]["tokens"] == 1000
+    assert refuses_a_stray_write(crew)
+    assert crew.row("oscar")["sight"] == "stopped"
+    crew.cli("start", "oscar")
+    crew.delivered(number)
+    assert "stopped" in crew.history("sight")
+
+
+@pytest.mark.parametrize("command", ["down", "up"])
+@pytest.mark.parametrize("supervised", [True, False])
+def test_a_command_straight_after_the_deletion_leaves_one_team_or_none_and_keeps_the_mail(crew, supervised, command):
+    crew.up({"kelly": fake()})
+    crew.cli("pause", "kelly")
+    number, pids, engine = crew.send("kelly", "Precious."), team_pids(crew), crew.row("kelly")["pid"]
+    if not supervised:
+        crew.cli("kill", "supervisor")
+    delete_state(crew)
+    if command == "down":
+        assert "The team is down." in crew.cli("down")
+        assert not any(map(alive, pids))
+    if supervised and command == "up":
+        assert "already running" in crew.refused("up", "--detach")
+    else:
+        crew.cli("up", "--detach")
+    until(lambda: not alive(engine))
+    until(lambda: crew.row("kelly")["activity"] == "paused" and not crew.run("resume", "kelly").returncode)
+    crew.delivered(number)
+
+
+def test_a_team_whose_whole_project_is_deleted_ends_itself_and_makes_nothing_again(crew):
+    crew.up({"kelly": fake()})
+    pids = team_pids(crew)
+    until(lambda: shutil.rmtree(crew.folder, ignore_errors=True) or not crew.folder.exists())
+    until(lambda: not any(map(alive, pids)))
+    assert not crew.folder.exists()
