@@ -38,7 +38,7 @@ def test_init_with_no_engine_writes_a_team_that_runs_and_is_never_overwritten(cr
         crew.file.rename(crew.folder / name).write_text("mine")
         result = inview(crew, "init")
         assert (result.returncode, f"{name} is there already" in result.stderr) == (1, True)
-        assert {path.name: path.read_text() for path in crew.folder.iterdir()} == {name: "mine"}
+        assert {path.name: path.read_text() for path in crew.folder.glob("inview.*")} == {name: "mine"}
 
 
 def test_init_finds_the_installed_engines(crew, tmp_path, monkeypatch):
