@@ -41,7 +41,7 @@ def _terminate(*_: object) -> None:
 @click.pass_obj
 def up(client: Client, detach: bool) -> None:
     """Start the team, or take back one whose supervisor was killed."""
-    was_up = client.pid("supervisor")
+    was_up, began = client.pid("supervisor"), time.time()
     signal.signal(signal.SIGTERM, _terminate)
     try:
         owners_colours = ask_for_colours() if _is_in_foreground_terminal() else None
@@ -49,6 +49,7 @@ def up(client: Client, detach: bool) -> None:
         cursor: EventCursor = {}
         client.events(cursor, last=1)  # The table covers what has happened so far.
         say(f"The team is up, with {count(len(team.agents), 'agent')}.")
+        _show_work_left(client, began)
         show_status(client.status())
         warn_if_unreachable(team)
         if not detach:
@@ -138,8 +139,11 @@ def _last_names(paths: Paths) -> list[str]:
 @click.pass_obj
 def reload(client: Client) -> None:
     """Apply the config's changes, leaving the other agents alone."""
-    cursor: EventCursor = {}
-    client.events(cursor, last=1)
+    began = time.time()
     say(team_control.reload(client))
-    for news in actions.work_left(client, cursor):
+    _show_work_left(client, began)
+
+
+def _show_work_left(client: Client, since: float) -> None:
+    for news in actions.work_left(client, since):
         say(news)

@@ -13,7 +13,7 @@ from ...config.text import span
 from ..bus import messages as m
 from ..bus.mail_size import check_mail_size
 from ..process import locks
-from ..storage.records import EventCursor
+from ..storage import queries
 from .client import Client
 from .status import AgentRow
 from .waiting import wait_at_most, wait_for
@@ -46,12 +46,12 @@ def take_back(client: Client, what: Literal["mail", "task"], number: int) -> m.T
     return wait_for(attempt, ACTION_TIMEOUT, "Nothing was changed, since another command is using the mail.")
 
 
-def work_left(client: Client, since: EventCursor) -> list[str]:
-    """What has become of the mail and tasks of the agents that were just removed."""
+def work_left(client: Client, since: float) -> list[str]:
+    """What has become of the mail and tasks of the agents that were removed since that time."""
     if client.pid("router") and client.pid("broker"):
         with contextlib.suppress(UserError):
             client.ask("router", m.Ping(), _SHOWN_TIMEOUT)  # It follows the team before it answers.
-    return [event["text"] for event in client.events(since) if event["kind"] == "work_left"]
+    return queries.work_left(client.paths, since)
 
 
 def task(

@@ -39,9 +39,9 @@ class Members:
         return row[0] if row else 0
 
     def sender(self, team: Team, mail: sqlite3.Row) -> str | None:
-        """The agent that sent this mail, if it is still in the team."""
-        name = mail["sender"]
-        return name if name in team.agents and mail["id"] > self.last_mail(name) else None
+        """The agent that sent this mail, if it is still in the team and can be told of it."""
+        agent = team.agents.get(mail["sender"])
+        return agent.name if agent and agent.can_receive_inbox and mail["id"] > self.last_mail(agent.name) else None
 
     def creator(self, team: Team, task: sqlite3.Row) -> str | None:
         """The agent that added this task, if it is still in the team."""

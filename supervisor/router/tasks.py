@@ -58,7 +58,8 @@ class TaskStore:
         for name in had_it:
             answer += f" {title(name)} had been handed it, and "
             answer += "is told to stop at the next safe moment." if name in told else "cannot be told."
-        if (creator := self._members.creator(team, task)) and creator not in told:
+        creator = self._members.creator(team, task)
+        if creator and creator not in told and team.agents[creator].can_receive_inbox:
             self._mail.notify(creator, f"{news}\nNo report will come.")
             told.append(creator)
         return TakenBack(not had_it, answer, tuple(told))

@@ -25,6 +25,11 @@ def tasks(paths: Paths) -> list[TaskRecord]:
     return database.read(paths.mail_db, query)
 
 
+def work_left(paths: Paths, since: float) -> list[str]:
+    query = "SELECT text FROM events WHERE kind = 'work_left' AND at >= ? ORDER BY id"
+    return [row["text"] for row in database.read(paths.mail_db, query, since)]
+
+
 def events(paths: Paths, cursor: EventCursor, last: int) -> list[EventRecord]:
     """The history in both files after `cursor`, which is moved to its end."""
     found: list[EventRecord] = []

@@ -34,6 +34,16 @@ def test_mail_that_was_shown_or_forwarded_and_tasks_reach_the_new_lead(crew):
     assert [task["assignee"] for task in crew.client.tasks()] == ["pam"]
 
 
+def test_up_says_what_became_of_the_mail_of_an_agent_removed_while_the_team_was_down(crew):
+    crew.up({"michael": fake(), "kelly": fake("--do", "dialog")}, lead="michael")
+    crew.send("kelly", "Left behind.")
+    crew.cli("down")
+    del crew.config["agents"]["kelly"]
+    crew.save()
+    assert "What Kelly left goes to the lead, Michael: mail 1." in crew.cli("up", "--detach")
+    until(lambda: "Left behind." in crew.desk("michael").mail())
+
+
 def test_a_name_that_came_back_unseen_by_the_router_is_a_new_agent(crew):
     agents = {"oscar": fake(), "kelly": fake("--do", "dialog", prompt="The old prompt.")}
     crew.up(agents)
