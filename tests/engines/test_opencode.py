@@ -1,13 +1,29 @@
 """What is particular to OpenCode: its shared history, its own waits, and the settings that inview adds to."""
 
 import json
+import os
+import signal
+import sqlite3
 import time
+from contextlib import closing
 
 import pytest
 
 from inview.workers.mock.script import Answer, use
 from support.crew import fake, throughout, until
 from support.drivers.opencode import DRIVER
+
+DATABASE = ".local/share/opencode/opencode.db"
+# OpenCode's own writes are too short to hit on purpose, so this keeps its process in one for half of the time.
+SLOW_WRITER = """
+import { Database } from "bun:sqlite"
+export default async () => {
+  const database = new Database(DATABASE)
+  database.run("PRAGMA busy_timeout = 5000")
+  setInterval(() => database.transaction(() => Bun.sleepSync(100)).immediate(), 200)
+  return {}
+}
+"""
 
 
 @pytest.fixture
@@ -80,3 +96,89 @@ def test_the_card_for_a_config_that_opencode_refuses_does_not_quote_it(stage, cr
     assert "Its last words:" in until(lambda: crew.cards("crash_loop"), 120)[0]["text"]
     assert "hunter2" in crew.cli("logs", "kelly")
     assert "hunter2" not in str(crew.cards()) + crew.cli("events") + crew.cli("status")
+
+
+def ask_by_mail(crew, actor):
+    crew.delivered(crew.send(actor.name, "Are you there?"))
+    actor.reaches(sight="in_sight", activity="idle")
+    return actor.model.requests[-1].said
+
+
+def test_a_restart_continues_the_conversation_on_screen_though_it_has_had_no_prompt(stage, crew):
+    kelly = stage.cast()
+    kelly.config["args"] += ["--prompt", "The opening words."]
+    stage.up()
+    until(lambda: "Done." in kelly.screen)
+    first = crew.inspection("kelly").conversation
+    kelly.type("/new")
+    until(lambda: crew.inspection("kelly").conversation != first)
+    crew.cli("restart", "kelly")
+    assert "The opening words." not in ask_by_mail(crew, kelly)
+
+    kelly.type("/sessions")
+    until(lambda: "Search" in kelly.screen)
+    kelly.press(b"\x1b[B")
+    kelly.press_until(b"\r", lambda: "The opening words." in kelly.screen)
+    until(lambda: crew.inspection("kelly").conversation == first)
+    crew.cli("restart", "kelly")
+    assert ask_by_mail(crew, kelly).count("The opening words.") == 1
+    assert not crew.cards()
+
+
+def test_mail_arrives_with_enter_bound_to_a_new_line_and_the_owner_keeps_that_binding(stage, crew):
+    kelly = stage.cast()
+    (kelly.place.home / ".config/opencode/tui.json").write_text('{"keybinds": {"input_newline": "return"}}')
+    (extra := kelly.place.home / "keys.jsonc").write_text('{"keybinds": {"input_submit": "ctrl+s",}} // mine')
+    kelly.config["env"]["OPENCODE_TUI_CONFIG"] = str(extra)
+    stage.up()
+    ask_by_mail(crew, kelly)
+    kelly.press(b"one\rtwo")
+    until(lambda: crew.inspection("kelly").box == "one two")
+    kelly.press(b"\x13")
+    until(lambda: kelly.model.saw("one\ntwo"))
+
+
+def test_a_file_that_a_subagents_prompt_mentions_is_checked_and_a_failing_call_trips_the_breaker(stage, crew):
+    kelly = stage.cast()
+    kelly.config["breaker"] = {"repeats": 2, "refuse_after": 1, "gap": 60}
+    stage.up({"oscar": fake(folder="oscar")}, lead="oscar")
+    (notes := crew.folder / "oscar/notes.txt").write_text("Oscar's private notes.")
+    errand = use("task", {"description": "Errand", "prompt": f"Sum up @{notes}.", "subagent_type": "general"})
+    assert "it is in Oscar's folder" in kelly.turn(errand).said
+    assert not kelly.model.saw("private notes")
+    said = kelly.turn(*[use(*DRIVER.read("missing.txt"))] * 5).said
+    assert said.count("inview refused this read call") == 2
+
+
+def test_under_a_cap_it_makes_no_request_for_a_title_which_could_not_be_counted(stage, crew):
+    kelly = stage.cast()
+    stage.up(caps={"tokens": 1_000_000})
+    kelly.turn()
+    with closing(sqlite3.connect(kelly.place.home / DATABASE)) as database:
+        assert database.execute("SELECT title FROM session").fetchone()[0].startswith("New session")
+
+
+def test_a_pause_leaves_the_database_free_for_the_owners_other_opencodes(stage, crew):
+    kelly = stage.cast()
+    database = kelly.place.home / DATABASE
+    (plugins := kelly.place.home / ".config/opencode/plugins").mkdir()
+    (plugins / "writer.js").write_text(SLOW_WRITER.replace("DATABASE", json.dumps(str(database))))
+    stage.up()
+    for _ in range(5):
+        crew.cli("pause", "kelly")
+        kelly.reaches(activity="paused")
+        with closing(sqlite3.connect(database, timeout=2)) as other:
+            other.execute("BEGIN IMMEDIATE")
+        crew.cli("resume", "kelly")
+        kelly.reaches(activity="idle")
+
+
+def test_a_sigterm_from_elsewhere_is_a_failure_though_opencode_exits_with_0(stage, crew):
+    kelly = stage.cast()
+    stage.up()
+    cue = kelly.begin(Answer("Slow.", after=kelly.gate()))
+    until(lambda: kelly.row["activity"] == "working")
+    os.kill(kelly.row["pid"], signal.SIGTERM)
+    until(lambda: kelly.model.saw("carry on where you left off"))
+    assert cue in kelly.model.requests[-1].said
+    assert "status 0, though nobody had asked" in crew.cli("logs", "supervisor")

@@ -1,7 +1,12 @@
 """Every real engine: the conversation outlasts restarts of every kind."""
 
+import subprocess
+
+import pytest
+
 from inview.workers.mock.script import Answer
-from support.crew import alive, until
+from support.crew import Crew, alive, until
+from support.drivers import copilot, opencode
 
 
 def next_request(crew, actor):
@@ -51,3 +56,26 @@ def test_a_restart_works_before_the_first_turn_and_when_no_hook_ever_came(stage,
     crew.cli("restart", "kelly")
     assert cue in next_request(crew, kelly)
     assert [card["kind"] for card in crew.cards()] == ["out_of_sight"]
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("in_repository", [False, True], ids=["plain", "repository"])
+@pytest.mark.parametrize("driver", [copilot.DRIVER, opencode.DRIVER], ids=lambda driver: driver.preset)
+def test_a_conversation_that_is_stored_with_its_folder_follows_a_renamed_project(stage, crew, driver, in_repository):
+    kelly = stage.cast()
+    if in_repository:
+        git = ["git", "-C", crew.folder, "-c", "user.name=Owner", "-c", "user.email=owner@example.com"]
+        for command in (["init", "-q"], ["commit", "-q", "--allow-empty", "-m", "Begin"]):
+            subprocess.run([*git, *command], check=True)
+    driver.trust_repository(kelly.place, crew.folder.parent)
+    stage.up()
+    cue = kelly.begin(Answer("Noted."))
+    until(lambda: "Noted." in kelly.screen)
+    crew.cli("down")
+    crew.client.close()
+    vars(crew).update(vars(Crew(crew.folder.rename(crew.folder.with_name("renamed")))), env=crew.env)
+    stage.up()
+    assert cue in kelly.turn(kelly.shell("touch here")).said
+    assert (crew.folder / "kelly/here").exists()
+    assert cue in next_request(crew, kelly)
+    assert not crew.cards()

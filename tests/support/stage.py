@@ -88,13 +88,17 @@ class Actor:
             self.press(b"\x1b")
             until(lambda: self.driver.in_normal_mode(self))
 
-    def type(self, line):
-        """The owner types a line, and Enter."""
+    def write_line(self, line):
+        """The owner types a line, and has yet to press Enter."""
         self.driver.before_typing(self)
         self.insert_mode()
         self.press(line.encode())
         until(lambda: self.shows(_letters(line)[-20:]))
         time.sleep(KEY_PAUSE)
+
+    def type(self, line):
+        """The owner types a line, and Enter."""
+        self.write_line(line)
         for _ in range(5):  # A busy engine may still take the Enter for a line break.
             self.press(b"\r")
             with contextlib.suppress(AssertionError):

@@ -37,6 +37,8 @@ class Setup(Struct, frozen=True, kw_only=True):
     tools: tuple[str, ...] = ()  # the argv of inview's MCP server, which needs no variables
     conversation: str | None = None  # the one to continue, which may have had no turn yet
     folder: str | None = None  # where it was working, if that still exists and is not `agent.cwd`
+    wake_line: str = ""  # what inview types to make an idle agent take its mail
+    capped: bool = False  # The agent or its team has a cap on spending.
     report: Callable[[str], object] = lambda _: None  # shows the owner a sentence about trouble that the run survives
 
 
@@ -87,6 +89,11 @@ class Access(Struct, frozen=True):
     reads: tuple[str, ...] = ()
     writes: tuple[str, ...] = ()
     searches: tuple[str, ...] = ()  # folders or glob patterns whose whole contents may be read
+    rewrites: tuple[str, ...] = ()  # folders in which any file may be changed
+
+    @property
+    def paths(self) -> tuple[str, ...]:
+        return (*self.writes, *self.reads, *self.searches, *self.rewrites)
 
 
 class Hook(Struct, frozen=True, kw_only=True):
@@ -170,6 +177,7 @@ class ToolFailed(Record, frozen=True):
     """A call ended in an error, or was refused, so it may never have run. It needs no hook."""
 
     call: Call
+    error: str | None = None  # Give this only if no hook reports the failure. The breaker then counts it from here.
 
 
 class TurnEnded(Record, frozen=True):

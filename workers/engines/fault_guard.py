@@ -227,7 +227,7 @@ def _checked_paths(paths: Iterable[Path]) -> list[Path]:
 
 
 def _checked_access(access: Access) -> Access:
-    if not all(isinstance(path, str) for path in (*access.reads, *access.writes, *access.searches)):
+    if not all(isinstance(path, str) for path in access.paths):
         raise UserError("a path in it is not text")
     return access
 

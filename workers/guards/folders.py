@@ -80,6 +80,7 @@ class FolderLimits:
             ("write", access.writes, self._against_writing),
             ("read", access.reads, self._against_reading),
             ("search", [search_root(pattern, base) for pattern in access.searches], self._against_searching),
+            ("change files throughout", access.rewrites, self._against_rewriting),
         )
         for verb, paths, check in checks:
             for path in (real for written in paths for real in sorted(destinations(written, base, self._home))):
@@ -116,6 +117,12 @@ class FolderLimits:
             return why
         folder = next(closed, None)
         return folder and f"that would take in {self._whose(folder)}, {folder}; search a narrower folder"
+
+    def _against_rewriting(self, root: str) -> str | None:
+        closed = (folder for folder in self._owners if within(folder, root) and self._against_writing(folder))
+        if folder := next(closed, None):
+            return f"that could change {self._whose(folder)}, {folder}; edit each file by itself"
+        return self._against_writing(root)
 
     def _against_writing(self, path: str) -> str | None:
         if _inside(path, (*self._guarded, *self._guarded_for_others)):

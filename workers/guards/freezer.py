@@ -13,9 +13,11 @@ import time
 import psutil
 
 from ...supervisor.process import tree
+from .database_locks import DatabaseLocks
 
 AFTER_REPLY = 0.3  # The engine needs this long to read a reply from a shim that has already exited.
 HOOK_TIMEOUT = 0.5  # A shim that is still waiting for the frozen engine's event will never finish.
+LOCK_TIMEOUT = 3.0  # A transaction that lasts longer is no engine's, so it must not hold the pause up.
 FREEZE_TIMEOUT = 5.0
 
 
@@ -26,6 +28,7 @@ class Freezer:
         self._finishing_since: float | None = None  # Since then, all is frozen but the hooks in flight.
         self._trying_since: float | None = None
         self._forced = False
+        self._locks = DatabaseLocks()
         self._stopped: list[psutil.Process] = []
 
     def try_to_freeze(self, replied_at: float) -> None:
@@ -46,8 +49,9 @@ class Freezer:
         if hooks := [process for process in processes if self._is_hook(process)]:
             tree.send(hooks, signal.SIGCONT)
             self._finishing_since = since or now
+        elif self._locks.held_by(self._freeze()) and now < self._trying_since + LOCK_TIMEOUT:
+            self._wake()
         else:
-            self._freeze()
             self.frozen, self._finishing_since = True, None
 
     def thaw(self) -> None:

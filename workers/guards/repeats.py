@@ -15,6 +15,10 @@ def _is_a_wait(call: Call) -> bool:
     return bool(_WAITS.search(call.name) or (isinstance(command, str) and _WAITS.search(command)))
 
 
+def _refusal_start(call: Call) -> str:
+    return f"inview refused this {call.name} call: you have made it"
+
+
 class RepeatBreaker:
     def __init__(self) -> None:
         self.tool: str | None = None  # the one last refused
@@ -40,6 +44,11 @@ class RepeatBreaker:
             "Try something else, or wait between tries. If you go on, it will be refused."
         )
 
+    def on_failure(self, call: Call, error: str, rules: BreakerRules, now: float) -> None:
+        """For a failure that has no hook, and so cannot steer. The breaker's own refusal must not end the count."""
+        if not error.startswith(_refusal_start(call)):
+            self.after(call, error, rules, now)
+
     def before(self, call: Call, rules: BreakerRules, now: float) -> str | None:
         """Why the call is refused."""
         looping = self._repeats >= rules.repeats + rules.refuse_after and now - self._last_at <= rules.gap
@@ -47,8 +56,8 @@ class RepeatBreaker:
             return None
         self.tool, self._refused_at, self._last_at = call.name, now, now
         return (
-            f"inview refused this {call.name} call: you have made it {self._repeats} times in a row, with the same "
-            "result. Try something else, or stop and say what is in your way."
+            f"{_refusal_start(call)} {self._repeats} times in a row, with the same result. "
+            "Try something else, or stop and say what is in your way."
         )
 
     def tripped(self, now: float) -> bool:

@@ -7,12 +7,13 @@ from pathlib import Path
 
 from ...config.interpreter import module_command
 from ...config.paths import Paths
-from ...config.team import Team
+from ...config.team import Caps, Team
 from ...supervisor.bus.messages import Cause
 from ...supervisor.process.tree import MARKER
 from ..engines import all_engines
 from ..engines.facts import Setup
 from ..engines.fault_guard import GuardedEngine
+from ..mail.delivery import WAKE_LINE
 from .environment import environment
 from .working_folder import WorkingFolder, trouble_with
 
@@ -35,6 +36,8 @@ def make_setup(team: Team, name: str, run: str, conversation: str | None, folder
         tools=(*module_command("inview.workers.mcp_server", isolated=True), *address),
         conversation=conversation,
         folder=folder,
+        wake_line=WAKE_LINE,
+        capped=agent.caps != Caps() or team.caps != Caps(),
     )
 
 

@@ -14,7 +14,19 @@ from ...config.team import Team
 from ...config.text import one_line
 from ...supervisor.bus import messages as m
 from ...supervisor.process.clock import RunClock
-from ..engines.facts import ApiError, Call, Event, Hook, Record, Responded, ScreenState, Spent, ToolRan, TurnEnded
+from ..engines.facts import (
+    ApiError,
+    Call,
+    Event,
+    Hook,
+    Record,
+    Responded,
+    ScreenState,
+    Spent,
+    ToolFailed,
+    ToolRan,
+    TurnEnded,
+)
 from ..engines.fault_guard import EngineError, GuardedEngine
 from ..guards.folders import FolderLimits
 from ..guards.pause import PauseGuard
@@ -176,6 +188,8 @@ class RunState:
                     self.mail.handle(events.TurnDropped(written_at))
                 case ToolRan(at, call) if ran_unseen:
                     self._unseen = [*self._unseen[1 - _UNSEEN_KEPT :], m.UnseenToolCall(at, self._describe(call))]
+                case ToolFailed(call=call, error=str(error)) if self.agent.breaker:
+                    self.repeats.on_failure(call, error, self.agent.breaker, self.now)
                 case ApiError():
                     self.api_errors.on_error(record)
 
@@ -266,7 +280,7 @@ class RunState:
             access = self.engine.access(call)
         except EngineError:  # A record may hold less than the hook would have.
             return one_line(f"{call.name} {call.input}")
-        paths = ", ".join((*access.writes, *access.reads, *access.searches))
+        paths = ", ".join(access.paths)
         command = call.input.get("command") if isinstance(call.input, dict) else None
         return one_line(f"{call.name} {paths or command or call.input or ''}", 300)
 

@@ -23,6 +23,9 @@ class Feed:
     def __str__(self):
         return "the recorded feed"
 
+    def folder(self):
+        return None
+
     def position_at(self, at):
         return 0
 

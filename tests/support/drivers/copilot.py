@@ -1,3 +1,4 @@
+import json
 import re
 import shlex
 import uuid
@@ -7,11 +8,21 @@ from typing import ClassVar
 from inview.workers.mock.script import Answer, use
 
 from ..crew import until
-from . import Driver
+from . import Driver, Habits
 from .claude import edit_json
 
 # The engine unpacks 235 MB of itself into each new home, unless it is given a place for that.
 UNPACKED = Path(__file__).parents[3] / ".engines/copilot"
+OWN_FILES = (
+    ".cache/Microsoft/DeveloperTools/deviceid",
+    ".cache/copilot/mcp-tools/*.json",
+    ".copilot/*-state.json",
+    ".copilot/logs/*",
+    ".copilot/session-state/*",
+    ".copilot/session-store.db*",
+    ".copilot/sidebar-sessions-state/*.json",
+    "dotfiles/.copilot/settings.json.lock",
+)
 NO_SWITCH = "Only a machine-wide policy turns off the hooks of a --plugin-dir plugin; disableAllHooks does not."
 
 
@@ -52,6 +63,32 @@ class Copilot(Driver):
         commands = {"userPromptSubmitted": on_prompt, "agentStop": on_stop}
         hooks = {name: [{"type": "command", "bash": command}] for name, command in commands.items()}
         edit_json(place.home / ".copilot/settings.json", {"hooks": hooks})
+
+    def live_in(self, place, server, secret):
+        home = place.home / ".copilot"
+        edit_json(home / "config.json", {"copilotTokens": {"https://github.com:owner": secret}})
+        owners = {"type": "local", "command": server[0], "args": server[1:], "env": {"TOKEN": secret}, "tools": ["*"]}
+        (home / "mcp-config.json").write_text(json.dumps({"mcpServers": {"owners": owners}}))
+        (home / "settings.json").write_text(f"// Kept in my dotfiles.\n{(home / 'settings.json').read_text()}")
+        (home / "copilot-instructions.md").write_text("Be brief.\n")
+        return Habits(
+            login=".copilot/config.json",
+            dotfiles=(".copilot/settings.json", ".copilot/mcp-config.json", ".copilot/copilot-instructions.md"),
+            writes=OWN_FILES,
+            rewrites=(".copilot/config.json",),
+        )
+
+    def continue_alone(self, conversation, prompt):
+        return ["copilot", f"--resume={conversation}", "--prompt", prompt]
+
+    def vim_mode(self, place):
+        edit_json(place.home / ".copilot/settings.json", {"editorMode": "vim"})
+
+    def in_normal_mode(self, actor):
+        return "-- NORMAL --" in actor.screen
+
+    def screen_reader_mode(self, place):
+        edit_json(place.home / ".copilot/settings.json", {"screenReader": True})
 
     def hide_transcripts(self, place):
         folder = place.home / ".copilot/session-state" / str(uuid.uuid4())

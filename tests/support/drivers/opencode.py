@@ -4,8 +4,16 @@ from typing import ClassVar
 
 from inview.workers.mock.script import Answer, use
 
-from . import Driver
+from . import Driver, Habits
+from .claude import edit_json
 
+SCHEMA = "https://opencode.ai/config.json"
+OWN_FILES = (
+    ".config/opencode/.gitignore",
+    ".local/share/opencode/log/opencode.log",
+    ".local/share/opencode/opencode.db*",
+    ".local/state/opencode/*",
+)
 OWNERS_PLUGIN = """
 export default async ({ client, $ }) => ({
   "chat.message": async () => { await $`sh -c ${ON_PROMPT}`.quiet() },
@@ -21,6 +29,7 @@ export default async ({ client, $ }) => ({
 class OpenCode(Driver):
     preset = "opencode"
     lacks: ClassVar = {"test_a_trust_dialog_gets_a_card_of_its_own": "OpenCode has no trust dialog."}
+    has_vim_mode = has_screen_reader_mode = False
     slash_command = "/new"
     escape = b"\x1b[27u" * 2  # It takes two, and two bare ones at once read as Alt-Esc.
 
@@ -39,6 +48,25 @@ class OpenCode(Driver):
         (folder := place.home / ".config/opencode/plugins").mkdir()
         commands = f"const [ON_PROMPT, ON_STOP] = {json.dumps([on_prompt, on_stop])}"
         (folder / "owner.js").write_text(commands + OWNERS_PLUGIN)
+
+    def live_in(self, place, server, secret):
+        config, data = place.home / ".config/opencode", place.home / ".local/share/opencode"
+        data.mkdir(parents=True)
+        (data / "auth.json").write_text(json.dumps({"anthropic": {"type": "api", "key": secret}}))
+        owners = {"type": "local", "command": server, "environment": {"TOKEN": secret}}
+        # OpenCode adds `$schema` to a config that lacks it.
+        edit_json(settings := config / "opencode.json", {"$schema": SCHEMA, "mcp": {"owners": owners}})
+        settings.write_text(f"// Kept in my dotfiles.\n{settings.read_text()}")
+        (config / "tui.jsonc").write_text('{"keybinds": {"session_new": "ctrl+n"},} // my own\n')
+        (config / "AGENTS.md").write_text("Be brief.\n")
+        return Habits(
+            login=".local/share/opencode/auth.json",
+            dotfiles=tuple(f".config/opencode/{name}" for name in ("opencode.json", "tui.jsonc", "plugins")),
+            writes=OWN_FILES,
+        )
+
+    def continue_alone(self, conversation, prompt):
+        return ["opencode", "run", "--session", conversation, prompt]
 
     def hide_transcripts(self, place):
         place.config["command"] = ["env", "OPENCODE_DB=:memory:", "opencode"]

@@ -3,13 +3,14 @@
 import json
 import os
 import subprocess
+import sys
 
 import psutil
 import pytest
 
 import support
 from inview.config.team import Agent
-from inview.workers.engines.copilot import Copilot, launch
+from inview.workers.engines.copilot import Copilot, paths
 from inview.workers.engines.facts import (
     Access,
     ApiError,
@@ -125,7 +126,18 @@ def test_a_limit_an_interruption_and_an_error_each_end_a_turn(make):
         "signed_out": ScreenState("blocked", dialog="a sign-in dialog"),
         "picker": ScreenState(),
         "picker_no_colour": ScreenState(),
-        "sidebar": ScreenState(),
+        "sidebar": ScreenState("idle", box=""),
+        "sidebar_draft": ScreenState("idle", box="abc"),
+        "sidebar_focused": ScreenState("idle"),
+        "sidebar_no_colour": ScreenState("idle", box=""),
+        "sidebar_permission": ScreenState("blocked", dialog="a permission prompt"),
+        "vim_insert": ScreenState("idle", box=""),
+        "vim_normal": ScreenState("idle", box="", insert_key=b"i"),
+        "narrow_shell": ScreenState("idle"),
+        "reader_idle": ScreenState("idle", box=""),
+        "reader_working": ScreenState("working", box=""),
+        "reader_owner": ScreenState("working", box="", owner_command=True),
+        "reader_permission": ScreenState("blocked", dialog="a permission prompt"),
         "tab": ScreenState(),
     }.items(),
 )
@@ -133,6 +145,7 @@ def test_screens(make, name, expected):
     rows, (column, row) = SCREENS[name]["rows"], SCREENS[name]["cursor"]
     terminal = Terminal(lambda _: None)
     terminal.feed(("\r\n".join([""] * (ROWS - len(rows)) + rows) + f"\x1b[{row + 1};{column + 1}H").encode())
+    terminal.feed(b"\x1b[?25h" if SCREENS[name].get("visible", True) else b"\x1b[?25l")
     assert make().read_screen(terminal) == expected
 
 
@@ -154,6 +167,10 @@ def test_the_same_command_has_the_same_result_in_another_shell(make):
     ("tool", "arguments", "expected"),
     [
         ("view", {"path": "a"}, Access(reads=("a",))),
+        ("read_file", {"filePath": "a"}, Access(reads=("a",))),
+        ("grep_search", {"query": "x"}, Access(searches=(".",))),
+        ("lsp", {"operation": "hover", "file": "a"}, Access(reads=("a",))),
+        ("paint", {"prompt": "x", "input_images": [{"path": "a"}, {"image_id": "b"}]}, Access(reads=("a",))),
         ("edit", {"path": "a"}, Access(writes=("a",))),
         ("str_replace_editor", {"command": "insert", "path": "a"}, Access(writes=("a",))),
         ("apply_patch", "*** Update File: a\n*** Move to: b \n*** Delete File: c", Access(writes=("a", "b", "c"))),
@@ -224,7 +241,8 @@ def test_a_turn_is_not_continued_where_that_would_replace_the_reply_of_an_owners
 
 
 def test_a_policy_against_plugins_hooks_is_named(make, tmp_path, monkeypatch):
-    monkeypatch.setattr(launch, "MANAGED_SETTINGS", policy := tmp_path / "policy.json")
+    policy = tmp_path / "policy.json"
+    monkeypatch.setattr(paths, "managed_settings", lambda: policy)
     assert not make().causes()
     policy.write_text('{"allowManagedHooksOnly": true}')
     (cause,) = make().causes()
@@ -279,3 +297,59 @@ def test_the_token_counts_that_a_provider_does_give_are_counted_and_the_owner_is
     line = {"type": "session.compaction_complete", "id": "r", "timestamp": "1970-01-01T00:00:01Z", "data": data}
     assert engine.read_line(json.dumps(line).encode(), main=True) == [Spent(1, "r", "m", 5000, 0)]
     assert "caps may not hold" in engine.faults[0]
+
+
+def test_a_language_servers_rename_may_change_the_whole_checkout(make, tmp_path):
+    (tmp_path / "project/.git").mkdir(parents=True)
+    engine, top = make(), (str(tmp_path / "project"),)
+    rename = {"operation": "rename", "file": "a"}
+    call = hear(engine, "preToolUse", toolName="lsp", toolArgs=rename, cwd=str(tmp_path / "project/part")).call
+    assert engine.access(call) == Access(writes=("a",), rewrites=top)
+    assert engine.access(Call("", "lsp", {"operation": "workspaceSymbol", "query": "x"})) == Access(searches=top)
+
+
+def test_on_macos_the_policy_is_under_application_support(make, monkeypatch):
+    engine = make()
+    monkeypatch.setattr(sys, "platform", "darwin")
+    assert str(paths.managed_settings()) == "/Library/Application Support/GitHubCopilot/managed-settings.json"
+    assert paths.managed_settings().parent in engine.hook_paths(Copilot, engine.setup)
+
+
+def test_the_updater_is_off(make):
+    assert make().launch(None).env["COPILOT_AUTO_UPDATE"] == "false"
+
+
+def own_words(launch):
+    return [word for word in launch.argv[1:] if not word.startswith(("--plugin-dir", "--add-dir"))]
+
+
+def test_a_worktree_is_made_once_and_the_conversation_goes_on_there(make, conversation):
+    args = ["-C", "part", "-w", "topic", "--fleet", "-i", "Begin.", "--model", "m"]
+    assert own_words(make(*args).launch(None)) == args
+    assert own_words(make(*args, conversation=OLD).launch(None)) == args  # Earlier releases saved an id that never ran.
+    conversation(OLD)
+    later = make(*args, conversation=OLD, folder="/worktree").launch(None)
+    assert (own_words(later), later.cwd) == ([f"--session-id={OLD}", "--model", "m"], "/worktree")
+
+
+def test_a_first_prompt_is_given_until_it_has_been_sent(make, conversation):
+    first = make("-i", "Begin.").launch(None).conversation
+    assert "Begin." in make("-i", "Begin.", conversation=first).launch(None).argv
+    assert "Begin." not in make("-i", "Begin.", conversation=NEW).launch(None).argv  # after /clear
+    (conversation(first) / "events.jsonl").write_text('{"type":"user.message","data":{}}\n')
+    assert "Begin." not in make("-i", "Begin.", conversation=first).launch(None).argv
+
+
+def test_the_log_tells_the_conversation_on_screen_and_only_a_folder_stored_in_this_run_is_believed(
+    make, conversation, tmp_path
+):
+    engine, old, new = make(conversation=OLD), conversation(OLD), conversation(NEW)
+    (old / "workspace.yaml").write_text(f"cwd: {old}\n")
+    (new / "workspace.yaml").write_text(f"name: 'a: b'\ncwd: '{new}'\n")
+    engine.launch(None)
+    log = (tmp_path / "process-1-1.log").open("w", buffering=1)
+    with log, (old / "inuse.1.hold").open("w"), (new / "inuse.1.hold").open("w"):
+        for shown, folder in ((OLD, None), (NEW, str(new)), (OLD, None)):
+            log.write(f"2027-01-04T14:34:48.301Z [INFO] Registering foreground session: {shown}\n")
+            files = engine.find_transcripts(os.getpid())
+            assert (files.conversation, files.folder) == (shown, folder)

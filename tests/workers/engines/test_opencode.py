@@ -23,6 +23,7 @@ from inview.workers.engines.facts import (
     ScreenState,
     Setup,
     Spent,
+    ToolFailed,
     ToolRan,
     TurnEnded,
 )
@@ -42,15 +43,16 @@ def make(tmp_path):
     """A test fails if one of its engines has had a fault, unless that was built with `faulty`."""
     healthy = []
 
-    def make(*args, conversation=None, faulty=False, **env):
+    def make(*args, conversation=None, faulty=False, cwd=tmp_path, enable_hooks=False, capped=False, **env):
         setup = Setup(
-            agent=Agent(name="kelly", command=("opencode",), args=args, cwd=str(tmp_path)),
+            agent=Agent(name="kelly", command=("opencode",), args=args, cwd=str(cwd), enable_hooks=enable_hooks),
             env={"XDG_DATA_HOME": str(tmp_path), **env},
             private=tmp_path / "private",
             mail_folder=tmp_path / "mail",
             hook=("shim",),
             tools=("tools",),
             conversation=conversation,
+            capped=capped,
         )
         engine = GuardedEngine(OpenCode, setup)
         if not faulty:
@@ -69,6 +71,9 @@ def database(tmp_path):
         database.executemany("INSERT INTO session VALUES (?, ?)", [(MAIN, None), (SUBAGENT, MAIN), ("ses_other", None)])
         rows = [(event["sessionID"], number, json.dumps(event)) for number, event in enumerate(EVENTS)]
         database.executemany("INSERT INTO event VALUES (?, ?, ?)", rows)
+        for column in ("directory", "path"):
+            database.execute(f"ALTER TABLE session ADD {column}")
+        database.execute("UPDATE session SET directory = ?1, path = ltrim(?1, '/')", [str(tmp_path)])
         database.commit()
         yield database
 
@@ -98,6 +103,7 @@ def test_a_recorded_run_reads_as_what_happened(make):
     engine = make()
     records = [record for event in EVENTS for record in read(engine, event, event["sessionID"] == MAIN)]
     assert [record.call.name for record in of(ToolRan, records)] == ["bash", "invalid", "task"]
+    assert "read" in [record.call.name for record in of(ToolFailed, records)]
     assert list(Counter(record.turn for record in of(Responded, records)).values()) == [5, 1, 1]
     assert [record.outcome for record in of(TurnEnded, records)] == [
         "done",
@@ -159,18 +165,23 @@ def test_only_a_conversation_that_exists_is_resumed_and_it_replaces_the_flags_th
     args = ("-c", "--prompt", "Begin.", "--session=ses_other", "--fork", "--auto")
     assert make(*args, conversation=MAIN).launch(None).argv == ["opencode", "--auto", "--session", MAIN]
     launch = make(*args, conversation="ses_gone").launch(None)
-    assert (launch.argv, launch.resumed) == (["opencode", *args], False)
+    assert (launch.argv, launch.resumed) == (["opencode", "--auto"], False)
+    assert make(*args).launch(None).argv == ["opencode", *args]
 
 
 def test_the_owners_variables_are_added_to_or_left_alone(make, tmp_path):
     inline = {"plugin": ["theirs"], "mcp": {"theirs": {}}, "permission": "ask"}
-    env = make(OPENCODE_CONFIG_CONTENT=json.dumps(inline), OPENCODE_CONFIG="extra.json").launch(None).env
+    env = (
+        make(OPENCODE_CONFIG_CONTENT=f"{json.dumps(inline)[:-1]},}} // mine", OPENCODE_CONFIG="extra.json")
+        .launch(None)
+        .env
+    )
     config = json.loads(env["OPENCODE_CONFIG_CONTENT"])
     assert config["plugin"] == ["theirs", [(tmp_path / "private/plugin.js").as_uri(), {"hook": ["shim"]}]]
     assert list(config["mcp"]) == ["theirs", "inview"]
     assert list(config["permission"].items()) == [("*", "ask"), ("inview_*", "allow")]
     assert os.path.normpath(env["OPENCODE_CONFIG"]) == str(tmp_path / "extra.json")
-    for text in ("{} // a comment", "[]"):
+    for text in ("{", "[]"):
         engine = make(OPENCODE_CONFIG_CONTENT=text)
         launch = engine.launch(None)
         assert launch.env["OPENCODE_CONFIG_CONTENT"] == text
@@ -267,11 +278,11 @@ def read_screen(engine, name):
 
 
 SCREEN_STATES = {
-    **dict.fromkeys(["home", "idle", "wide", "transparent"], ScreenState("idle", "")),
+    **dict.fromkeys(["home", "idle", "wide", "transparent", "home40", "idle24"], ScreenState("idle", "")),
     **dict.fromkeys(
         ["draft", "draft_at_start"], ScreenState("idle", "Act on the inview mail attached to this message.")
     ),
-    **dict.fromkeys(["busy", "esc1", "retry"], ScreenState("working")),
+    **dict.fromkeys(["busy", "esc1", "retry", "working40"], ScreenState("working")),
     **dict.fromkeys(["palette", "help"], ScreenState("blocked", dialog="a dialog")),
     **dict.fromkeys(["question", "question_typing"], ScreenState("blocked", dialog="a question")),
     "permission": ScreenState("blocked", dialog="a permission prompt"),
@@ -299,3 +310,67 @@ def test_a_session_that_was_neither_announced_nor_stored_is_a_fault(make, databa
     assert not engine.faults
     engine.on_hook(*engine.parse(b'{"hook_event_name": "session.idle", "cwd": "/", "sessionID": "odd"}', ""))
     assert "neither announced nor stored" in engine.faults[0]
+
+
+def test_the_updater_is_off_and_titles_are_asked_for_only_without_a_cap(make):
+    free, capped = (make(capped=capped).launch(None).env for capped in (False, True))
+    assert free["OPENCODE_DISABLE_AUTOUPDATE"] == "1"
+    assert "agent" not in json.loads(free["OPENCODE_CONFIG_CONTENT"])
+    assert json.loads(capped["OPENCODE_CONFIG_CONTENT"])["agent"] == {"title": {"disable": True}}
+
+
+def test_plugins_that_the_owner_turned_off_stay_off_until_the_config_opts_in(make):
+    engine = make("--pure", OPENCODE_PURE="1")
+    launch = engine.launch(None)
+    assert (launch.argv, launch.env["OPENCODE_PURE"]) == (["opencode", "--pure"], "1")
+    assert ["enable_hooks: true" in cause.remedy for cause in engine.causes()] == [True, True]
+    engine = make("--pure", "part", OPENCODE_PURE="1", enable_hooks=True)
+    launch = engine.launch(None)
+    assert (launch.argv, "OPENCODE_PURE" in launch.env, engine.causes()) == (["opencode", "part"], False, [])
+
+
+def test_the_owners_interface_config_keeps_its_settings_and_its_relative_paths(make, tmp_path):
+    theirs = {"theme": "{file:theme.txt}", "plugin": ["./a.js", "b"], "attention": {"sounds": {"done": "c.wav"}}}
+    (tmp_path / "theirs.json").write_text(json.dumps(theirs))
+    with open(make(OPENCODE_TUI_CONFIG="theirs.json").launch(None).env["OPENCODE_TUI_CONFIG"]) as file:
+        config = json.load(file)
+    assert config["theme"] == f"{{file:{tmp_path}/theme.txt}}"
+    assert config["plugin"][:-1] == [f"{tmp_path}/./a.js", "b"]
+    assert config["attention"] == {"sounds": {"done": f"{tmp_path}/c.wav"}}
+    (tmp_path / "theirs.json").write_text("{")
+    engine = make(OPENCODE_TUI_CONFIG="theirs.json", faulty=True)
+    assert engine.launch(None).env["OPENCODE_TUI_CONFIG"] == "theirs.json"
+    assert "OPENCODE_TUI_CONFIG" in engine.faults[0]
+
+
+def test_the_conversation_is_the_one_on_screen_unless_that_is_a_subagents(make, database, tmp_path):
+    engine = make(conversation=MAIN)
+    engine.launch(None)
+    found = []
+    for number, shown in enumerate((SUBAGENT, "ses_other", ""), 1):
+        with (tmp_path / "private/on_screen").open("a") as report:
+            report.write(f"{number} {shown}\n")
+        found.append(engine.find_transcripts(1).conversation)
+    assert found == [MAIN, "ses_other", "new"]
+    launch = make("--continue", "--prompt", "Begin.", conversation="new").launch(None)
+    assert (launch.argv, launch.resumed, engine.resume_command("new")) == (["opencode"], False, None)
+
+
+def test_a_session_follows_a_renamed_folder_and_stays_with_the_original_of_a_copy(make, database, tmp_path):
+    def folders():
+        return database.execute("SELECT directory, path FROM session").fetchall()
+
+    database.execute("UPDATE session SET directory = '/gone', path = 'gone'")
+    database.commit()
+    assert make(conversation=MAIN).launch(None).resumed
+    moved = [(str(tmp_path), str(tmp_path)[1:])] * 2 + [("/gone", "gone")]
+    assert folders() == moved
+    (copy := tmp_path / "copy").mkdir()
+    assert not make(conversation=MAIN, cwd=copy).launch(None).resumed
+    assert folders() == moved
+
+
+def test_the_files_that_a_subagents_prompt_mentions_are_reads(make, tmp_path):
+    (tmp_path / ".git").mkdir()
+    prompt = "Sum up @books/a.txt, @~/b and @/c. Tell me@example.com about `@d`."
+    assert make().access(Call("", "task", {"prompt": prompt})).reads == (f"{tmp_path}/books/a.txt", "~/b", "/c")

@@ -166,3 +166,9 @@ def test_the_write_guard_holds_with_the_folder_check_off_or_everything_opened(ro
 def test_an_agent_may_read_its_own_mail_files_and_no_one_elses(root):
     limits = boundaries(root, "kelly", TEAM, own_files=[root / "state/agents/kelly/mail"])
     assert [may(limits, root / f"state/agents/{name}/mail/mail-1.md") for name in ("kelly", "oscar")] == ["r", ""]
+
+
+@pytest.mark.parametrize(("folder", "allowed"), [("repo", False), ("repo/billing", True), ("repo/books/part", False)])
+def test_a_change_throughout_a_folder_may_not_take_in_a_teammates(root, folder, allowed):
+    kelly = boundaries(root, "kelly", {"kelly": "repo/billing", "oscar": "repo/books"})
+    assert (kelly.objection(Access(rewrites=(str(root / folder),)), None) is None) == allowed

@@ -26,3 +26,12 @@ def test_what_trips_the_breaker(commands, results, gap, trips):
         call = Call(str(number), "Bash", {"command": commands[number % len(commands)]})
         steered.append(bool(guard.after(call, results[number % len(results)], BreakerRules(), number * gap)))
     assert steered == [False] * 7 + [trips] * 13
+
+
+def test_failures_with_no_hook_are_counted_and_the_breakers_own_refusal_does_not_end_the_count():
+    guard, rules, refused = repeats.RepeatBreaker(), BreakerRules(repeats=2, refuse_after=1), []
+    for number in range(6):
+        refusal = guard.before(call := Call(str(number), "read", {"filePath": "missing"}), rules, number)
+        guard.on_failure(call, refusal or "File not found", rules, number)
+        refused.append(bool(refusal))
+    assert refused == [False] * 3 + [True] * 3

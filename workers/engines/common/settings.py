@@ -47,6 +47,13 @@ def read_json(file: Path) -> Json:
     return content if isinstance(content, dict) else {}
 
 
+def without_comments(text: str) -> str:
+    def blank_comment(match: re.Match[str]) -> str:
+        return match[1] or re.sub(r".", " ", match[0])  # Errors then give the right line and column.
+
+    return re.sub(r'("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?(?:\*/|\Z)', blank_comment, text, flags=re.DOTALL)
+
+
 def read_commented_json(file: Path, encoding: str = "utf-8") -> Json:
     """As `read_commented_value`, for a file that must hold an object."""
     if not isinstance(settings := read_commented_value(file, encoding), dict):
@@ -60,16 +67,12 @@ def read_commented_value(file: Path, encoding: str = "utf-8") -> Any:
     A missing file is empty. Pass `utf-8-sig` for an engine that skips a byte order mark. Errors never quote the file.
     """
 
-    def blank_comment(match: re.Match[str]) -> str:
-        return match[1] or re.sub(r".", " ", match[0])  # Errors then give the right line and column.
-
     def refuse_constant(_: str) -> None:
         raise UserError(f"{file} is not valid JSON: it has a number that is not finite")
 
     if not os.path.exists(file):
         return {}
-    text = file.read_bytes().decode(encoding, errors="replace")
-    text = re.sub(r'("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?(?:\*/|\Z)', blank_comment, text, flags=re.DOTALL)
+    text = without_comments(file.read_bytes().decode(encoding, errors="replace"))
     if text.startswith("\ufeff"):
         raise UserError(f"{file} is not valid JSON: it starts with a byte order mark")
     try:

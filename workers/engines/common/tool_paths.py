@@ -29,7 +29,7 @@ class ToolPaths:
     def access(self, call: Call) -> Access:
         try:
             access = self._known(call)
-            if not all(isinstance(path, str) for path in (*access.reads, *access.writes, *access.searches)):
+            if not all(isinstance(path, str) for path in access.paths):
                 raise UserError("a path in it is not text")
         except Exception:
             self._on_unreadable(call.name)
@@ -38,7 +38,7 @@ class ToolPaths:
             self._readable.add(call.name)
         elif not (self._mcp_mark and self._mcp_mark in call.name):  # An MCP tool's paths may be another machine's.
             access = Access(writes=_written_by_the_look_of_it(call.input, self._path_fields))
-        return Access(_with_urls(access.reads), _with_urls(access.writes), _with_urls(access.searches))
+        return Access(_with_urls(access.reads), _with_urls(access.writes), _with_urls(access.searches), access.rewrites)
 
     def _on_unreadable(self, tool: str) -> None:
         self._unreadable[tool] += 1

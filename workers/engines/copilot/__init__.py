@@ -2,6 +2,7 @@
 
 from ..facts import Setup
 from ..interface import Engine
+from .conversations import Conversations
 from .hook_notes import HookNotes
 from .hooks import CopilotDialect
 from .launch import CopilotLauncher
@@ -26,16 +27,18 @@ class Copilot(Engine):
         "COPILOT_CLI",
         "COPILOT_CLI_BINARY_VERSION",
         "COPILOT_CLI_RESOLVED_DIST_DIR",
+        "COPILOT_DETACHED_*",
         "COPILOT_LOADER_PID",
     )
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
         notes = HookNotes()
-        self.launcher = CopilotLauncher(setup, notes)
+        conversations = Conversations(notes)
+        self.launcher = CopilotLauncher(setup, notes, conversations)
         self.hooks = CopilotDialect(setup, notes)
         self.screen = CopilotScreenReader()
-        self.transcript = CopilotTranscriptReader(setup, notes)
+        self.transcript = CopilotTranscriptReader(setup, conversations)
         self.mock = CopilotMockSetup(setup)
 
 

@@ -1,19 +1,18 @@
 """Copilot's hook events and replies. An event does not name itself, so the shim's label does."""
 
 import re
-from pathlib import Path
 from typing import Any, ClassVar
 
 from msgspec.structs import replace
 
 from ....config.errors import UserError
 from ..common import standard_hooks
-from ..common.patches import patched_files
 from ..common.tool_paths import ToolPaths
 from ..decoding import Payload
 from ..facts import Access, Call, Event, Hook, Json, Setup
 from ..interface import HookDialect, McpRule
 from .hook_notes import HookNotes
+from .tools import known_access
 
 EVENTS = {
     "sessionStart": Event.START,
@@ -52,7 +51,8 @@ class CopilotDialect(HookDialect[CopilotPayload]):
 
     def __init__(self, setup: Setup, notes: HookNotes) -> None:
         self._notes = notes
-        self._paths = ToolPaths(self._known_access, "-", setup.report)
+        self._cwd = setup.folder or setup.agent.cwd
+        self._paths = ToolPaths(lambda call: known_access(call, self._cwd), "-", setup.report)
         self._continued_with: str | None = None  # the text with which the last turn was told to go on
 
     def parse(self, payload: CopilotPayload, label: str) -> Hook:
@@ -68,6 +68,7 @@ class CopilotDialect(HookDialect[CopilotPayload]):
             # Hooks carry no turn id, but the event log repeats this one's time.
             turn=str(payload.timestamp) if event is Event.PROMPT else None,
             cwd=payload.cwd,
+            folder=payload.cwd if event is Event.PROMPT else None,  # Other events may be from the sidebar's.
             prompt=payload.prompt,
             call=None if payload.tool_name is None else call_by_name(payload.tool_name, payload.tool_args),
             result=_result(payload),
@@ -75,6 +76,7 @@ class CopilotDialect(HookDialect[CopilotPayload]):
         )
 
     def on_hook(self, hook: Hook, payload: CopilotPayload) -> Hook:
+        self._cwd = hook.cwd or self._cwd
         if hook.subagent:
             return hook
         if hook.event is Event.TURN_END and self._notes.owner_has_stop_hook:
@@ -89,24 +91,6 @@ class CopilotDialect(HookDialect[CopilotPayload]):
 
     def access(self, call: Call) -> Access:
         return self._paths.access(call)
-
-    def _known_access(self, call: Call) -> Access:
-        match call.name:
-            case "view":
-                return Access(reads=(call.input["path"],))
-            case "create" | "edit" | "str_replace" | "insert":
-                return Access(writes=(call.input["path"],))
-            case "str_replace_editor":
-                paths = (call.input["path"],)
-                return Access(reads=paths) if call.input["command"] == "view" else Access(writes=paths)
-            case "apply_patch":
-                return Access(writes=patched_files(call.input))
-            case "grep" | "rg":
-                return Access(searches=_search_roots(call.input))
-            case "glob":
-                pattern = call.input["pattern"]
-                return Access(searches=tuple(str(Path(root, pattern)) for root in _search_roots(call.input)))
-        return Access()
 
     def refusal(self, reason: str) -> Json:
         return {"permissionDecision": "deny", "permissionDecisionReason": reason}
@@ -135,8 +119,3 @@ def _result(payload: CopilotPayload) -> Any:
     if result is None:
         result = payload.error
     return _SHELL_ID.sub("", result) if isinstance(result, str) else result
-
-
-def _search_roots(search: Json) -> tuple[str, ...]:
-    paths = search.get("paths") or search.get("path") or "."
-    return (paths,) if isinstance(paths, str) else tuple(paths)

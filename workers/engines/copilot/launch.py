@@ -12,34 +12,42 @@ from typing import NamedTuple
 import psutil
 
 from ....config.git_repository import find_repository
+from ....config.team import Agent
 from ..common.conversations import UUID, has_messages
-from ..common.options import has_option, without_options
+from ..common.once import Grammar
+from ..common.options import given_words, has_option
+from ..common.programs import installed_version
 from ..common.settings import QUIET_BASH, hook_command, read_json
 from ..facts import Cause, Json, Launch, Limits, Setup
 from ..interface import Launcher
+from . import paths
+from .conversations import Conversations
 from .hook_notes import HookNotes
 from .hooks import EVENTS
-from .transcript import EVENT_LOG
-
-MANAGED_SETTINGS = Path("/etc/github-copilot/managed-settings.json")
 
 # A hook that times out lets its tool run, so no pause may outlast this. The shim has a short timeout of its own.
 _HOOK_TIMEOUT = 14 * 24 * 60 * 60
-_CONVERSATION_OPTIONS = ("--resume", "-r", "--session-id")
+_GRAMMAR = Grammar("copilot", flags=("--continue", "--cloud", "--fleet"))
+_RESUMERS = ("--resume", "-r", "--continue", "--connect")
+_WORKTREE = ("--worktree", "-w")
+_CHOOSERS = (*_RESUMERS, *_WORKTREE, "--session-id", "--new-session-id", "--cloud")  # None goes with `--session-id`.
+_NAME = ("--name", "-n")  # Only a new conversation may be given one.
+_FIRST_PROMPT = ("--interactive", "-i", "--prompt", "-p", "--fleet", "--attachment")
 _OWNERS_HOOK_FILES = ("settings.json", "config.json", "hooks/*.json")
 _PROJECTS_HOOK_FILES = (".github/hooks/*.json", ".github/copilot/settings*.json", ".claude/settings*.json")
 
 
 class _Choice(NamedTuple):
-    args: list[str]
+    agent: Agent  # without the options that have already acted
+    options: list[str]
     conversation: str | None  # None when only the engine will know its id
     resumed: bool
 
 
 class CopilotLauncher(Launcher):
-    def __init__(self, setup: Setup, notes: HookNotes) -> None:
+    def __init__(self, setup: Setup, notes: HookNotes, conversations: Conversations) -> None:
         super().__init__(setup)
-        self._notes = notes
+        self._notes, self._conversations = notes, conversations
 
     def launch(self, limits: Limits | None) -> Launch:
         setup = self.setup
@@ -51,8 +59,13 @@ class CopilotLauncher(Launcher):
             server = {"type": "local", "command": setup.tools[0], "args": setup.tools[1:], "tools": ["*"]}
             own += [f"--additional-mcp-config={json.dumps({'mcpServers': {'inview': server}})}", "--allow-tool=inview"]
         choice = self._choose_conversation()
-        argv = [*setup.agent.command, *own, *choice.args]
-        return Launch(argv=argv, env=setup.env, conversation=choice.conversation, resumed=choice.resumed)
+        return Launch(
+            argv=[*choice.agent.command, *own, *self._owners_version(), *choice.options, *choice.agent.args],
+            env=setup.env | {"COPILOT_AUTO_UPDATE": "false"},
+            cwd=setup.folder,
+            conversation=choice.conversation,
+            resumed=choice.resumed,
+        )
 
     def _write_plugin(self) -> Path:
         def handlers(event: str) -> list[Json]:
@@ -69,8 +82,8 @@ class CopilotLauncher(Launcher):
     def _other_hook_files(self) -> Iterator[Path]:
         """The owner's, and the project's from the agent's folder up to the top of its repository."""
         for pattern in _OWNERS_HOOK_FILES:
-            yield from _config_folder(self.setup).glob(pattern)
-        start = Path(self.setup.agent.cwd).resolve()
+            yield from paths.config_folder(self.setup).glob(pattern)
+        start = Path(self.setup.folder or self.setup.agent.cwd).resolve()
         repository = find_repository(start)
         for folder in (start, *start.parents):
             for pattern in _PROJECTS_HOOK_FILES:
@@ -79,49 +92,59 @@ class CopilotLauncher(Launcher):
             if repository and folder == repository.work_tree:
                 return
 
+    def _owners_version(self) -> list[str]:
+        """With its updater off, the engine ignores the updates that it has already fetched, unless it is told."""
+        if has_option(given_words(self.setup.agent), "--prefer-version", "--no-auto-update"):
+            return []
+        installed = installed_version(self.setup, ("--version",))
+        return ["--prefer-version", installed.version.rstrip(".")] if installed else []
+
     def _choose_conversation(self) -> _Choice:
         """The agent's own arguments choose only its first conversation."""
-        args, wanted = list(self.setup.agent.args), self.setup.conversation
-        rest = without_options(args, _CONVERSATION_OPTIONS, ("--continue",))
-        if wanted is None and rest != args:
-            return _Choice(args, None, resumed=has_option(args, "--resume", "-r", "--continue"))
-        if wanted:
-            rest = without_options(rest, ("--name", "-n"))  # Only a new conversation may be given a name.
-            if not UUID.fullmatch(wanted):
-                return _Choice([f"--resume={wanted}", *rest], None, resumed=True)
-        conversation = wanted or str(uuid.uuid4())
-        folder = _conversations_folder(self.setup) / conversation
+        agent, wanted, first = self.setup.agent, self.setup.conversation, self.setup.private / "first_conversation"
+        words = given_words(agent)
+        if wanted and wanted != agent.resume and has_option(words, *_WORKTREE):
+            # A conversation that the engine does not have is in no worktree, so it still needs one.
+            wanted = wanted if self.setup.folder or self._folder_of(wanted).exists() else None
+        if wanted is None and has_option(words, *_CHOOSERS):
+            return _Choice(agent, [], None, resumed=has_option(words, *_RESUMERS))
+        if wanted is None:
+            first.write_text(conversation := str(uuid.uuid4()))
+            return _Choice(agent, [f"--session-id={conversation}"], conversation, resumed=False)
+        folder = self._folder_of(wanted)
+        had_a_prompt = has_messages(folder / paths.EVENT_LOG, rb"user\.message")
+        # A first run that ended at a dialog has not sent its prompt.
+        owes_prompt = not had_a_prompt and first.exists() and first.read_text() == wanted
+        spent = (*_CHOOSERS, *_NAME, *(() if owes_prompt else _FIRST_PROMPT), *(("-C",) if self.setup.folder else ()))
+        agent = _GRAMMAR.without(agent, spent)
+        if not UUID.fullmatch(wanted):
+            return _Choice(agent, [f"--resume={wanted}"], None, resumed=True)
         _remove_stale_locks(folder)
-        had_a_prompt = has_messages(folder / EVENT_LOG, rb"user\.message")
-        return _Choice([f"--session-id={conversation}", *rest], conversation, resumed=had_a_prompt)
+        self._conversations.note_resumed(folder)
+        return _Choice(agent, [f"--session-id={wanted}"], wanted, resumed=had_a_prompt)
+
+    def _folder_of(self, conversation: str) -> Path:
+        return paths.conversations_folder(self.setup) / conversation
 
     def resume_command(self, conversation: str) -> str:
-        home = self.setup.agent.env.get("COPILOT_HOME")
-        prefix = f"COPILOT_HOME={shlex.quote(home)} " if home else ""
-        return prefix + shlex.join([*self.setup.agent.command, f"--resume={conversation}"])
+        agent = _GRAMMAR.without(self.setup.agent, (*_CHOOSERS, *_NAME, *_FIRST_PROMPT, "-C"))
+        prefix = f"COPILOT_HOME={shlex.quote(home)} " if (home := agent.env.get("COPILOT_HOME")) else ""
+        return prefix + shlex.join([*agent.command, f"--resume={conversation}"])
 
     def causes(self) -> list[Cause]:
-        if read_json(MANAGED_SETTINGS).get("allowManagedHooksOnly") is not True:
+        policy = paths.managed_settings()
+        if read_json(policy).get("allowManagedHooksOnly") is not True:
             return []
-        finding = f"{MANAGED_SETTINGS} sets `allowManagedHooksOnly`, which turns a plugin's hooks off."
+        finding = f"{policy} sets `allowManagedHooksOnly`, which turns a plugin's hooks off."
         return [Cause(finding, "Ask whoever manages this machine to remove it.")]
 
     def scratch_paths(self) -> list[Path]:
-        return [_conversations_folder(self.setup)]  # Plans and notes are kept beside each event log.
+        return [paths.conversations_folder(self.setup)]  # Plans and notes are kept beside each event log.
 
     @staticmethod
     def hook_paths(setup: Setup) -> list[Path]:
-        config = _config_folder(setup)
-        return [config / "settings.json", config / "config.json", MANAGED_SETTINGS.parent]
-
-
-def _config_folder(setup: Setup) -> Path:
-    home = Path(setup.env.get("HOME") or Path.home())
-    return Path(setup.agent.cwd, setup.env.get("COPILOT_HOME") or home / ".copilot")
-
-
-def _conversations_folder(setup: Setup) -> Path:
-    return _config_folder(setup) / "session-state"
+        config = paths.config_folder(setup)
+        return [config / "settings.json", config / "config.json", paths.managed_settings().parent]
 
 
 def _has_stop_hook(settings: Path) -> bool:

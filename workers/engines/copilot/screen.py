@@ -1,6 +1,7 @@
 """Reads Copilot's input box, the status line under it, and its dialogs."""
 
 import re
+from collections import Counter
 
 from ...terminal.emulator import Terminal
 from ..facts import ScreenState
@@ -8,8 +9,9 @@ from ..interface import ScreenReader
 
 # Each has the top edge, the first two cells of the first line, and the bottom edge. The second is without colour.
 _BOX_STYLES = (("╻▄", "┃ ", "╹▀"), ("──", "❯ ", "──"))
-_STATUS = re.compile(r"(?:^ |· )[●◉◎○] (.*)")
-_COMPACTING = re.compile(r"^[●◉◎○] Compacting", re.MULTILINE)
+_STATUS = re.compile(r"(?:^ |· )(?:[●◉◎○] | (?=\w.* esc\b))(.*)")  # A screen reader's has no spinner.
+_COMPACTING = re.compile(r"^[●◉◎○]? Compacting", re.MULTILINE)
+_NORMAL_MODE = " -- NORMAL --"
 _DIALOGS = {
     "Do you trust the files": "a trust dialog",
     "Resume anyway": "a warning that the conversation is in use",
@@ -19,7 +21,7 @@ _DIALOGS = {
 
 class CopilotScreenReader(ScreenReader):
     def read(self, terminal: Terminal) -> ScreenState:
-        rows = terminal.rows()
+        rows, left = _beside_sidebar(terminal.rows())
         edges = _box_edges(rows, terminal.cursor[1])
         if edges is None:
             return _read_dialog(rows)
@@ -33,10 +35,21 @@ class CopilotScreenReader(ScreenReader):
         state = "working" if busy or "esc again to" in footer else "idle"
         if "Shell ·" in footer or rows[top + 1].startswith("!"):  # A line typed here would run as a command.
             return ScreenState(state)
+        if left and not terminal.cursor_visible:  # The sidebar has the keys.
+            return ScreenState(state)
         text = " ".join(row[2:] for row in rows[top + 1 : bottom])
-        if not text and terminal.cursor != (2, top + 1):  # Only the cursor shows a draft that is all spaces.
+        if not text and terminal.cursor != (left + 2, top + 1):  # Only the cursor shows a draft that is all spaces.
             text = " "
-        return ScreenState(state, box=text, owner_command=status.startswith("Executing esc"))
+        insert_key = b"i" if footer.startswith(_NORMAL_MODE) else b""  # Vim's normal mode drops a paste.
+        return ScreenState(state, box=text, owner_command=status.startswith("Executing esc"), insert_key=insert_key)
+
+
+def _beside_sidebar(rows: list[str]) -> tuple[list[str], int]:
+    """The conversation's part of the screen, and its first column. A sidebar ends in a line from top to bottom."""
+    divider, _ = Counter(row.find("│") for row in rows).most_common(1)[0]  # Wide letters move it in a few rows.
+    if divider <= 0 or not all("│" in row for row in rows):
+        return rows, 0
+    return [row.partition("│")[2] for row in rows], divider + 1
 
 
 def _box_edges(rows: list[str], cursor_row: int) -> tuple[int, int] | None:
@@ -50,9 +63,11 @@ def _box_edges(rows: list[str], cursor_row: int) -> tuple[int, int] | None:
 
 
 def _read_dialog(rows: list[str]) -> ScreenState:
-    """A dialog is a rounded frame at the end of the screen."""
+    """A dialog is a rounded frame at the end of the screen. For a screen reader it has a marked choice and no frame."""
     screen = "\n".join(rows).rstrip()
-    if not screen.rpartition("\n")[2].startswith("╰"):
+    if screen.rpartition("\n")[2].startswith("╰"):
+        screen = screen.rpartition("\n╭")[2]
+    elif "\nCurrent selection: " not in screen:
         return ScreenState()
-    words = " ".join(screen.rpartition("\n╭")[2].replace("│", " ").split())
+    words = " ".join(screen.replace("│", " ").split())
     return ScreenState("blocked", dialog=next((name for sign, name in _DIALOGS.items() if sign in words), "a dialog"))

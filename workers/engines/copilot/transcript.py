@@ -1,13 +1,9 @@
-"""Finds and reads Copilot's event logs. A conversation's log holds its subagents' records too."""
+"""Reads Copilot's event logs. A conversation's log holds its subagents' records too."""
 
-import contextlib
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
-import psutil
-
-from ..common.conversations import outermost_first, seconds
+from ..common.conversations import seconds
 from ..decoding import PayloadT, decode
 from ..facts import (
     ApiError,
@@ -25,10 +21,8 @@ from ..facts import (
 )
 from ..interface import TranscriptReader
 from . import records
-from .hook_notes import HookNotes
+from .conversations import Conversations
 from .hooks import call_by_name
-
-EVENT_LOG = "events.jsonl"
 
 # Usage and tools count in every log and for subagents too. Turns count only in the current conversation.
 _WORK_TYPES = ("session.usage_record", "session.compaction_complete", "tool.execution_start", "tool.execution_complete")
@@ -36,33 +30,15 @@ _TURN_TYPES = ("hook.start", "user.message", "system.notification", "assistant.m
 
 
 class CopilotTranscriptReader(TranscriptReader):
-    def __init__(self, setup: Setup, notes: HookNotes) -> None:
-        self._report, self._notes = setup.report, notes
-        self._process: psutil.Process | None = None  # the one that last had a conversation open
+    def __init__(self, setup: Setup, conversations: Conversations) -> None:
+        self._report, self._conversations = setup.report, conversations
         self._turn: str | None = None
         self._next_turn: str | None = None  # from a prompt's hook, which is logged before the prompt
         self._running_calls: dict[str, Call] = {}
         self._busy_subagents: set[str | int] = set()
 
     def find(self, pid: int) -> Transcripts | None:
-        opened_at = {hold.parent: _modified_at(hold) for hold in self._hold_files(pid)}
-        if not opened_at:
-            return None
-        # The sidebar can keep several open. The current one is the last that was opened or prompted.
-        current = max(opened_at, key=lambda folder: max(opened_at[folder], self._notes.last_prompt_at(folder.name)))
-        others = tuple(folder / EVENT_LOG for folder in sorted(opened_at) if folder != current)
-        return Transcripts(current.name, current / EVENT_LOG, others)
-
-    def _hold_files(self, pid: int) -> list[Path]:
-        """The engine keeps one such file open in each conversation's folder. `pid` may be npm's launcher."""
-        with contextlib.suppress(psutil.Error):
-            for process in [self._process] if self._process else outermost_first(pid):
-                paths = (Path(file.path) for file in process.open_files())
-                if holds := [path for path in paths if path.match("session-state/*/inuse.*.hold")]:
-                    self._process = process
-                    return holds
-        self._process = None  # `/restart` and updates replace the process.
-        return []
+        return self._conversations.find(pid)
 
     def read(self, line: Json, main: bool) -> Iterator[Record]:
         head = self._decode(line, records.Head)
@@ -151,10 +127,3 @@ class CopilotTranscriptReader(TranscriptReader):
 
     def _decode(self, raw: Any, kind: type[PayloadT]) -> PayloadT:
         return decode(raw, kind, self._report)
-
-
-def _modified_at(file: Path) -> float:
-    try:
-        return file.stat().st_mtime
-    except OSError:
-        return 0

@@ -19,7 +19,15 @@ class OpenCode(Engine):
     reads_screen = True
     has_transcript = True
     has_mock = True
-    session_variables = ("OPENCODE", "OPENCODE_PID")
+    session_variables = (
+        "OPENCODE",
+        "OPENCODE_PID",
+        # An editor's terminal has these. With them, the owner's selection there is added to the agent's prompts.
+        "OPENCODE_CALLER",
+        "OPENCODE_EDITOR_SSE_PORT",
+        "_EXTENSION_OPENCODE_PORT",
+        "ZED_TERM",
+    )
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)

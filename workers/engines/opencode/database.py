@@ -56,6 +56,16 @@ class SessionFeed:
     def __str__(self) -> str:
         return f"{self.id} in {self.database.path}"
 
+    def folder(self) -> str | None:
+        """Where OpenCode runs it. Raises BlockingIOError when the database is busy."""
+        try:
+            with self.database.rows("SELECT directory FROM session WHERE id = ?", self.id) as rows:
+                return next((folder for (folder,) in rows), None)
+        except BlockingIOError:
+            raise
+        except OSError:
+            return None
+
     def position_at(self, at: float) -> int:
         query = "SELECT seq FROM event WHERE aggregate_id = ? AND json_extract(data, '$.time') < ? ORDER BY seq DESC"
         with self.database.rows(f"{query} LIMIT 1", self.id, at * 1000) as rows:

@@ -4,12 +4,15 @@ OpenCode has no hook for a conversation's start or a turn's end, so those are wo
 """
 
 import os
+import re
 import time
 from collections import deque
+from pathlib import Path
 
 from msgspec.structs import replace
 
 from ....config.errors import UserError
+from ....config.git_repository import nearest_checkout
 from ..common.patches import patched_files
 from ..common.tool_paths import ToolPaths
 from ..facts import Access, Call, Event, Hook, Json, Setup, call_key
@@ -23,6 +26,7 @@ _EVENTS = {
     "tool.execute.before": Event.BEFORE_TOOL,
     "tool.execute.after": Event.AFTER_TOOL,
 }
+_MENTION = re.compile(r"(?<![\w`])@((?=[^\s`,])\.?(?:\.?[^\s`,.])*)", re.ASCII)
 
 
 class OpenCodeDialect(HookDialect[OpenCodePayload]):
@@ -129,6 +133,8 @@ class OpenCodeDialect(HookDialect[OpenCodePayload]):
             case "apply_patch":  # JavaScript takes a byte order mark for white space, and trims it from a path.
                 paths = (path.strip("\ufeff") for path in patched_files(call.input["patchText"]))
                 return Access(writes=_readings(*paths))
+            case "task":
+                return Access(reads=_mentioned_files(call.input["prompt"], self._cwd))
             case "glob":  # The pattern only filters what is under the path.
                 return Access(searches=_readings(call.input.get("path") or "."))
             case "grep":  # Given anything but a folder, it searches the folder that this is in.
@@ -173,6 +179,12 @@ def _call(payload: OpenCodePayload) -> Call | None:
 def _readings(*paths: str) -> tuple[str, ...]:
     """OpenCode drops `link/..` from some paths and follows it in others, so both readings are checked."""
     return tuple(dict.fromkeys(form for path in paths for form in (path, os.path.normpath(path))))
+
+
+def _mentioned_files(prompt: str, cwd: str) -> tuple[str, ...]:
+    """OpenCode gives a subagent each `@path` in its prompt, with no tool call. They start at the repository's top."""
+    top = nearest_checkout(Path(cwd)) or "/"
+    return _readings(*(name if name.startswith("~/") else os.path.join(top, name) for name in _MENTION.findall(prompt)))
 
 
 def _append_to_result(output: Output, text: str) -> Json:

@@ -1,25 +1,27 @@
-"""Starts OpenCode with inview's plugin and MCP server, which are added to its inline config."""
+"""Starts OpenCode with inview's two plugins and its MCP server, and chooses its conversation."""
 
 import json
 import os
 import shlex
-from collections.abc import Sequence
 from pathlib import Path
 
 from ....config.paths import replace_file
+from ....config.team import Agent
 from ....hookshim import shim
-from ..common.options import without_options
-from ..facts import Cause, Json, Launch, Limits, Setup
+from ..common.once import Grammar
+from ..facts import Cause, Launch, Limits, Setup
 from ..interface import Launcher
+from .config import INLINE_CONFIG, INTERFACE_CONFIG, inline_config, interface_config
 from .database import data_folder
-from .sessions import SessionTracker
+from .folder import bring_along
+from .sessions import NEW_CONVERSATION, SessionTracker
 
-_SERVER = "inview"
-_INLINE_CONFIG, _EXTRA_CONFIG = "OPENCODE_CONFIG_CONTENT", "OPENCODE_CONFIG"
-_NOT_JSON = f"{_INLINE_CONFIG} is not a plain JSON config, so inview cannot add its plugin to it."
+_EXTRA_CONFIG = "OPENCODE_CONFIG"
+_NOT_JSON = f"{INLINE_CONFIG} is not a valid config, so inview cannot add its plugin to it."
+_OPT_IN = "or set `enable_hooks: true` on the agent, which loads your own plugins too."
 _DATABASE_VARIABLES = ("XDG_DATA_HOME", "OPENCODE_DB")
-_FIRST_RUN_FLAGS = ("-c", "--continue", "--fork")
-_FIRST_RUN_OPTIONS = ("-s", "--session", "--prompt")
+_GRAMMAR = Grammar("opencode", flags=("-c", "--continue", "--fork", "--pure"))
+_FIRST_RUN_OPTIONS = ("-c", "--continue", "--fork", "-s", "--session", "--prompt")
 
 
 class OpenCodeLauncher(Launcher):
@@ -28,42 +30,43 @@ class OpenCodeLauncher(Launcher):
         self._sessions = sessions
 
     def launch(self, limits: Limits | None) -> Launch:
-        agent, env = self.setup.agent, dict(self.setup.env)
+        agent, env = self._with_plugins_allowed()
         private = self.setup.private.resolve()
         private.mkdir(parents=True, exist_ok=True)
-        plugin = private / "plugin.js"  # This is a copy, because an upgrade removes the installed one for a moment.
-        replace_file(str(plugin), Path(shim.__file__).with_name("opencode.js").read_bytes())
-        if config := self._inline_config(plugin):
-            env[_INLINE_CONFIG] = json.dumps(config)
+        if config := inline_config(self.setup, _copy_plugin("opencode.js", private / "plugin.js")):
+            env[INLINE_CONFIG] = json.dumps(config)
+        env |= self._add_screen_plugin(private)
         env[_EXTRA_CONFIG] = self._extra_config_by_way_of(private)
+        env["OPENCODE_DISABLE_AUTOUPDATE"] = "1"
         self._sessions.watch_log(marker=env[_EXTRA_CONFIG])
-        args, wanted = list(agent.args), self.setup.conversation
-        if wanted and self._sessions.resume(wanted):
-            args = [*_without_first_run_options(args), "--session", wanted]
+        if self.setup.conversation:
+            agent = _GRAMMAR.without(agent, _FIRST_RUN_OPTIONS)
+        session = self._resume(private / "last_folder")
         return Launch(
-            argv=[*agent.command, *args],
+            argv=[*agent.command, *agent.args, *(("--session", session) if session else ())],
             env=env,
-            conversation=self._sessions.current,
-            resumed=bool(self._sessions.current),
+            conversation=session or (self.setup.conversation and NEW_CONVERSATION),
+            resumed=bool(session),
             bridge_error=None if config else _NOT_JSON,
         )
 
-    def _inline_config(self, plugin: Path) -> Json | None:
-        """The owner's inline config with inview's parts added, or None if it is not a plain JSON config.
+    def _with_plugins_allowed(self) -> tuple[Agent, dict[str, str]]:
+        """The switches that turn plugins off stay, unless the owner has opted in."""
+        agent, env = self.setup.agent, dict(self.setup.env)
+        if agent.enable_hooks:
+            agent = _GRAMMAR.without(agent, ("--pure",))
+            env.pop("OPENCODE_PURE", None)
+        return agent, env
 
-        OpenCode merges it over the owner's files, and adds up their lists of plugins.
-        """
-        try:
-            config = json.loads(self.setup.env.get(_INLINE_CONFIG) or "{}")
-            config["plugin"] = [*config.get("plugin", []), [plugin.as_uri(), {"hook": self.setup.hook}]]
-            if self.setup.tools:
-                server = {"type": "local", "command": self.setup.tools, "timeout": 60_000}
-                config["mcp"] = config.get("mcp", {}) | {_SERVER: server}
-                rules = config.get("permission", {})
-                config["permission"] = ({"*": rules} if isinstance(rules, str) else rules) | {f"{_SERVER}_*": "allow"}
-        except (ValueError, AttributeError, TypeError):
-            return None
-        return config
+    def _add_screen_plugin(self, private: Path) -> dict[str, str]:
+        report, file = private / "on_screen", private / "tui.json"
+        report.unlink(missing_ok=True)
+        self._sessions.watch_screen(report)
+        if config := interface_config(self.setup, _copy_plugin("opencode_screen.js", private / "screen.js"), report):
+            replace_file(str(file), json.dumps(config).encode())
+            return {INTERFACE_CONFIG: str(file)}
+        self.setup.report(f"{INTERFACE_CONFIG} names no valid config, so inview cannot follow `/new` or key bindings.")
+        return {}
 
     def _extra_config_by_way_of(self, private: Path) -> str:
         """The path of the owner's extra config file, or of no file, spelled so that it is this agent's alone.
@@ -75,28 +78,46 @@ class OpenCodeLauncher(Launcher):
         folder = os.path.realpath(Path(self.setup.agent.cwd, owners).parent)
         return os.path.join(private, os.path.relpath(folder, private), os.path.basename(owners))
 
-    def resume_command(self, conversation: str) -> str:
+    def _resume(self, folder_note: Path) -> str | None:
+        """The session to continue, if there is one."""
+        wanted = self.setup.conversation
+        last_folder = os.fsdecode(folder_note.read_bytes()) if folder_note.exists() else None
+        if wanted and wanted != NEW_CONVERSATION and self._can_continue(wanted, last_folder):
+            self._sessions.resume(wanted)
+        replace_file(str(folder_note), os.fsencode(os.path.realpath(self.setup.agent.cwd)))
+        return self._sessions.current
+
+    def _can_continue(self, session: str, last_folder: str | None) -> bool:
+        try:
+            feed = self._sessions.find(session)
+            return bool(feed and bring_along(self.setup, feed, last_folder))
+        except BlockingIOError:  # OpenCode then decides, so that the conversation is not left behind by mistake.
+            return True
+
+    def resume_command(self, conversation: str) -> str | None:
+        if conversation == NEW_CONVERSATION:
+            return None
         agent = self.setup.agent
-        command = [*agent.command, "--session", conversation]
+        command = [*_GRAMMAR.without(agent, _FIRST_RUN_OPTIONS).command, "--session", conversation]
         if variables := [f"{name}={value}" for name, value in agent.env.items() if name in _DATABASE_VARIABLES]:
             command = ["env", *variables, *command]
         return shlex.join(command)
 
     def causes(self) -> list[Cause]:
-        agent, causes = self.setup.agent, []
+        (agent, env), causes = self._with_plugins_allowed(), []
         if {"--pure", "--pure=true"} & {*agent.command, *agent.args}:
-            causes.append(Cause("--pure starts OpenCode without plugins.", "Remove it from the agent's args."))
-        if self.setup.env.get("OPENCODE_PURE", "").lower() in ("1", "true", "yes", "on", "y"):
-            causes.append(Cause("OPENCODE_PURE starts OpenCode without plugins.", 'Set it to "0" in the agent\'s env.'))
-        if not self._inline_config(Path("/")):
-            causes.append(Cause(_NOT_JSON, "Remove its comments and trailing commas, or move it to a file."))
+            causes.append(Cause("--pure starts OpenCode without plugins.", f"Remove it from `args`, {_OPT_IN}"))
+        if env.get("OPENCODE_PURE", "").lower() in ("1", "true", "yes", "on", "y"):
+            causes.append(Cause("OPENCODE_PURE starts OpenCode without plugins.", f"Unset it, {_OPT_IN}"))
+        if not inline_config(self.setup, Path("/")):
+            causes.append(Cause(_NOT_JSON, "Make it a JSON object, or move it to a file."))
         return causes
 
     def scratch_paths(self) -> list[Path]:
         return [data_folder(self.setup) / "plans"]
 
 
-def _without_first_run_options(args: Sequence[str]) -> list[str]:
-    """They would compete with the conversation that is being resumed."""
-    flags = [word for word in args if word.partition("=")[0] in _FIRST_RUN_FLAGS]  # `--fork=true` is a flag too.
-    return without_options(args, _FIRST_RUN_OPTIONS, flags)
+def _copy_plugin(name: str, copy: Path) -> Path:
+    """OpenCode gets a copy, because an upgrade removes the installed one for a moment."""
+    replace_file(str(copy), Path(shim.__file__).with_name(name).read_bytes())
+    return copy

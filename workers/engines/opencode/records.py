@@ -39,6 +39,7 @@ class PartUpdate(Payload, frozen=True):
 class _ToolState(Payload, frozen=True):
     status: str
     input: Any = None
+    error: str | None = None
 
 
 class _ToolMetadata(Payload, frozen=True, rename="camel"):

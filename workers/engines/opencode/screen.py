@@ -11,7 +11,8 @@ from ..interface import ScreenReader
 
 _SIDEBAR_WIDTH = 42
 _NARROWEST_WITH_SIDEBAR = 121
-_PLACEHOLDER = re.compile(r'Ask anything… ".*"')
+_PLACEHOLDER = re.compile(r'Askanything….*"')  # without its spaces, since it may be wrapped inside a word
+_TALLEST_FOOTER = 12  # A narrow terminal wraps the folder's path over many rows.
 _BUSY = re.compile(r"\besc (again to )?interrupt\b|[⬝■]{8}|\[retrying ")  # A narrow terminal cuts the hint off.
 _LONG_WAIT = re.compile(r"(\w.*?) \[retrying in ~?((?:\d+ ?(?:[hm]|days?|weeks?) )+)")
 _SECONDS = {"m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
@@ -30,7 +31,7 @@ class OpenCodeScreenReader(ScreenReader):
 
     def read(self, terminal: Terminal) -> ScreenState:
         rows = terminal.rows()
-        footer = " ".join(list(takewhile(lambda row: "┃" not in row, reversed(rows[-5:])))[::-1])
+        footer = " ".join(list(takewhile(lambda row: "┃" not in row, reversed(rows[-_TALLEST_FOOTER:])))[::-1])
         if _BUSY.search(footer):
             return _read_long_wait(footer) or ScreenState("working", owner_command=self._owner_command_is_running())
         return _read_input_box(terminal, rows) or _read_dialog(rows)
@@ -55,14 +56,17 @@ def _read_input_box(terminal: Terminal, rows: list[str]) -> ScreenState | None:
     sides = rows[row::-1], rows[row + 1 :]
     above, below = (list(takewhile(lambda text: text.startswith("┃", left), side)) for side in sides)
     right = _right_edge(terminal, "".join(rows[row + 1 + len(below) :][:1]))
-    *lines, mode = (text[left + 3 : right].rstrip() for text in (*above[::-1], *below))
+    inside = [text[left + 3 : right].rstrip() for text in (*above[::-1], *below)]
+    # The box has a blank row, the text, a blank row, and then "AGENT · MODEL", which a narrow terminal wraps.
+    gap = max((index for index, text in enumerate(inside) if not text), default=0)
+    lines, mode = inside[1:gap], "".join(inside[gap + 1 :])
     if mode == "Shell":  # A line typed here would run as a command.
         return ScreenState("idle")
-    if len(below) < 2 or " · " not in mode:  # The box's last row reads "AGENT · MODEL".
+    if not 1 < len(above) <= gap or "·" not in mode:
         return None
     text = " ".join(filter(None, lines))
-    at_start = column == left + 3 and len(lines) == 3
-    if at_start and (not text or _PLACEHOLDER.fullmatch(text)):
+    at_start = column == left + 3 and len(above) == 2
+    if at_start and (lines == [""] or _PLACEHOLDER.fullmatch(text.replace(" ", ""))):
         return ScreenState("idle", box="")
     return ScreenState("idle", box=text or " ")
 

@@ -1,15 +1,18 @@
 """Keeps track of the agent's sessions, which is OpenCode's word for both conversations and subagents.
 
-The launch, the hooks and the log each tell which session is the current conversation.
+The launch, the hooks, the log and the screen each tell which session is the current conversation.
 """
 
 import contextlib
 import time
+from pathlib import Path
 
 from ..facts import Setup, Transcripts
 from .database import Databases, SessionFeed, data_folder
 from .log import LogFollower
+from .screen_report import last_shown
 
+NEW_CONVERSATION = "new"  # This stands for one that has had no prompt, since OpenCode gives it no id until then.
 _MOST_FOLLOWED = 32
 
 
@@ -18,6 +21,7 @@ class SessionTracker:
         self._setup = setup
         self._databases = Databases(setup)
         self._log: LogFollower | None = None
+        self._screen_report: Path | None = None
         self._feeds: dict[str, SessionFeed | None] = {}  # the latest last; None until it is in a database
         self._subagents: set[str] = set()
         self._created: set[str] = set()
@@ -41,15 +45,16 @@ class SessionTracker:
         """`marker` is text that the agent's process will be the first to log."""
         self._log = LogFollower.from_end(data_folder(self._setup) / "log/opencode.log", marker)
 
-    def resume(self, session: str) -> bool:
-        """Make an earlier conversation the current one. Returns False if it no longer exists."""
-        # When the database is busy OpenCode decides, so that the conversation is not left behind by mistake.
-        with contextlib.suppress(BlockingIOError):
-            if not self._databases.find_session(session):
-                return False
+    def watch_screen(self, report: Path) -> None:
+        self._screen_report = report
+
+    def find(self, session: str) -> SessionFeed | None:
+        """Raises BlockingIOError when a database is too busy to say."""
+        return self._databases.find_session(session)
+
+    def resume(self, session: str) -> None:
         self._current = session
         self.follow(session)
-        return True
 
     # From hooks and the log
 
@@ -104,11 +109,27 @@ class SessionTracker:
             if self._feeds[session]:  # Only the database can tell that it is not a subagent's.
                 self.switch_to(session, at)
 
+    def catch_up_with_screen(self) -> None:
+        """`/new` and `/sessions` change the conversation with no hook, and with no line in the log."""
+        shown = self._screen_report and last_shown(self._screen_report)
+        if not shown:
+            return
+        if shown.session:
+            self.follow(shown.session)
+            if self._feeds[shown.session]:
+                self.switch_to(shown.session, shown.since)
+        elif self._current and (left := self._feeds.get(self._current)):
+            self._feeds[NEW_CONVERSATION] = SessionFeed(left.database, NEW_CONVERSATION, is_subagent=False)
+            self.switch_to(NEW_CONVERSATION, shown.since)
+
     def transcripts(self) -> Transcripts | None:
         if not self._current or not (main := self._feed(self._current)):
             return None
         others = (self._feed(session) for session in sorted(self._feeds) if session != self._current)
-        return Transcripts(self._current, main, tuple(filter(None, others)))
+        folder = None
+        with contextlib.suppress(BlockingIOError):
+            folder = main.folder()
+        return Transcripts(self._current, main, tuple(filter(None, others)), folder)
 
     def _feed(self, session: str) -> SessionFeed | None:
         with contextlib.suppress(BlockingIOError):

@@ -17,6 +17,7 @@ from ..facts import (
     Responded,
     Setup,
     Spent,
+    ToolFailed,
     ToolRan,
     Transcripts,
     TurnEnded,
@@ -46,9 +47,10 @@ class _OpenResponse:
             if main and not self.responded:
                 self.responded = True
                 yield Responded(at, self.turn)
-            if tool and _ran_here(tool) and tool.id not in self.finished_tools:
+            if tool and _ended_here(tool) and tool.id not in self.finished_tools:
                 self.finished_tools.add(tool.id)
-                yield ToolRan(at, Call(tool.call_id, tool.tool, tool.state.input))
+                call, state = Call(tool.call_id, tool.tool, tool.state.input), tool.state
+                yield ToolRan(at, call) if state.status == "completed" else ToolFailed(at, call, state.error)
 
 
 class OpenCodeTranscriptReader(TranscriptReader):
@@ -62,6 +64,7 @@ class OpenCodeTranscriptReader(TranscriptReader):
 
     def find(self, pid: int) -> Transcripts | None:
         self._sessions.catch_up_with_log()
+        self._sessions.catch_up_with_screen()
         return self._sessions.transcripts()
 
     def read(self, line: Json, main: bool) -> Iterator[Record]:
@@ -93,9 +96,9 @@ class OpenCodeTranscriptReader(TranscriptReader):
                 yield Prompted(created_at, message.parent_id)
 
 
-def _ran_here(tool: records.ToolPart) -> bool:
+def _ended_here(tool: records.ToolPart) -> bool:
     """A tool that the provider runs has no hook."""
-    return tool.state.status == "completed" and not tool.metadata.provider_executed
+    return tool.state.status in ("completed", "error") and not tool.metadata.provider_executed
 
 
 def _spent(at: float, key: str, usage: records.Usage) -> Spent:
