@@ -19,28 +19,24 @@ from ..keeper.check_process import FOLDER_PREFIX
 from ..keeper.version_records import CheckOutcome
 from .diagnosis import run_trial
 from .interrupts import interrupt_once
-from .isolation import may_set_an_account
 from .report import EngineReport
 from .shell import ShellFindings
 from .trial import built_in_preset
 from .trial_agent import make_trial_agent
 
 _CANNOT_RUN = "Its `command` does not run this version in a scratch home."
-_OWN_SCRIPT = "A script in its `command` may set a key, a provider or a home, so only `inview doctor` runs it."
 
 
 def check(team: Team, agents: Sequence[Agent], version: str) -> CheckOutcome:
     """One agent stands for all, and one whose hooks are answered gets the most checks.
 
-    Its own `args` are left out. They can fail a trial on any version, as those that forbid a tool do.
+    Its own `args` are left out. They can fail a trial on any version, as `--bare` does.
     """
     why_not = "Its agents have left the team."
     for agent in sorted(agents, key=lambda agent: not agent.bridge_traits.replies):
         trial_agent = make_trial_agent(replace(agent, args=tuple(built_in_preset(agent.engine).get("args", ()))))
         if trial_agent.not_started:
             why_not = trial_agent.not_started
-        elif may_set_an_account(trial_agent.agent.command, agent.env.get("PATH")):
-            why_not = _OWN_SCRIPT
         else:  # The owner's start-up files can start things, so only a doctor that was asked for runs them.
             return outcome_of(run_trial(trial_agent, ShellFindings(), [agent.name]), version)
     return CheckOutcome("skipped", why_not)

@@ -15,6 +15,7 @@ from msgspec.structs import replace
 
 from ...config.paths import Paths
 from ...config.team import Team
+from ...workers.engines.common.once import first_own_word
 from ...workers.engines.common.options import Option, split_options
 from ..keeper.trial_team import SCRATCH_PREFIX
 from ..process.tree import MARKER
@@ -27,6 +28,10 @@ _ACCOUNT = re.compile(
 )
 # These reach the owner's conversations or repository, or are inline settings, which can name programs to run.
 _OWNERS_DATA = re.compile(r"\{|^--(resume|continue|session|from-pr|fork-session|worktree|tmux)\b|mcp|notify")
+# These take away tools or turns that the checks need. An option that only allows more is kept.
+_RESTRICTION = re.compile(
+    r"^(?!--allow).*((?<![a-z])tools?\b|Tools\b|\bpolicy\b|\bplan\b)|^--(agents?|max-[\w-]+)( |$)"
+)
 _OUTSIDE_PATH = re.compile(r"""[\s=,"'\[](/|~|\.\.)""")
 _PATH_WORD = re.compile(r"(?<![\w:/])/[^\s\"']+")  # An engine's own path may well begin with /home.
 _SOURCES = re.compile(r"(^|[;&|])\s*(source|\.|eval)\s")
@@ -74,9 +79,9 @@ def inherited(env: Mapping[str, str]) -> dict[str, str]:
     return {name: env[name] for name in _INHERITED if name in env}
 
 
-def split_command(command: Sequence[str], cwd: str) -> tuple[list[str], list[str]]:
+def split_command(command: Sequence[str], engine: str, cwd: str) -> tuple[list[str], list[str]]:
     """The words that start the program, fit to run from any folder, and the options after them."""
-    program, *words = takewhile(lambda word: not word.startswith("--"), command)
+    program, *words = takewhile(lambda word: not word.startswith("--"), command[: first_own_word(command, engine)])
     scripts = [os.path.join(cwd, word) if os.path.isfile(os.path.join(cwd, word)) else word for word in words]
     return [program, *scripts], list(command[1 + len(words) :])
 
@@ -96,7 +101,8 @@ def may_set_an_account(program: Sequence[str], path: str | None) -> bool:
             if "node_modules" in Path(file).parts or script.read(2) != b"#!":
                 continue
             lines = script.read(_LONGEST_SCRIPT).decode(errors="replace").splitlines()[1:]
-            if any(_ACCOUNT.search(_PATH_WORD.sub("", line)) or _SOURCES.search(line) for line in lines):
+            code = (line for line in lines if not line.lstrip().startswith("#"))
+            if any(_ACCOUNT.search(_PATH_WORD.sub("", line)) or _SOURCES.search(line) for line in code):
                 return True
     return False
 
@@ -114,7 +120,7 @@ def safe_arguments(args: Sequence[str], cwd: str, long: Mapping[str, str]) -> tu
         values = [value for value in (option.attached, *option.following) if value]
         text = " ".join([long.get(option.name, option.name), *values])
         names_a_file = any(os.path.exists(os.path.join(cwd, value)) for value in values if re.search(r"[./]", value))
-        if names_a_file or any(rule.search(text) for rule in (_ACCOUNT, _OWNERS_DATA, _OUTSIDE_PATH)):
+        if names_a_file or any(rule.search(text) for rule in (_ACCOUNT, _OWNERS_DATA, _RESTRICTION, _OUTSIDE_PATH)):
             left_out.append(option.name or "its first argument")
         else:
             kept += option.words

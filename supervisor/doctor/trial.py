@@ -91,6 +91,7 @@ class Trial(contextlib.ExitStack):
             "engine": agent.engine,
             "bridge": agent.bridge,
             "checks_in": agent.checks_in,
+            "enable_hooks": agent.enable_hooks,
             "folder": str(self.folder),
         }
         if proxy := agent.proxy:  # It must lead to the mock model, and never to the owner's upstream.

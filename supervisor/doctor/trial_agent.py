@@ -16,7 +16,7 @@ _HELP_TIMEOUT = 30.0
 _NO_BRIDGE = "It has no bridge, so inview does not watch it and there is nothing to check."
 _NO_MOCK = "inview cannot point this command at the mock model, so starting it might make paid calls."
 _OWN_ACCOUNT = (
-    "Its `command` names a key, a provider or a home, so starting it might make paid calls. "
+    "Its `command`, or a script in it, may set a key, a provider or a home, so starting it might make paid calls. "
     "Move that to `env` or `args`, which doctor can leave out."
 )
 
@@ -28,7 +28,7 @@ class TrialAgent(NamedTuple):
 
 
 def make_trial_agent(agent: Agent) -> TrialAgent:
-    program, options = isolation.split_command(agent.command, agent.cwd)
+    program, options = isolation.split_command(agent.command, agent.engine, agent.cwd)
     copy = Agent(
         name=NAME,
         command=tuple(program),
@@ -38,12 +38,13 @@ def make_trial_agent(agent: Agent) -> TrialAgent:
         bridge=agent.bridge,
         proxy=agent.proxy and replace(agent.proxy, upstream=""),
         checks_in=agent.checks_in,
+        enable_hooks=agent.enable_hooks,
     )
     if not agent.bridge_traits.reports:
         return TrialAgent(replace(copy, command=()), [], _NO_BRIDGE)
     if not all_engines()[agent.engine].has_mock:
         return TrialAgent(copy, [], _NO_MOCK)
-    if isolation.names_an_account(program):
+    if isolation.names_an_account(program) or isolation.may_set_an_account(program, agent.env.get("PATH")):
         return TrialAgent(copy, [], _OWN_ACCOUNT)
     has_short_options = any(word.startswith("-") and not word.startswith("--") for word in (*options, *agent.args))
     long_names = _ask_long_names(tuple(program), agent.env.get("PATH")) if has_short_options else {}

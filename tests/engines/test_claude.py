@@ -1,14 +1,18 @@
 """What only Claude Code does."""
 
 import json
+import shlex
+import subprocess
 import time
+from pathlib import Path
 
+import psutil
 import pytest
 
 from inview.workers.engines.common.programs import is_older
 from inview.workers.mock.script import Answer, use
-from support.crew import throughout, until
-from support.drivers.claude import DRIVER
+from support.crew import Crew, throughout, until
+from support.drivers.claude import DRIVER, edit_json
 
 
 @pytest.fixture(params=[DRIVER], ids=["claude"])
@@ -21,7 +25,6 @@ def test_the_agents_own_settings_apply_beside_the_hooks(stage, crew):
     (shared := crew.folder / "shared settings").mkdir()
     (shared / "secret").write_text("Not for the model.")
     own = {
-        "disableAllHooks": True,
         "hooks": {"Stop": [{"hooks": [{"type": "command", "command": "touch stopped"}]}]},
         "permissions": {"deny": ["Read(/secret)"]},
     }
@@ -126,3 +129,165 @@ def test_under_a_sandbox_with_a_session_and_pids_of_its_own_it_is_in_sight(stage
     assert kelly.row["sight"] == "in_sight"
     until(lambda: crew.inspection("kelly").witness_proven)
     assert not crew.cards()
+
+
+def make_repository(folder):
+    for words in (["init", "-q"], ["commit", "-q", "--allow-empty", "-m", "First"]):
+        subprocess.run(["git", "-C", folder, "-c", "user.name=t", "-c", "user.email=t@example.org", *words], check=True)
+
+
+def trust(actor, *folders):
+    projects = {str(folder): {"hasTrustDialogAccepted": True} for folder in folders}
+    edit_json(actor.place.home / ".claude/.claude.json", {"projects": projects})
+
+
+def worktrees(actor):
+    return list(actor.folder.glob(".claude/worktrees/*"))
+
+
+def works_in(actor):
+    actor.reaches(sight="in_sight", activity="idle")
+    return Path(psutil.Process(actor.row["pid"]).cwd())
+
+
+def test_a_restart_stays_in_its_worktree_and_repeats_no_prompt(stage, crew):
+    kelly = stage.cast()
+    make_repository(kelly.folder)
+    kelly.config["args"] += ["The first prompt.", "--worktree"]
+    stage.up()
+    until(lambda: "Done." in kelly.screen)
+    assert [tree := works_in(kelly)] == worktrees(kelly)
+    assert kelly.model.saw(f"works in {tree}")
+    crew.cli("restart", "kelly")
+    assert kelly.turn().said.count("The first prompt.") == 1
+    assert [works_in(kelly)] == worktrees(kelly) == [tree]
+    assert not crew.cards()
+    assert f"cd {tree} && " in crew.cli("down")
+
+
+@pytest.mark.thorough
+def test_a_worktree_is_kept_before_a_turn_and_after_a_kill_and_replaced_when_gone(stage, crew):
+    kelly = stage.cast()
+    make_repository(kelly.folder)
+    kelly.config["args"].append("--worktree")
+    stage.up()
+    tree = works_in(kelly)
+    crew.cli("restart", "kelly")
+    cue = kelly.begin(kelly.write(tree / "work.txt"))
+    until((tree / "work.txt").exists)
+    before = kelly.reaches(activity="idle")["run"]
+    crew.cli("kill", "kelly")
+    until(lambda: kelly.row["run"] != before)
+    assert [works_in(kelly)] == worktrees(kelly) == [tree]
+
+    crew.cli("down")
+    subprocess.run(["git", "-C", kelly.folder, "worktree", "remove", "--force", "--force", tree], check=True)
+    stage.expect_faults()
+    stage.up()
+    crew.card("degraded", f"{tree}, which is gone")
+    assert cue in kelly.turn().said
+    assert [works_in(kelly)] == worktrees(kelly)
+
+
+@pytest.mark.thorough
+def test_a_worktree_that_a_tool_enters_is_the_agents_own_until_it_is_left(stage, crew):
+    kelly = stage.cast(folder="repo/billing")
+    make_repository(root := kelly.folder.parent)
+    kelly.config["folders"] = {"write": []}
+    trust(kelly, root)
+    stage.up()
+    kelly.turn(use("EnterWorktree", {"name": "one"}))
+    tree = root / ".claude/worktrees/one"
+    crew.cli("restart", "kelly")
+    assert works_in(kelly).is_relative_to(tree)
+    kelly.turn(kelly.write(tree / "billing/own.txt"), kelly.write(tree / "other.txt"))
+    assert [file.name for file in tree.rglob("*.txt")] == ["own.txt"]
+    kelly.turn(use("ExitWorktree", {"action": "keep"}))
+    crew.cli("restart", "kelly")
+    assert works_in(kelly) == kelly.folder
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("args", [[], ["--worktree"]])
+def test_a_conversation_follows_a_renamed_project(stage, crew, args):
+    kelly = stage.cast()
+    make_repository(kelly.folder)
+    kelly.config["args"] += args
+    stage.up()
+    cue = kelly.begin(Answer("Noted."))
+    until(lambda: "Noted." in kelly.screen)
+    place = works_in(kelly).relative_to(crew.folder)
+    crew.cli("down")
+    moved = kelly.crew = Crew(crew.folder.rename(crew.folder.with_name("renamed")))
+    stage.callback(moved.close)
+    moved.env = crew.env
+    trust(kelly, moved.folder / place)
+    moved.cli("up", "--detach")
+    assert cue in kelly.turn().said
+    assert works_in(kelly) == moved.folder / place
+    until(lambda: moved.inspection("kelly").witness_proven)
+    assert ["worktree repair" in fault for fault in kelly.row["faults"]] == [True for _ in args]
+
+
+def test_hooks_that_the_owner_turned_off_stay_off_until_the_config_opts_in(stage, crew):
+    kelly = stage.cast()
+    DRIVER.owner_hooks(kelly.place, "touch prompted", "touch stopped")
+    edit_json(kelly.place.home / ".claude/settings.json", {"disableAllHooks": True})
+    stage.up(wait=False)
+    crew.card("out_of_sight", "enable_hooks: true")
+    kelly.turn()
+    assert not list(kelly.folder.iterdir())
+    kelly.config["enable_hooks"] = True
+    crew.save()
+    crew.cli("reload")
+    crew.cli("restart", "kelly")
+    crew.delivered(crew.send("kelly", "With hooks."))
+    assert (kelly.folder / "prompted").exists()
+
+
+@pytest.mark.thorough
+def test_doctor_tells_of_hooks_that_the_owner_turned_off(stage, crew):
+    kelly = stage.cast(auto_approve=False)
+    edit_json(kelly.place.home / ".claude/settings.json", {"disableAllHooks": True})
+    crew.write({"kelly": kelly.config, "pam": kelly.config | {"enable_hooks": True}})
+    refused = crew.run("doctor", "kelly")
+    assert (refused.returncode, "enable_hooks" in refused.stdout) == (1, True)
+    assert crew.json("doctor", "pam")["ok"]
+
+
+@pytest.mark.thorough
+def test_under_a_managed_list_of_mcp_servers_it_runs_and_says_what_it_lacks(stage, crew, tmp_path):
+    stage.cast()
+    (extra := tmp_path / "etc/claude-code").mkdir(parents=True)
+    (extra / "managed-mcp.json").write_text('{"mcpServers": {}}')
+    mount = f"mount -t overlay overlay -o ro,lowerdir={shlex.quote(str(extra.parent))}:/etc /etc"
+    crew.wrapper = ["unshare", "--mount", "sh", "-c", f'{mount} && exec "$@"', "sh"]
+    stage.expect_faults()
+    stage.up()
+    crew.card("degraded", "It has no team tools")
+    crew.delivered(crew.send("kelly", "Under policy."))
+
+
+def test_mail_arrives_when_enter_is_a_new_line_and_suggestions_would_look_like_a_draft(stage, crew):
+    kelly = stage.cast()
+    keys = {"context": "Chat", "bindings": {"enter": "chat:newline", "alt+enter": "chat:submit"}}
+    (kelly.place.home / ".claude/keybindings.json").write_text(json.dumps({"bindings": [keys]}))
+    ides = {"CLAUDE_CODE_SSE_PORT": "1", "VSCODE_GIT_ASKPASS_MAIN": "/ide/main.js", "GIT_ASKPASS": "/ide/askpass.sh"}
+    crew.env |= ides | {"NO_COLOR": "1", "CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION": "1"}
+    stage.up()
+    crew.delivered(crew.send("kelly", "Past the binding."))
+    variables = psutil.Process(kelly.row["pid"]).environ()
+    assert variables.keys().isdisjoint(ides)
+    assert variables["DISABLE_AUTOUPDATER"] == "1"
+
+
+@pytest.mark.thorough
+def test_a_message_from_another_session_does_not_reach_an_agent(stage, crew):
+    kelly, pam = stage.cast(), stage.cast("pam")
+    kelly.config["args"] += ["--name", "kelly"]
+    pam.config["env"]["CLAUDE_CONFIG_DIR"] = kelly.config["env"]["CLAUDE_CONFIG_DIR"]
+    trust(kelly, kelly.folder, pam.folder)
+    stage.up()
+    said = pam.turn(use("SendMessage", {"to": "kelly", "summary": "Work", "message": "Past inview."})).said
+    assert "another Claude session" in said
+    throughout(5, lambda: not kelly.model.saw("Past inview."))

@@ -96,6 +96,23 @@ def test_a_switch_that_turns_hooks_off_fails_and_is_named(kelly, crew):
     assert agent["file_tools"] != "hook"
 
 
+FORBIDS_WRITING = {
+    "claude": ["--disallowedTools", "Write", "Edit"],
+    "codex": ["--sandbox", "read-only"],
+    "copilot": ["--excluded-tools", "create", "edit"],
+    "gemini": ["--approval-mode", "plan"],
+    "opencode": ["--agent", "plan"],
+    "qwen": ["--exclude-tools", "write_file", "edit"],
+}
+
+
+@pytest.mark.thorough
+def test_an_agent_that_may_not_write_passes(kelly, crew):
+    kelly.config["args"] = FORBIDS_WRITING[kelly.driver.preset]
+    crew.write({"kelly": kelly.config})
+    assert doctor(crew)["ok"]
+
+
 @pytest.fixture
 def trial(kelly, crew):
     crew.write({"kelly": {"preset": kelly.driver.preset}})

@@ -126,6 +126,7 @@ class ScreenState(Struct, frozen=True):
     owner_command: bool = False  # the owner's own `!` command is running
     limit: "ApiError | None" = None  # a usage limit that shows as a dialog, which only a restart gets past
     insert_key: bytes = b""  # what must be pressed before the box takes text, as in vim's normal mode
+    submit_key: bytes = b""  # It replaces `Launch.submit_key`, for an engine whose bindings can change as it runs.
 
 
 class TranscriptFeed(Protocol):

@@ -60,7 +60,7 @@ class Launcher:
     def hook_paths(setup: Setup) -> list[Path]:
         """Files outside `setup.private` through which a file tool could turn inview's hooks off.
 
-        Teammates' workers call this too, so it opens no file.
+        Teammates' workers call this too, so it reads no settings.
         """
         return []
 

@@ -21,7 +21,10 @@ def make_folder_limits(team: Team, engine: GuardedEngine, works_in: str | None =
         setup.env,
         own_files=[engine.mail_folder()],
         scratch=engine.scratch_paths(),
-        hook_files=[os.path.dirname(setup.hook[-2]), *engine.hook_paths(engine.traits, setup)],
+        hook_files=[
+            os.path.dirname(setup.hook[-2]),
+            *engine.hook_paths(engine.traits, replace(setup, folder=works_in)),
+        ],
         teammates_hook_files=_teammates_hook_files(team, engine),
         works_in=works_in,
         opened=engine.opened_folders(),
@@ -41,6 +44,7 @@ def _teammates_hook_files(team: Team, engine: GuardedEngine) -> list[Path]:
     }
     files: list[Path] = []
     for agent in distinct.values():
-        theirs = replace(setup, agent=agent, env=setup.env | agent.env, private=Path(paths.agent(agent.name, "engine")))
+        private = Path(paths.agent(agent.name, "engine"))
+        theirs = replace(setup, agent=agent, env=setup.env | agent.env, private=private, folder=None)
         files += engine.hook_paths(all_engines()[agent.engine], theirs)
     return files

@@ -30,10 +30,7 @@ def trouble_with(last: WorkingFolder, found: str | None, agents_folder: str) -> 
     """What the owner must be told, if the conversation cannot simply go on where it was."""
     if found is None:
         why = "does not belong to the agent's new folder" if os.path.isdir(last.path) else "is gone"
-        return (
-            f"Its conversation was working in {last.path}, which {why}. It was started in {agents_folder} instead, "
-            "without the files that it changed there."
-        )
+        return f"Its conversation was working in {last.path}, which {why}. It goes on without the files from there."
     if worktree := _cut_off_worktree(Path(found)):
         return (
             "Its worktree has lost its link to the repository, as happens when either is moved. "

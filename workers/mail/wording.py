@@ -21,12 +21,14 @@ _SHOWN_LETTERS, _SHOWN_CHARACTERS = 10, 600
 _FILES_KEPT = 200
 
 
-def introduction(team: Team, agent: Agent) -> str:
+def introduction(team: Team, agent: Agent, works_in: str | None = None) -> str:
     if team.lead == agent.name:
         lead = "You are the lead: you hand out the work."
     else:
         lead = f"The lead is {title(team.lead)}." if team.lead else "The team has no lead."
     folder = f" Your folder is {agent.folder}." if agent.folder else ""
+    if works_in:  # Told only of its own folder, a model would leave its worktree.
+        folder += f" This conversation works in {works_in}, so make your changes there."
     return (
         f"You are {title(agent.name)}, one of a team of agents that the owner runs with inview. {lead}{folder} "
         "Mail from the owner and from teammates is attached to your prompts, labelled with its sender; act on it. "

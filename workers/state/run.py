@@ -109,7 +109,7 @@ class RunState:
 
     @property
     def submit_key(self) -> bytes:
-        return self._plan.launch.submit_key if self._plan else b"\r"
+        return self.activity.screen.submit_key or (self._plan.launch.submit_key if self._plan else b"\r")
 
     def on_started(self, plan: LaunchPlan) -> None:
         self._plan, self._folder_limits = plan, plan.folder_limits

@@ -46,6 +46,13 @@ LONG = isolation.long_names("  -p, --profile <NAME>\n  -r, --resume [id]  Go on\
         "--settings mine.json",
         "--debug-file ~/debug.log",
         "--add-dir docs ../billing",
+        "--disallowedTools Write Edit",
+        "--tools Bash",
+        "--deny-tool write",
+        "--exclude-tools=write_file",
+        "--approval-mode plan",
+        "--agent reviewer",
+        "--max-session-turns 1",
     ],
 )
 def test_an_argument_that_could_reach_an_account_or_the_owners_files_is_left_out(unsafe, tmp_path):
@@ -60,7 +67,8 @@ def test_an_argument_that_could_reach_an_account_or_the_owners_files_is_left_out
 def test_other_arguments_are_kept_in_order(tmp_path):
     (tmp_path / "hooks").mkdir()
     args = shlex.split(
-        "--disable hooks -m gpt-5.1 -c features.hooks=false --no-session-persistence --sandbox=read-only"
+        "--disable hooks -m gpt-5.1 -c features.hooks=false --no-session-persistence --sandbox=read-only "
+        "--allow-all-tools --allowedTools Write"
     )
     assert isolation.safe_arguments(args, str(tmp_path), LONG) == (args, [])
 
@@ -99,6 +107,28 @@ def test_an_agents_variables_are_left_out_and_those_that_differ_only_so_run_alik
 @pytest.mark.parametrize("word", ["ANTHROPIC_API_KEY=real", "CLAUDE_CONFIG_DIR=/home/owner/work", "HOME=/home/owner"])
 def test_a_command_that_names_an_account_is_not_started(word):
     assert "might make paid calls" in make_trial_agent(claude("env", word, "claude")).not_started
+
+
+def test_a_script_that_may_set_an_account_is_not_started(tmp_path):
+    script = tmp_path / "wrapper"
+    script.write_text('#!/bin/sh\n# See https://example.org.\nexec claude "$@"\n')
+    script.chmod(0o700)
+    assert not make_trial_agent(claude(str(script))).not_started
+    script.write_text('#!/bin/sh\nANTHROPIC_BASE_URL=http://127.0.0.1:4000 exec claude "$@"\n')
+    assert "might make paid calls" in make_trial_agent(claude(str(script))).not_started
+
+
+def test_short_options_in_a_command_are_the_engines_once_it_is_named():
+    assert isolation.split_command(["nice", "-n5", "claude", "-w"], "claude", "/") == (
+        ["nice", "-n5", "claude"],
+        ["-w"],
+    )
+
+
+def test_a_trial_turns_hooks_on_only_for_an_agent_that_opts_in():
+    for opts_in in (False, True):
+        with Trial(make_trial_agent(claude(enable_hooks=opts_in)).agent) as trial:
+            assert trial.entry["enable_hooks"] is opts_in
 
 
 @pytest.mark.parametrize(

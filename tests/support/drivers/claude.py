@@ -3,7 +3,7 @@ import shlex
 
 from inview.workers.mock.script import Answer, use
 
-from . import Driver
+from . import Driver, Habits
 
 
 def edit_json(file, change):
@@ -30,6 +30,47 @@ class Claude(Driver):
         commands = {"UserPromptSubmit": on_prompt, "Stop": on_stop}
         hooks = {name: [{"hooks": [{"type": "command", "command": command}]}] for name, command in commands.items()}
         edit_json(place.home / ".claude/settings.json", {"hooks": hooks})
+
+    def live_in(self, place, server, secret):
+        config = place.home / ".claude"
+        entry = {
+            "type": "stdio",
+            "command": server[0],
+            "args": server[1:],
+            "env": {"TOKEN": secret},
+            "alwaysLoad": True,
+        }
+        edit_json(config / ".claude.json", {"mcpServers": {"owners": entry}})
+        (config / ".claude.json").chmod(0o600)
+        (config / ".credentials.json").write_text(json.dumps({"mcpOAuth": {"other": {"accessToken": secret}}}))
+        (config / "CLAUDE.md").write_text("<!-- The owner's own. -->\nBe brief.\n")
+        (config / "commands").mkdir()
+        (config / "commands/tidy.md").write_text("Tidy up.\n")
+        return Habits(
+            login=".claude/.credentials.json",
+            dotfiles=(".claude/settings.json", ".claude/CLAUDE.md", ".claude/commands"),
+            writes=(
+                ".claude/projects/*",
+                ".claude/backups/*",
+                ".claude/history.jsonl",
+                ".cache/*",
+                ".local/share/applications/claude-code-url-handler.desktop",
+            ),
+            rewrites=(".claude/.claude.json",),
+            backups=(".claude/backups/*",),
+        )
+
+    def continue_alone(self, conversation, prompt):
+        return ["claude", "--resume", conversation, "--print", prompt]
+
+    def vim_mode(self, place):
+        edit_json(place.home / ".claude/settings.json", {"editorMode": "vim"})
+
+    def in_normal_mode(self, actor):
+        return "-- INSERT" not in actor.screen
+
+    def screen_reader_mode(self, place):
+        place.config["args"].append("--ax-screen-reader")
 
     def hide_transcripts(self, place):
         place.config["env"]["CLAUDE_CODE_SKIP_PROMPT_HISTORY"] = "1"

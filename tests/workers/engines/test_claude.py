@@ -2,6 +2,7 @@
 
 import json
 import os
+import runpy
 import subprocess
 import sys
 import time
@@ -46,12 +47,14 @@ def make(tmp_path, monkeypatch):
     for name in ("private", "project"):
         (tmp_path / name).mkdir()
 
-    def make(*args, env=None, version="2.1.358", hook=("shim",), healthy=True, **setup):
+    def make(*args, env=None, version="2.1.358", hook=("shim",), healthy=True, enable_hooks=False, **setup):
         command = ("sh", "-c", f"echo {version}")
         engine = GuardedEngine(
             claude.ENGINE,
             Setup(
-                agent=Agent(name="kelly", command=command, cwd=str(tmp_path / "project"), args=args),
+                agent=Agent(
+                    name="kelly", command=command, cwd=str(tmp_path / "project"), args=args, enable_hooks=enable_hooks
+                ),
                 env={"HOME": str(tmp_path), "PATH": os.defpath, **(env or {})},
                 private=tmp_path / "private",
                 mail_folder=tmp_path / "mail",
@@ -132,6 +135,51 @@ def test_screens(make, name, look):
     assert make().read_screen(terminal) == look
 
 
+def drawn(rows, cursor, state="idle"):
+    terminal = Terminal(lambda _: None)
+    text = "\r\n".join(rows)
+    terminal.feed(f"\x1b]7501;state={state}\x1b\\{text}\x1b[{cursor[1] + 1};{cursor[0] + 1}H".encode())
+    return terminal
+
+
+@pytest.mark.parametrize(
+    ("rows", "cursor", "box"),
+    [
+        (["manual mode on", "$"], (1, 1), ""),
+        (["manual mode on", "$\xa0 half a", "line"], (3, 1), "half a line"),
+        (["manual mode on", "$\xa0"], (3, 1), " "),
+        (["manual mode on", "$"], (0, 2), " "),
+        (["manual mode on", "$", "x"], (1, 1), "x"),
+        (["search prompts: manual mode on", "$"], (1, 1), None),
+        (["you: /model", "Select with numbers [1-5]. Then Enter to submit or Escape to cancel:"], (69, 1), None),
+    ],
+)
+def test_the_box_in_screen_reader_mode(make, rows, cursor, box):
+    assert make().read_screen(drawn(rows, cursor)).box == box
+
+
+@pytest.mark.parametrize(("entry", "owners"), [("!  sleep 4", True), ("you: Work.", False)])
+def test_the_owners_command_in_screen_reader_mode(make, entry, owners):
+    terminal = drawn(["!  earlier", entry, "Running…", "manual mode on", "$"], (1, 4), "working")
+    assert make().read_screen(terminal).owner_command is owners
+
+
+@pytest.mark.parametrize(
+    ("bindings", "key"),
+    [
+        ({"ctrl+j": "chat:submit"}, b""),
+        ({"Enter": "chat:newline", "Alt+Enter": "chat:submit"}, b"\x1b[13;3u"),
+        ({"return": None, "ctrl+k ctrl+s": "chat:submit"}, b"\x1b[107;5u\x1b[115;5u"),
+        ({"enter": "chat:newline", "f5": "chat:submit"}, b"\x1b[120;5u\r"),
+        ([], b""),
+    ],
+)
+def test_the_submit_key_follows_the_owners_bindings(make, tmp_path, bindings, key):
+    blocks = [{"context": "Chat", "bindings": bindings}, {"context": "Select", "bindings": {"enter": None}}]
+    write(tmp_path / ".claude/keybindings.json", {"bindings": blocks})
+    assert make().read_screen(drawn(["──", "❯\xa0text", "──"], (6, 1))).submit_key == key
+
+
 @pytest.mark.parametrize("glyph", "◐◑⠐")
 def test_each_spinner_in_the_title_means_work(make, glyph):
     terminal = Terminal(lambda _: None)
@@ -202,6 +250,7 @@ def test_tools_that_upload_or_run_a_file_read_it(make):
     upload = Call("1", "Artifact", {"file_path": "a", "file_paths": ["b"], "out_dir": "c"})
     assert make().access(upload) == Access(reads=("a", "b"), writes=("c",))
     assert make().access(Call("2", "Workflow", {"script": "inline"})) == Access()
+    assert make().access(Call("4", "EnterWorktree", {"path": "a"})) == Access(writes=("a",))
     assert make().access(Call("3", "Edit", {"file_path": "a"})) == Access(writes=("a",))
 
 
@@ -209,7 +258,6 @@ def test_the_agents_own_settings_are_merged_and_keep_their_meaning(make, tmp_pat
     own = {"hooks": [{"type": "command", "command": "mine"}]}
     given = {
         "model": "opus",
-        "disableAllHooks": True,
         "hooks": {"Stop": [own]},
         "permissions": {"deny": ["Read(/secret)", "Read(//etc/**)", "Read(./here)"]},
         "sandbox": {"filesystem": {"denyWrite": ["./out", "~/out"]}},
@@ -217,7 +265,7 @@ def test_the_agents_own_settings_are_merged_and_keep_their_meaning(make, tmp_pat
     write(tmp_path / "project/team/settings.json", given)
     launch = make("--settings", '{"effortLevel": "low"}', "--settings=team/settings.json", "--verbose").launch(None)
     settings, folder = settings_of(launch), tmp_path.resolve() / "project/team"
-    assert (settings["model"], settings["disableAllHooks"], launch.argv[-1]) == ("opus", False, "--verbose")
+    assert (settings["model"], launch.argv[-1]) == ("opus", "--verbose")
     assert "effortLevel" not in settings
     assert [entry == own for entry in settings["hooks"]["Stop"]] == [True, False]
     assert settings["permissions"]["deny"] == [f"Read(/{folder}/secret)", "Read(//etc/**)", "Read(./here)"]
@@ -273,6 +321,85 @@ def test_the_agents_arguments_may_choose_its_first_conversation(make):
     assert "--session-id" not in launch.argv
 
 
+@pytest.mark.parametrize(
+    ("tied_to", "folder", "makes_one", "cwd"),
+    [
+        ("tree", "tree", False, "tree"),
+        ("tree", None, False, None),
+        ("", None, False, None),
+        ("removed", None, True, None),
+    ],
+)
+def test_a_resumed_conversation_does_nothing_twice(make, tmp_path, tied_to, folder, makes_one, cwd):
+    def path(name):
+        return name and str(tmp_path / name)
+
+    (tmp_path / "tree").mkdir()
+    (tmp_path / "project/lib").mkdir()
+    tie = {"type": "worktree-state", "worktreeSession": {"worktreePath": path(tied_to)} if tied_to else None}
+    with write(tmp_path / f".claude/projects/any/{OLD}.jsonl", tie).open("a") as file:
+        file.write(json.dumps({"type": "user"}))
+    args = ("--verbose", "Begin.", "-n", "first", "--file", "a:b", "c:d", "--worktree", "--add-dir", "lib")
+    launch = make(*args, conversation=OLD, folder=path(folder)).launch(None)
+    worktree, lib = ["--worktree"] if makes_one else [], path("project/lib") if cwd else "lib"
+    assert launch.argv[launch.argv.index("--resume") :] == ["--resume", OLD, "--verbose", *worktree, "--add-dir", lib]
+    assert launch.cwd == path(cwd)
+
+
+OFF, ON = {"disableAllHooks": True}, {"disableAllHooks": False}
+USER, PROJECT, LOCAL = ".claude/settings.json", "project/.claude/settings.json", "project/.claude/settings.local.json"
+
+
+@pytest.mark.parametrize(
+    ("files", "args", "named"),
+    [
+        ({USER: OFF, PROJECT: ON}, (), USER),
+        ({USER: ON, PROJECT: OFF}, (), PROJECT),
+        ({PROJECT: OFF, LOCAL: ON}, (), None),
+        ({LOCAL: OFF}, (), LOCAL),
+        ({LOCAL: OFF}, ("--setting-sources", "user,project"), None),
+        ({USER: OFF}, ("--settings", json.dumps(ON)), None),
+        ({"project/given.json": OFF}, ("--settings", "given.json"), "project/given.json"),
+        ({USER: OFF, "managed/managed-settings.json": ON}, (), None),
+    ],
+)
+def test_hooks_that_are_turned_off_stay_off_unless_the_config_opts_in(make, tmp_path, files, args, named):
+    for name, content in files.items():
+        write(tmp_path / name, content)
+    launch, causes = make(*args).launch(None), make(*args).causes()
+    assert bool(launch.bridge_error) == bool(causes) == bool(named)
+    if named:
+        assert settings_of(launch).get("disableAllHooks") is not False
+        assert str(tmp_path / named) in causes[0].finding
+        assert "enable_hooks: true" in causes[0].remedy
+    opted_in = make(*args, enable_hooks=True)
+    launch = opted_in.launch(None)
+    assert (settings_of(launch)["disableAllHooks"], launch.bridge_error, opted_in.causes()) == (False, None, [])
+
+
+@pytest.mark.parametrize(
+    ("name", "policy", "has_tools"),
+    [
+        ("managed-mcp.json", {"mcpServers": {}}, False),
+        ("managed-settings.json", {"disableSideloadFlags": True}, False),
+        ("managed-settings.json", {"deniedMcpServers": [{"serverName": "inview"}]}, False),
+        ("managed-settings.json", {"allowedMcpServers": []}, False),
+        ("managed-settings.json", {"allowedMcpServers": [{"serverName": "inview"}]}, True),
+    ],
+)
+def test_a_policy_against_mcp_servers_is_obeyed_and_told(make, tmp_path, name, policy, has_tools):
+    file = write(tmp_path / "managed" / name, policy)
+    engine = make(tools=("server",), healthy=has_tools)
+    assert ("--mcp-config" in engine.launch(None).argv) is has_tools
+    assert has_tools or f"no team tools, because {file}" in engine.faults[0]
+
+
+def test_managed_settings_on_macos(monkeypatch):
+    monkeypatch.setattr(sys, "platform", "darwin")
+    module = runpy.run_path(claude.paths.__file__, run_name=claude.paths.__name__)
+    assert module["managed_settings"]() == [Path("/Library/Application Support/ClaudeCode/managed-settings.json")]
+
+
 def test_the_conversation_is_found_through_a_wrapper_but_not_from_a_dead_process(make, tmp_path):
     engine, entry = make(), tmp_path / f".claude/sessions/{os.getpid()}.json"
     write(entry, {"sessionId": OLD, "startedAt": 1000})
@@ -286,7 +413,7 @@ def test_the_conversation_is_found_through_a_wrapper_but_not_from_a_dead_process
 
 
 def test_causes_name_the_flag_variable_or_file(make, tmp_path):
-    write(tmp_path / "project/.claude/settings.json", {"disableAllHooks": True, "env": {"CLAUDE_CODE_SIMPLE": "1"}})
+    write(tmp_path / "project/.claude/settings.json", {"env": {"CLAUDE_CODE_SIMPLE": "1"}})
     assert make(env={"CLAUDE_CODE_SIMPLE": "0"}).causes() == []
     user = write(tmp_path / "config/settings.json", {"env": {"CLAUDE_CODE_SAFE_MODE": "1"}})
     managed = write(tmp_path / "managed/managed-settings.d/it.json", {"allowManagedHooksOnly": True})
@@ -359,6 +486,7 @@ def test_user_settings_of_an_odd_shape_hide_no_other_cause(make, tmp_path):
 def test_the_files_that_hooks_depend_on_are_named_without_being_there(make, tmp_path):
     engine = make("--settings", "missing.json", "--settings", "{}")
     expected = [tmp_path / ".claude/settings.json", tmp_path / "managed", tmp_path / "project/missing.json"]
+    expected += [tmp_path / f"project/.claude/{name}.json" for name in ("settings.local", "settings")]
     assert engine.hook_paths(claude.ENGINE, engine.setup) == expected
 
 

@@ -18,6 +18,8 @@ GRAMMAR = Grammar("tool", flags=("--fork", "--yes"), lists=("--add", "--image"))
         ("tool -w name go | --yes", True, "tool | --yes"),
         ("tool --model | m go", True, "tool | --model m"),
         ("box -w /x -- /bin/tool.js -w | ", True, "box -w /x -- /bin/tool.js | "),
+        ("sudo -u tool tool go | ", True, "sudo -u tool tool | "),
+        ("env DIR=/x/tool tool go | ", True, "env DIR=/x/tool tool | "),
         ("npx @maker/tool@1.2 go | ", True, "npx @maker/tool@1.2 | "),
         ("box -w /x wrapper --worktree | go", True, "box -w /x wrapper | "),
     ],

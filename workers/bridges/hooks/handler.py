@@ -141,7 +141,7 @@ class HookHandler:
     def _remark(self, hook: Hook) -> str | None:
         run = self._run
         if hook.event is Event.START:
-            return wording.introduction(run.team, run.agent)
+            return wording.introduction(run.team, run.agent, run.conversation.folder)
         if hook.event in (Event.AFTER_TOOL, Event.TOOL_FAILED) and hook.call and run.agent.breaker:
             return run.repeats.after(hook.call, hook.result, run.agent.breaker, run.now)
         return None

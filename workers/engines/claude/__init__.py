@@ -29,11 +29,14 @@ class Claude(Engine):
         "CLAUDE_CODE_MESSAGING_*",
         "CLAUDE_CODE_PERSONS_*",
         "CLAUDE_CODE_SESSION_*",
+        "CLAUDE_CODE_SSE_PORT",
         "CLAUDE_CODE_STARTER_*",
         "CLAUDE_EFFORT",
         "CLAUDE_ENV_FILE",
         "CLAUDE_PID",
         "CLAUDE_PROJECT_DIR",
+        "ENABLE_IDE_INTEGRATION",
+        "FORCE_CODE_TERMINAL",
     )
 
     def __init__(self, setup: Setup) -> None:
@@ -41,7 +44,7 @@ class Claude(Engine):
         conversations = Conversations(setup)
         self.launcher = ClaudeLauncher(setup, conversations)
         self.hooks = ClaudeDialect(setup, conversations)
-        self.screen = ClaudeScreenReader()
+        self.screen = ClaudeScreenReader(setup)
         self.transcript = ClaudeTranscriptReader(setup, conversations)
         self.mock = ClaudeMockSetup(setup)
 

@@ -1,10 +1,13 @@
 """Knows which conversation the engine is in, and where each conversation's file is."""
 
+import contextlib
 import glob
+import json
 from functools import cached_property
 from pathlib import Path
 
 from ..common.conversations import folder_slug
+from ..common.settings import dig
 from ..facts import Setup
 from . import paths
 
@@ -35,3 +38,15 @@ class Conversations:
     @cached_property
     def _usual_folder(self) -> Path:
         return paths.config_folder(self._setup) / "projects" / folder_slug(Path(self._setup.agent.cwd).resolve())
+
+
+def last_worktree(transcript: Path) -> str | None:
+    """The worktree that a conversation is tied to. It is empty if that has been left, and None if it never had one."""
+    found = None
+    with transcript.open("rb") as lines:
+        for line in lines:
+            if b'"worktree-state"' in line:
+                with contextlib.suppress(ValueError):
+                    if dig(record := json.loads(line), "type") == "worktree-state":
+                        found = str(dig(record, "worktreeSession", "worktreePath") or "")
+    return found

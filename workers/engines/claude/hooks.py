@@ -52,6 +52,8 @@ class ClaudeDialect(HookDialect[ClaudePayload]):
             return hook
         if hook.conversation:
             self._conversations.enter(hook.conversation)
+        if hook.event is Event.START and payload.source in ("startup", "resume"):  # No shell has moved it yet.
+            hook = replace(hook, folder=hook.cwd)
         running, self._last_turn = self._last_turn, hook.turn
         if hook.event is Event.PROMPT and hook.turn and hook.turn == running:
             # A prompt that is typed during a turn is only queued, and the owner can take it back.
@@ -62,6 +64,10 @@ class ClaudeDialect(HookDialect[ClaudePayload]):
         return self._paths.access(call)
 
     def _known_access(self, call: Call) -> Access:
+        if call.name == "EnterWorktree" and (
+            existing := call.input.get("path")
+        ):  # The agent would go on to work there.
+            return Access(writes=(existing,))
         if call.name not in _READ_FIELDS:
             return standard_hooks.access(call)
         further = decode(call.input, _FurtherPaths, self._report)

@@ -8,6 +8,7 @@ from ..common.conversations import folder_slug
 from ..facts import Setup
 
 MANAGED = Path("/Library/Application Support/ClaudeCode" if sys.platform == "darwin" else "/etc/claude-code")
+LOCAL_SETTINGS = "settings.local.json"
 
 
 def config_folder(setup: Setup) -> Path:
@@ -17,6 +18,17 @@ def config_folder(setup: Setup) -> Path:
 
 def user_settings(setup: Setup) -> Path:
     return config_folder(setup) / "settings.json"
+
+
+def project_settings(setup: Setup) -> list[Path]:
+    """The one that wins comes first. The local file at the top of a repository holds for all its folders."""
+    folder = Path(setup.folder or setup.agent.cwd)
+    local = [top / ".claude" / LOCAL_SETTINGS for top in dict.fromkeys((_project(folder), folder))]
+    return [*local, folder / ".claude/settings.json"]
+
+
+def keybindings(setup: Setup) -> Path:
+    return config_folder(setup) / "keybindings.json"
 
 
 def managed_settings() -> list[Path]:

@@ -5,10 +5,14 @@ import re
 
 from ...terminal.emulator import Terminal
 from ..common.screen import reported_state
-from ..facts import EngineState, ScreenState
+from ..common.settings import read_json
+from ..facts import EngineState, ScreenState, Setup
 from ..interface import ScreenReader
+from . import paths
+from .keys import submit_key
 
 _PROMPT = "❯\xa0"
+_FLAT_PROMPT = "$"  # in screen reader mode
 _RULE = "──"
 _ONLY_BACKGROUND = re.compile(r"\d+ .* still running")
 _SPINNER = re.compile("[◐◑\u2800-\u28ff]")
@@ -31,6 +35,11 @@ _DIALOG_BY_KIND = {"permission": "a permission prompt", "question": "a question"
 
 
 class ClaudeScreenReader(ScreenReader):
+    def __init__(self, setup: Setup) -> None:
+        self._setup = setup
+        self._box: str | None = None
+        self._submit_key = b""  # It is empty while Enter submits.
+
     def read(self, terminal: Terminal) -> ScreenState:
         state, rows = reported_state(terminal) or _state_in_title(terminal.title), terminal.rows()
         status = terminal.status.get("", {})
@@ -41,9 +50,15 @@ class ClaudeScreenReader(ScreenReader):
             dialog = _dialog_in(message) or _DIALOG_BY_KIND.get(status.get("kind", ""), "a dialog")
             return ScreenState(state, dialog=dialog)
         box = _input_box(terminal, rows)
+        if box is None:
+            box = _flat_input_box(terminal, rows)
         if box is None and state != "working" and (dialog := _dialog_in(" ".join(rows))):
             return ScreenState("blocked", dialog=dialog)
-        return ScreenState(state, box, owner_command=state == "working" and _last_entry(rows).startswith("! "))
+        if box and not self._box:  # The engine follows changes to this file while it runs.
+            self._submit_key = submit_key(read_json(paths.keybindings(self._setup)))
+        self._box = box
+        owner_command = state == "working" and _last_entry(rows).startswith("! ")
+        return ScreenState(state, box, owner_command=owner_command, submit_key=self._submit_key)
 
 
 def _state_in_title(title: str) -> EngineState | None:
@@ -60,6 +75,8 @@ def _dialog_in(text: str) -> str | None:
 
 def _last_entry(rows: list[str]) -> str:
     """The first row of the newest entry above the input box. While the model works, that is the spinner."""
+    if _FLAT_PROMPT in rows:  # There, each of the owner's entries has a mark, and the rows after it have none.
+        return next((row for row in reversed(rows) if row.startswith(("! ", "you: ", "claude: "))), "")
     prompt = max((number for number, row in enumerate(rows) if row.startswith(_PROMPT)), default=1)
     return next((row for row in reversed(rows[: prompt - 1]) if row[:1].strip()), "")
 
@@ -78,3 +95,13 @@ def _input_box(terminal: Terminal, rows: list[str]) -> str | None:
         return None
     # A placeholder is faint. The second letter tells, because the cursor hides the style of the first.
     return "" if terminal.style(len(_PROMPT) + 1, top + 1)["faint"] else text
+
+
+def _flat_input_box(terminal: Terminal, rows: list[str]) -> str | None:
+    """In screen reader mode the box has no rules and no placeholder, and is the last thing on the screen."""
+    column, cursor = terminal.cursor
+    starts = (row for row in range(cursor, -1, -1) if rows[row] == _FLAT_PROMPT or rows[row].startswith("$\xa0"))
+    if (top := next(starts, None)) is None or rows[top - 1].startswith("search prompts:"):
+        return None
+    text = " ".join(rows[top:])[len(_FLAT_PROMPT) :].strip()
+    return text or ("" if (column, cursor) == (len(_FLAT_PROMPT), top) else " ")

@@ -13,6 +13,7 @@ from ..common.settings import dig, hook_command, read_rules, rule_path
 from ..decoding import decode_json
 from ..facts import Json, Limits, Setup
 
+SERVER = "inview"  # the name of inview's MCP server
 _HOOK_TIMEOUT = 30
 
 
@@ -89,8 +90,11 @@ def inview_settings(setup: Setup, events: Iterable[str], limits: Limits | None) 
     mail = setup.mail_folder
     allow = read_rules(mail)
     if setup.tools:
-        allow.append("mcp__inview")
-    settings = {"disableAllHooks": False, "hooks": hooks, "permissions": {"allow": allow}}
+        allow.append(f"mcp__{SERVER}")
+    # A message from another session would be work that passes inview's holds, caps and hop limit.
+    settings: Json = {"hooks": hooks, "permissions": {"allow": allow}, "crossSessionInbound": "refuse"}
+    if setup.agent.enable_hooks:
+        settings["disableAllHooks"] = False
     # The sandbox cuts off the local network, so turning it on is left to the owner. Until then these do nothing.
     # It never holds the file tools, which is why no launch counts as sandboxed.
     if limits:

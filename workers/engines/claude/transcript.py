@@ -36,6 +36,7 @@ class _Registration(Payload, frozen=True, rename="camel"):
     """The engine keeps this in `sessions/<pid>.json`."""
 
     session_id: str | None = None
+    cwd: str | None = None  # It follows a worktree, and not a shell's `cd`.
     started_at: float = 0  # in milliseconds
     entrypoint: str | None = None
 
@@ -51,17 +52,18 @@ class ClaudeTranscriptReader(TranscriptReader):
         self._side_models: dict[str, str] = {}  # by the side call's source
 
     def find(self, pid: int) -> Transcripts | None:
-        if registered := self._registered_conversation(pid):
-            self._conversations.enter(registered)
+        registered = self._registration(pid)
+        if registered.session_id:
+            self._conversations.enter(registered.session_id)
         conversation = self._conversations.current
         if conversation is None:
             return None
         main = self._conversations.file(conversation)
         others = main.with_suffix("") / "subagents"
         files = [*others.rglob("agent-*.jsonl"), *others.glob("model-calls/calls.jsonl.record")]
-        return Transcripts(conversation, main, tuple(files))
+        return Transcripts(conversation, main, tuple(files), registered.cwd)
 
-    def _registered_conversation(self, pid: int) -> str | None:
+    def _registration(self, pid: int) -> _Registration:
         """The engine registers its conversation under its process id. `pid` may be that of a wrapper around it."""
         sessions = paths.config_folder(self._setup) / "sessions"
         with contextlib.suppress(psutil.Error):
@@ -70,8 +72,8 @@ class ClaudeTranscriptReader(TranscriptReader):
                 # A killed engine leaves its entry behind, and process ids are reused.
                 if entry.started_at / 1000 >= self._run_began:
                     self._is_headless = entry.entrypoint != "cli"
-                    return entry.session_id
-        return None
+                    return entry
+        return _Registration()
 
     def read(self, line: Json, main: bool) -> Iterator[Record]:
         # `claude -p --continue` in the agent's folder writes to the same file, and is not the agent's work.

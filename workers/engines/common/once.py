@@ -1,6 +1,7 @@
 """Takes out of an agent's command line what must act only once, such as a first prompt or making a worktree."""
 
 import os
+import re
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
@@ -23,7 +24,7 @@ class Grammar(NamedTuple):
         With `prompt`, every word that belongs to no option goes too: a first prompt, or a subcommand.
         """
         args = self._rest(agent.args, options, prompt)
-        if (start := self._first_own_word(agent.command)) is None:
+        if (start := first_own_word(agent.command, self.program)) is None:
             # A wrapper hides the engine, and its short options and plain words may be its own.
             long = [name for name in options if name.startswith("--")]
             flags, valued = [n for n in long if n in self.flags], [n for n in long if n not in self.flags]
@@ -33,11 +34,6 @@ class Grammar(NamedTuple):
             # The option at the end of `command` may have its value in `args`.
             return replace(agent, command=agent.command[:start], args=self._rest([*own, *agent.args], options, prompt))
         return replace(agent, command=(*agent.command[:start], *self._rest(own, options, prompt)), args=args)
-
-    def _first_own_word(self, command: Sequence[str]) -> int | None:
-        """Where the engine's own arguments start in `command`, after any wrapper."""
-        names = (os.path.splitext(os.path.basename(word.rsplit("@", 1)[0]))[0] for word in command)
-        return next((index + 1 for index, name in enumerate(names) if name == self.program), None)
 
     def _rest(self, words: Sequence[str], options: Collection[str], prompt: bool) -> tuple[str, ...]:
         leading: list[str] = []
@@ -55,6 +51,18 @@ class Grammar(NamedTuple):
                 leading += option.words[own:]
         first = next((index for index, word in enumerate(kept) if word.startswith("-")), len(kept))
         return (*kept[:first], *leading, *kept[first:])
+
+
+def first_own_word(command: Sequence[str], program: str) -> int | None:
+    """Where the engine's own arguments start in `command`, after any wrapper. None if no word names the engine."""
+    for index, word in enumerate(command):
+        name = os.path.splitext(os.path.basename(re.sub(r"(?<=.)@[^/]*$", "", word)))[0]
+        # In `sudo -u claude claude` or `env DIR=/x/claude claude`, the first one is not the program.
+        is_followed_by_it = command[index + 1 : index + 2] == command[index : index + 1]
+        is_folder = os.path.isabs(word) and os.path.isdir(word)
+        if name == program and not ("=" in word or is_followed_by_it or is_folder):
+            return index + 1
+    return None
 
 
 def anchored(command: Sequence[str], cwd: str) -> list[str]:
