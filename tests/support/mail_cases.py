@@ -72,5 +72,6 @@ def behind_a_dialog(actor):
     actor.reaches(activity="blocked")
     number = crew.send(actor.name, "Behind a dialog.")
     throughout(4, lambda: crew.state_of(number) == "held" and not approved.exists())
+    actor.driver.choose_to_approve(actor)
     actor.press_until(actor.driver.approve, approved.exists)
     crew.delivered(number)

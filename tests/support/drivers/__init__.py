@@ -70,6 +70,9 @@ class Driver:
         """Turn screen reader mode on, as the owner would."""
         raise NotImplementedError
 
+    def choose_to_approve(self, actor) -> None:
+        """Select "Yes" at a permission prompt, if the engine has not done so."""
+
     def before_typing(self, actor) -> None:
         """Wait for the input box, if the engine hides it and drops keys while a slash command runs."""
 

@@ -72,6 +72,10 @@ class Claude(Driver):
     def screen_reader_mode(self, place):
         place.config["args"].append("--ax-screen-reader")
 
+    def choose_to_approve(self, actor):
+        if "Select with numbers" in actor.screen:
+            actor.press(b"1")
+
     def hide_transcripts(self, place):
         place.config["env"]["CLAUDE_CODE_SKIP_PROMPT_HISTORY"] = "1"
 
