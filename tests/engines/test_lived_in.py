@@ -85,7 +85,7 @@ def assert_home_is_kept(before, after, habits, crew):
     added = after.keys() - before.keys()
     files = {path for path in added if not stat.S_ISDIR(after[path].mode)}
     assert files == matching(files, habits.writes), "The engine is not known to write these."
-    assert not matching(added, ["*inview*"])
+    assert matching(added, ["*inview*"]) == matching(added, ["*/mcp-logs-inview*"])  # An engine logs each MCP server.
     links = {path: after[path].content for path in added if stat.S_ISLNK(after[path].mode)}
     assert not [path for path, target in links.items() if target.is_relative_to(crew.state)]
 

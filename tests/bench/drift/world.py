@@ -120,6 +120,9 @@ class World:
     def type_line(self, line):
         self._player.on_line_typed()
 
+    def set_colours(self, colours):
+        pass
+
     def rows(self):
         return self._player.rows
 
