@@ -180,7 +180,7 @@ class World:
         self.on_output = on_output
         return self
 
-    def _make_viewers(self, loop, name, terminal, on_input, on_resize):
+    def _make_viewers(self, loop, name, terminal, on_input, on_resize, on_colours):
         def on_keys(keys, typed):
             self._owner_types = True
             on_input(keys, typed)
