@@ -38,7 +38,8 @@ def test_hooks_from_under_a_launcher_are_the_agents_and_a_nested_engines_are_not
         assert crew.inspection(name).evidence.hooks == before.evidence.hooks, name
         crew.order(name, "clear")
         assert crew.inspection(name).conversation != before.conversation, name
-    assert not crew.cards()
+    # The fake engine's transcript is found by the pid that inview started, so under a launcher it has no witness.
+    assert {card["kind"] for card in crew.cards()} <= {"degraded"}
 
 
 def test_a_tool_with_a_terminal_of_its_own_does_not_stand_in_for_an_engine_whose_hooks_are_dead(crew):
