@@ -24,7 +24,6 @@ def test_the_owners_home_flags_and_hooks_are_honoured_and_no_daemon_runs_the_too
     kelly = stage.cast(auto_approve=False)
     home = (kelly.place.home / ".codex").rename(kelly.place.home / "my codex")
     settings = home / "config.toml"
-    settings.write_text(settings.read_text().replace("[features]\n", "[features]\nhooks = false\n"))
     mark = f"touch {kelly.folder}/stopped"
     trusted = f'"/<session-flags>/config.toml:stop:0:0"={{trusted_hash="{trust_hash("stop", mark)}"}}'
     kelly.config["env"]["CODEX_HOME"] = str(home)
@@ -89,7 +88,7 @@ def test_the_sandbox_holds_the_shell_and_approved_commands_keep_the_network(stag
     kelly.press_until(DRIVER.approve, (kelly.folder / "connected").exists)
 
 
-@pytest.mark.parametrize("line", ['check_for_update_on_startup = "hunter2"', 'model = "hunter2', "model = hunter2"])
+@pytest.mark.parametrize("line", ['hide_agent_reasoning = "hunter2"', 'model = "hunter2', "model = hunter2"])
 def test_the_card_for_a_config_that_codex_refuses_does_not_quote_it(stage, crew, line):
     kelly = stage.cast(auto_approve=False)
     (kelly.place.home / ".codex/config.toml").write_text(f"{line}\n")

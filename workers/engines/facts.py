@@ -189,6 +189,12 @@ class OwnerCommand(Record, frozen=True):
     running: bool
 
 
+class SandboxSeen(Record, frozen=True):
+    """Which sandbox the main conversation now has, in an engine that lets the owner change it during a run."""
+
+    is_inviews: bool
+
+
 class ApiError(Record, frozen=True):
     """One failed model request, retried or not."""
 

@@ -21,6 +21,7 @@ from ..engines.facts import (
     Hook,
     Record,
     Responded,
+    SandboxSeen,
     ScreenState,
     Spent,
     ToolFailed,
@@ -79,7 +80,7 @@ class RunState:
         self.spend = SpendMeter(Paths(assignment.state_dir), assignment.name, saved.conversation, team)
         self.repeats = RepeatBreaker()
         self.resumed_at, self.lapsed_at = saved.resumed_at, saved.lapsed_at
-        self.sandboxed = False
+        self.sandboxed = self._sandbox_replaced = False
         self.blocked_since: float | None = None
         self.mail_stuck_since: float | None = None
         self.box_unknown_since: float | None = None  # since when it has been idle, with its input box never yet found
@@ -190,6 +191,8 @@ class RunState:
                     self._unseen = [*self._unseen[1 - _UNSEEN_KEPT :], m.UnseenToolCall(at, self._describe(call))]
                 case ToolFailed(call=call, error=str(error)) if self.agent.breaker:
                     self.repeats.on_failure(call, error, self.agent.breaker, self.now)
+                case SandboxSeen(is_inviews=is_inviews):
+                    self._on_sandbox_seen(is_inviews)
                 case ApiError():
                     self.api_errors.on_error(record)
 
@@ -269,10 +272,16 @@ class RunState:
             self.mail.handle(events.SightRegained())
         self._lapsed = lapsed
 
+    def _on_sandbox_seen(self, is_inviews: bool) -> None:
+        was_sandboxed, self._sandbox_replaced = self.sandboxed, not is_inviews
+        self._check_sandbox()
+        if was_sandboxed and not is_inviews:
+            self.note("sandbox", "Its sandbox was changed in its terminal, and no longer holds its folder limits.")
+
     def _check_sandbox(self) -> None:
         """A sandbox is fixed at launch, so it counts only while the limits are still the ones that it was given."""
         plan = self._plan
-        given = plan.folder_limits if plan and plan.launch.sandboxed else None
+        given = plan.folder_limits if plan and plan.launch.sandboxed and not self._sandbox_replaced else None
         self.sandboxed = bool(given and given.for_sandbox() == self.folder_limits.for_sandbox())
 
     def _describe(self, call: Call) -> str:

@@ -28,6 +28,22 @@ def script(source):
     return "exec", source
 
 
+def add_settings(place, text):
+    with (place.home / ".codex/config.toml").open("a") as settings:
+        settings.write(text)
+
+
+def forget_trust(place):
+    settings = place.home / ".codex/config.toml"
+    settings.write_text(re.sub(r"\[projects\..*\n.*\n", "", settings.read_text()))
+
+
+def make_repository(folder):
+    git = ["git", "-C", folder, "-c", "user.name=Owner", "-c", "user.email=owner@example.com"]
+    for words in (["init"], ["commit", "--allow-empty", "-m", "First"]):
+        subprocess.run([*git, *words], check=True, capture_output=True)
+
+
 def type_into_the_open_shell(request):
     session = re.findall(r"session ID (\d+)", request.said)[-1]
     return use("write_stdin", {"session_id": int(session), "chars": "echo typed; exit\n", "yield_time_ms": 2000})
@@ -38,12 +54,20 @@ class Codex(Driver):
     slash_command = "/pwd"
     approve = b"y"
 
+    def vim_mode(self, place):
+        place.config["args"] += ["-c", "tui.vim_mode_default=true"]
+
+    def in_normal_mode(self, actor):
+        return bool(re.search(r"NORMAL|Vim: Normal", actor.screen))
+
+    def screen_reader_mode(self, place):
+        place.config["args"] += ["-c", "tui.animations=false"]  # This is all that Codex does when it detects one.
+
     def auto_approve(self, place):
         place.config["args"] += ["--sandbox", "danger-full-access"]
 
     def untrusted(self, place):
-        settings = place.home / ".codex/config.toml"
-        settings.write_text(re.sub(r"\[projects\..*\n.*\n", "", settings.read_text()))
+        forget_trust(place)
         subprocess.run(["git", "init", "--quiet", place.folder], check=True)  # Codex asks only about a repository.
 
     def hooks_off(self, place):
@@ -56,10 +80,9 @@ class Codex(Driver):
         hooks = {event: [{"hooks": [{"type": "command", "command": command}]}] for event, command in commands.items()}
         (home / "hooks.json").write_text(json.dumps({"hooks": hooks}))
         # What Codex saves when the owner trusts them at its review dialog.
-        with (home / "config.toml").open("a") as settings:
-            for event, command in (("user_prompt_submit", on_prompt), ("stop", on_stop)):
-                key = json.dumps(f"{home}/hooks.json:{event}:0:0")
-                settings.write(f'[hooks.state.{key}]\ntrusted_hash = "{trust_hash(event, command)}"\n')
+        for event, command in (("user_prompt_submit", on_prompt), ("stop", on_stop)):
+            key = json.dumps(f"{home}/hooks.json:{event}:0:0")
+            add_settings(place, f'[hooks.state.{key}]\ntrusted_hash = "{trust_hash(event, command)}"\n')
 
     def live_in(self, place, server, secret):
         home = place.home / ".codex"

@@ -24,7 +24,9 @@ class Codex(Engine):
     session_variables = (
         "CODEX_APPLY_PATCH_*",
         "CODEX_CI",
+        "CODEX_INTERNAL_ORIGINATOR_OVERRIDE",
         "CODEX_MANAGED_*",
+        "CODEX_MCP_PARENT_*",
         "CODEX_PERMISSION_PROFILE",
         "CODEX_SANDBOX*",
         "CODEX_SESSION_ID",
@@ -38,7 +40,7 @@ class Codex(Engine):
         threads = Threads(setup)
         self.launcher = CodexLauncher(setup)
         self.hooks = CodexDialect(setup, threads)
-        self.screen = CodexScreenReader()
+        self.screen = CodexScreenReader(threads)
         self.transcript = CodexTranscriptReader(setup, threads)
         self.mock = CodexMockSetup(setup)
 

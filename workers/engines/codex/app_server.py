@@ -12,7 +12,8 @@ from ....config.errors import UserError
 from ..common.programs import helper
 from ..decoding import Payload, decode, decode_json
 from ..facts import Json, Setup
-from .settings import helper_command
+from .arguments import working_folder
+from .settings import Layer, OwnersSettings, helper_command, read_profile
 
 ANSWER_TIMEOUT = 20.0
 _EXIT_TIMEOUT = 3.0
@@ -27,7 +28,7 @@ _SETTING_NAME = re.compile(r"^in `[\w.-]+`$", re.MULTILINE)
 
 class Answers(NamedTuple):
     hooks: list[Json]  # every hook that Codex would run in the agent's folder
-    settings: Json  # the owner's settings, with all their layers merged
+    settings: OwnersSettings
 
 
 class _Error(Payload, frozen=True):
@@ -50,14 +51,17 @@ class _HookList(Payload, frozen=True):
 
 class _Config(Payload, frozen=True):
     config: Json
+    layers: tuple[Layer, ...] = ()
 
 
 def ask(setup: Setup, flags: list[str]) -> Answers:
     """Raises UserError, OSError or ValueError if the server refuses, hangs or cannot be understood."""
-    cwd = setup.agent.cwd
-    results = _exchange_when_free(setup, flags, {"hooks/list": {"cwds": [cwd]}, "config/read": {"cwd": cwd}})
+    cwd = str(working_folder(setup.agent))
+    requests = {"hooks/list": {"cwds": [cwd]}, "config/read": {"cwd": cwd, "includeLayers": True}}
+    results = _exchange_when_free(setup, flags, requests)
     folders = decode(results["hooks/list"], _HookList, setup.report).data
-    settings = decode(results["config/read"], _Config, setup.report).config
+    read = decode(results["config/read"], _Config, setup.report)
+    settings = OwnersSettings(read.config, read.layers, read_profile(setup))
     return Answers([hook for folder in folders for hook in folder.hooks], settings)
 
 

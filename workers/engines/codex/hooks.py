@@ -52,12 +52,17 @@ class CodexDialect(HookDialect[CodexPayload]):
         header = None
         with apart("the first record in the engine's transcript", self._report):
             header = self._threads.header(Path(payload.transcript_path)) if payload.transcript_path else None
-        if hook.subagent or (header and not header.is_conversation):
+        is_unsaved_aside = not payload.transcript_path and self._threads.is_aside(hook.conversation or "")
+        if hook.subagent or is_unsaved_aside or (header and not header.is_conversation):
             event = hook.event if hook.event in _TOOL_EVENTS else Event.OTHER
             return replace(hook, event=event, subagent=True, conversation=None)
         return hook
 
     def on_hook(self, hook: Hook, payload: CodexPayload) -> Hook:
+        if hook.event in (Event.START, Event.PROMPT):
+            # A conversation that has been left can go on behind the one on screen.
+            is_current = self._threads.last_shown in (None, hook.conversation)
+            hook = replace(hook, folder=hook.cwd) if is_current else replace(hook, conversation=None)
         if hook.event is Event.TURN_END:
             self._replying_to_prompt = False
         if hook.event is not Event.PROMPT:

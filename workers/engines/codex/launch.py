@@ -1,128 +1,90 @@
-"""Starts or resumes Codex with inview's hooks and tools, and finds what turns those hooks off."""
+"""Starts or resumes Codex with inview's hooks and tools."""
 
-import glob
-import re
+import os
 import shlex
-import tomllib
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from ....config.errors import UserError
-from ..common.options import given_words, has_option, option_values
-from ..common.settings import dig, hook_command
-from ..decoding import Payload, decode
-from ..facts import Cause, Json, Launch, Limits, Setup
+from ..facts import Cause, Launch, Limits, Setup
 from ..fault_guard import describe_error
 from ..interface import Launcher
-from . import app_server
+from . import arguments
+from .causes import MANAGED_FILES, find_causes
+from .hook_flags import HookFlags
+from .keys import submit_key
+from .owners_sandbox import MODE_OPTIONS, PROFILE, flags_for, is_set_by_arguments, owners_mode
+from .records import TurnContext
+from .rollouts import find_rollout, past_settings
 from .sandbox import narrow_sandbox
-from .settings import MANAGED_FILES, codex_home, given_overrides, override, read_toml
+from .settings import OwnersSettings, codex_home, override
 
-_HOOK_TIMEOUT = 10
-# The events that inview subscribes to, each with the settings that only its handler has.
-_HANDLERS: dict[str, Json] = {
-    "SessionStart": {},
-    "UserPromptSubmit": {"additionalContextLimit": 0},  # Zero means no limit.
-    "PreToolUse": {"onFailure": "block"},  # Otherwise a pause that outlasts the timeout lets a refused tool run.
-    "PermissionRequest": {},
-    "PostToolUse": {},
-    "PreCompact": {},
-    "Stop": {},
-    "Interrupt": {"timeout": 3},  # Codex allows no more.
-}
-
-
-class _ListedHook(Payload, frozen=True, rename="camel"):
-    key: str
-    event_name: str
-    current_hash: str
+_USUAL_TITLE = ["activity", "thread-name", "project-name"]
+# Either menu would hold mail up: one offers an update, and the other a cheaper model near a usage limit.
+_NO_MENUS = [*override("check_for_update_on_startup", False), *override("notice.hide_rate_limit_model_nudge", True)]
+# While this name is taken, Codex leaves out its tools that start other conversations and send them messages.
+_NO_MESSAGING = override("mcp_servers.codex_tui", {"command": "true", "enabled": False})
 
 
 class CodexLauncher(Launcher):
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(replace(setup, agent=arguments.GRAMMAR.gathered(setup.agent)))
+        self._given_command = setup.agent.command
+        self._flags_without_inview: list[str] = []
+
     def launch(self, limits: Limits | None) -> Launch:
-        agent = self.setup.agent
-        try:
-            hook_flags, settings = self._hook_flags()
-            bridge_error = None
-        except (UserError, OSError, ValueError) as error:
-            hook_flags, settings = [], {}
-            bridge_error = f"Codex did not accept inview's hooks: {describe_error(error)}."
-        sandbox = narrow_sandbox(self.setup, limits, settings) if limits and not bridge_error else None
-        argv = [*agent.command, *(sandbox.args if sandbox else agent.args)]
+        conversation = self.setup.conversation
+        rollout = find_rollout(self.setup, conversation) if conversation else None
+        past = list(past_settings(self.setup, rollout)) if rollout else []
+        setup = self._for_restart(rollout, past) if conversation else self.setup
+        agent = setup.agent
+
+        flags, settings, bridge_error = _hook_flags(setup)
+        flags += [*_tool_flags(setup, settings), *_NO_MENUS, *_NO_MESSAGING, *_title_flags(settings)]
         # The shared daemon would run this agent's tools outside its process tree, with another agent's variables.
         if "--no-daemon" not in agent.args:
-            argv.append("--no-daemon")
-        argv += [*hook_flags, *self._tool_flags(settings)]
-        if not bridge_error:  # Near a usage limit, a menu that offers a cheaper model would hold mail up.
-            argv += override("notice.hide_rate_limit_model_nudge", True)
+            flags.append("--no-daemon")
+
+        profiles = [turn.active_permission_profile.id for turn in past if turn.active_permission_profile]
+        mode = owners_mode(agent, settings, profiles) if settings.effective or not bridge_error else None
+        sandbox = narrow_sandbox(setup, limits, settings, mode) if limits and mode and not bridge_error else None
+        # Codex saves the profile's name with the conversation, and will not resume it until another is chosen.
+        if sandbox or profiles[-1:] == [PROFILE]:
+            self._flags_without_inview = flags_for(mode)
         if sandbox:
-            argv += sandbox.flags
-        if conversation := self._resumable_conversation():
-            argv += ["resume", conversation]
+            flags += sandbox.flags
+        elif not is_set_by_arguments(agent):
+            flags += self._flags_without_inview
+
+        words = arguments.with_flags(sandbox.args if sandbox else agent.args, flags)
         return Launch(
-            argv=argv,
-            env=self.setup.env,
-            conversation=conversation,
-            resumed=conversation is not None,
+            argv=[*agent.command, *words, *(("resume", conversation) if conversation and rollout else ())],
+            env=setup.env,
+            conversation=conversation if rollout else None,
+            resumed=rollout is not None,
             sandboxed=sandbox is not None and sandbox.holds_every_limit,
             bridge_error=bridge_error,
+            submit_key=submit_key(settings),
         )
 
-    def _hook_flags(self) -> tuple[list[str], Json]:
-        """The flags that add inview's hooks and trust them alone, and the owner's settings as Codex sees them."""
-        # Codex ignores what a hook that exits with 0 writes to stderr, so that is not redirected.
-        command = hook_command(self.setup.hook, hide_errors=False)
-        # A later `-c` replaces an earlier one, so hooks in the agent's own arguments are repeated in inview's.
-        given_groups, given_trust = _given_hooks(given_overrides(self.setup.agent))
-        flags = ["--enable", "hooks"]
-        for event, extra in _HANDLERS.items():
-            handler = {"type": "command", "command": command, "timeout": _HOOK_TIMEOUT} | extra
-            flags += override(f"hooks.{event}", [*given_groups.get(event, []), {"hooks": [handler]}])
-        # Codex trusts a hook by its hash. Asking for the hashes outlasts any change in how they are made.
-        answers = app_server.ask(self.setup, flags)
-        own = [decode(hook, _ListedHook, self.setup.report) for hook in answers.hooks if hook.get("command") == command]
-        if not any(hook.event_name == "preToolUse" for hook in own):
-            raise UserError("it left them out of its list of hooks")
-        trust = {hook.key: {"trusted_hash": hook.current_hash, "enabled": True} for hook in own}
-        return flags + override("hooks.state", given_trust | trust), answers.settings
-
-    def _tool_flags(self, settings: Json) -> list[str]:
-        if not (tools := self.setup.tools):
-            return []
-        server = {"command": tools[0], "args": tools[1:], "default_tools_approval_mode": "approve"}
-        flags = override("mcp_servers.inview", server)
-        if settings.get("mcp_optional_startup_grace_ms") is None:  # A first turn could start without the tools.
-            flags += override("mcp_optional_startup_grace_ms", 30_000)
-        return flags
-
-    def _resumable_conversation(self) -> str | None:
-        """Before its first turn a conversation has no file, and Codex exits when it is told to resume that one."""
-        if not (conversation := self.setup.conversation):
-            return None
-        files = codex_home(self.setup).glob(f"sessions/*/*/*/rollout-*-{glob.escape(conversation)}.jsonl*")
-        return conversation if any(files) else None
+    def _for_restart(self, rollout: Path | None, past: list[TurnContext]) -> Setup:
+        agent, folder = self.setup.agent, self.setup.folder
+        if not folder and arguments.makes_worktree(agent):  # It may have begun without inview, or under an older one.
+            folder = next((turn.cwd for turn in past[-1:] if turn.cwd and os.path.isdir(turn.cwd)), None)
+        usual = arguments.working_folder(agent) if rollout else None
+        return replace(self.setup, agent=arguments.for_restart(agent, Path(folder) if folder else usual))
 
     def resume_command(self, conversation: str) -> str:
         agent = self.setup.agent
         prefix = f"CODEX_HOME={shlex.quote(str(codex_home(self.setup)))} " if "CODEX_HOME" in agent.env else ""
-        return prefix + shlex.join([*agent.command, "resume", conversation])
+        alone = arguments.for_restart(replace(agent, command=self._given_command, args=()), None)
+        replaced = ("--worktree", *(MODE_OPTIONS if self._flags_without_inview else ()))
+        command = arguments.GRAMMAR.without(alone, replaced).command
+        return prefix + shlex.join([*command, *self._flags_without_inview, "resume", conversation])
 
     def causes(self) -> list[Cause]:
-        words = given_words(self.setup.agent)
-        found = [
-            _flag_cause(f"--disable {feature}", "turns hooks off")
-            for feature in ("hooks", "codex_hooks")
-            if feature in option_values(words, "--disable")
-        ]
-        for flag in ("--remote", "--cloud"):
-            if has_option(words, flag):
-                found.append(_flag_cause(flag, "runs the conversation away from inview's hooks"))
-        for path in MANAGED_FILES:
-            settings, remedy = read_toml(path), f"Ask whoever manages {path} to allow hooks, then restart the agent."
-            if settings.get("allow_managed_hooks_only"):
-                found.append(Cause(f"{path} sets `allow_managed_hooks_only`, which shuts out inview's hooks.", remedy))
-            if dig(settings, "features", "hooks") is False:
-                found.append(Cause(f"{path} sets `features.hooks = false`, which outranks inview's flags.", remedy))
-        return found
+        return find_causes(self.setup.agent)
 
     def scratch_paths(self) -> list[Path]:
         return [codex_home(self.setup) / "memories"]
@@ -132,18 +94,29 @@ class CodexLauncher(Launcher):
         return list(MANAGED_FILES)  # inview's flags outrank every other file.
 
 
-def _given_hooks(overrides: list[str]) -> tuple[dict[str, list[Json]], Json]:
-    """The groups of hooks that the agent's arguments add to each event, and the hooks that they trust."""
-    hooks: Json = {}
+def _hook_flags(setup: Setup) -> tuple[list[str], OwnersSettings, str | None]:
+    """The flags, the owner's settings as Codex sees them, and why there are no flags."""
+    settings = OwnersSettings()
     try:
-        for given in overrides:
-            if re.match(r"\s*hooks\s*[.=]", given):
-                hooks |= tomllib.loads(given)["hooks"]
-        return {event: list(hooks.get(event, [])) for event in _HANDLERS}, dict(hooks.get("state", {}))
-    except (ValueError, TypeError):
-        raise UserError("a `-c hooks` setting in the agent's arguments is not valid") from None
+        hooks = HookFlags(setup)
+        settings = hooks.settings
+        return hooks.flags(), settings, None
+    except (UserError, OSError, ValueError) as error:
+        return [], settings, f"Codex did not accept inview's hooks: {describe_error(error)}."
 
 
-def _flag_cause(flag: str, effect: str) -> Cause:
-    remedy = f"Take `{flag}` out of the agent's arguments, reload, and restart the agent."
-    return Cause(f"Codex is started with `{flag}`, which {effect}.", remedy)
+def _tool_flags(setup: Setup, settings: OwnersSettings) -> list[str]:
+    if not (tools := setup.tools):
+        return []
+    server = {"command": tools[0], "args": tools[1:], "default_tools_approval_mode": "approve"}
+    flags = override("mcp_servers.inview", server)
+    if settings.get("mcp_optional_startup_grace_ms") is None:  # A first turn could start without the tools.
+        flags += override("mcp_optional_startup_grace_ms", 30_000)
+    return flags
+
+
+def _title_flags(settings: OwnersSettings) -> list[str]:
+    """Only the title tells which thread is on screen."""
+    chosen = settings.get("tui", "terminal_title")
+    items = chosen if isinstance(chosen, list) else _USUAL_TITLE
+    return override("tui.terminal_title", [*(item for item in items if item != "thread-id"), "thread-id"])

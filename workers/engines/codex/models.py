@@ -1,18 +1,17 @@
 """Knows which model each turn used, for versions of Codex whose usage records do not say."""
 
-import contextlib
 from pathlib import Path
 
-from ..decoding import decode, decode_json
 from ..facts import Setup
 from . import records
+from .rollouts import past_settings
 
 UNKNOWN = "unknown"  # It has no price, so its tokens count and a cost cap says that it cannot.
 
 
 class TurnModels:
     def __init__(self, setup: Setup) -> None:
-        self._report = setup.report
+        self._setup = setup
         self._by_turn: dict[str | None, str] = {}
 
     def note(self, context: records.TurnContext) -> None:
@@ -26,10 +25,5 @@ class TurnModels:
         return self._by_turn[turn]
 
     def _last_in(self, rollout: Path) -> str | None:
-        model = None
-        with contextlib.suppress(OSError), rollout.open("rb") as file:
-            for line in file:
-                if b'"turn_context"' in line[:200] and line.endswith(b"\n"):
-                    payload = decode(decode_json(line), records.Line, self._report).payload
-                    model = decode(payload, records.TurnContext, self._report).model or model
-        return model
+        models = [turn.model for turn in past_settings(self._setup, rollout) if turn.model and turn.turn_id]
+        return models[-1] if models else None

@@ -61,9 +61,21 @@ class TurnStarted(Payload, frozen=True):
     turn_attribution: Attribution | None = None  # Older versions do not say who began a turn.
 
 
+class PermissionProfile(Payload, frozen=True):
+    id: str
+
+
 class TurnContext(Payload, frozen=True):
     turn_id: str | None = None
     model: str | None = None
+    cwd: str | None = None
+    active_permission_profile: PermissionProfile | None = None  # A plain sandbox mode has none.
+
+
+class SettingsApplied(Payload, frozen=True):
+    """The owner has changed something between turns."""
+
+    thread_settings: TurnContext
 
 
 class TurnError(Payload, frozen=True):

@@ -5,22 +5,29 @@ from typing import Any, ClassVar, NamedTuple
 
 import msgspec
 
-from ..common.options import given_words, has_option, option_values, without_options
+from ..common.options import without_options
 from ..common.programs import run_helper
 from ..decoding import Payload, decode
 from ..facts import Json, Limits, Setup
-from .settings import codex_home, helper_command, override, read_toml
+from .arguments import last_value, makes_worktree, working_folder
+from .owners_sandbox import MODE_OPTIONS, PROFILE, SANDBOX_SETTINGS, Mode
+from .settings import OwnersSettings, helper_command, override
 
 TRIAL_TIMEOUT = 20.0
 
-_MODE_OPTIONS = ("-s", "--sandbox")
-_SANDBOX_SETTINGS = {"sandbox_mode", "sandbox_workspace_write", "default_permissions", "approval_policy", "projects"}
-_OUTRANK_PROFILES = ("--dangerously-bypass-approvals-and-sandbox", "--yolo", "--approve-for-me", "--remote", "--cloud")
+# Codex's own approval policy outside a project, which it drops when it is given a profile.
+_ASKS_OUTSIDE_A_PROJECT = {
+    "sandbox_approval": False,
+    "rules": False,
+    "skill_approval": False,
+    "request_permissions": True,
+    "mcp_elicitations": True,
+}
 _LEFT_ALONE = "so inview left the sandbox as it is, and shell commands are not held to the agent's folder limits."
 
 
 class NarrowedSandbox(NamedTuple):
-    args: list[str]  # the agent's arguments without `--sandbox`, which would outrank the profile
+    args: tuple[str, ...]  # the agent's arguments without `--sandbox`, which would outrank the profile
     flags: list[str]
     holds_every_limit: bool
 
@@ -40,7 +47,7 @@ class _WorkspaceWrite(Payload, frozen=True):
 
 class _Settings(Payload, frozen=True):
     # To ignore one of these would make the sandbox wider than the owner has it.
-    essential: ClassVar[frozenset[str]] = frozenset(_SANDBOX_SETTINGS)
+    essential: ClassVar[frozenset[str]] = SANDBOX_SETTINGS
 
     sandbox_mode: str | None = None
     default_permissions: str | None = None
@@ -58,56 +65,47 @@ class _Profile(NamedTuple):
         table: Json = {"extends": self.extends, "filesystem": self.filesystem}
         if self.network is not None:
             table["network"] = {"enabled": self.network}
-        return override("permissions.inview", table) + override("default_permissions", "inview")
+        return override(f"permissions.{PROFILE}", table) + override("default_permissions", PROFILE)
 
 
-def narrow_sandbox(setup: Setup, limits: Limits, owners_settings: Json) -> NarrowedSandbox | None:
+def narrow_sandbox(setup: Setup, limits: Limits, owners_settings: OwnersSettings, mode: Mode) -> NarrowedSandbox | None:
     """None means that the sandbox is off, cannot be restated or cannot run here, and is left alone."""
     agent = setup.agent
-    if has_option(given_words(agent), *_OUTRANK_PROFILES) or _named_profile_sets_sandbox(setup):
+    if not mode.may_restate:
         return None
     try:
-        settings = decode(owners_settings, _Settings, setup.report)
+        settings = decode(owners_settings.effective, _Settings, setup.report)
     except msgspec.ValidationError:
         setup.report(f"Codex's sandbox settings have a shape that inview does not know, {_LEFT_ALONE}")
         return None
-    profile = _owners_profile(settings, _last_value(setup, *_MODE_OPTIONS), Path(agent.cwd))
+    profile = _owners_profile(mode.name, settings.sandbox_workspace_write)
     if profile is None:
         return None
-    granted = {agent.cwd, *((agent.folders and agent.folders.write) or ())}
+    # From a worktree, Codex cannot write in the folder that it is a copy of.
+    workspace = () if makes_worktree(agent) else (working_folder(agent),)
+    granted = {*workspace, *((agent.folders and agent.folders.write) or ())}
     writable = {str(Path(path).resolve()) for path in granted} if profile.extends == ":workspace" else set()
     entries = _limit_entries(limits, writable, str(setup.mail_folder.resolve()))
     # With one denied path, even a command that the owner approves stays in the sandbox, and so off the network.
-    never_asks = (_last_value(setup, "-a", "--ask-for-approval") or settings.approval_policy) == "never"
-    holds_every_limit = never_asks or bool(profile.network) or "deny" not in entries.values()
+    policy = last_value(agent, "-a", "--ask-for-approval") or settings.approval_policy
+    holds_every_limit = policy == "never" or bool(profile.network) or "deny" not in entries.values()
     if not holds_every_limit:
         entries = {path: "read" if access == "deny" else access for path, access in entries.items()}
     flags = profile._replace(filesystem=profile.filesystem | entries).flags()
+    if mode.outside_a_project and not policy:
+        flags += override("approval_policy", {"granular": _ASKS_OUTSIDE_A_PROJECT})
     if not _runs_here(setup, flags):
         return None
-    return NarrowedSandbox(without_options(agent.args, _MODE_OPTIONS), flags, holds_every_limit)
+    return NarrowedSandbox(tuple(without_options(agent.args, MODE_OPTIONS)), flags, holds_every_limit)
 
 
-def _last_value(setup: Setup, *names: str) -> str | None:
-    return next(reversed(option_values(setup.agent.args, *names)), None)
-
-
-def _named_profile_sets_sandbox(setup: Setup) -> bool:
-    """The app server takes no `--profile`, so the settings that it tells leave that file out."""
-    name = _last_value(setup, "-p", "--profile")
-    return bool(name and _SANDBOX_SETTINGS & read_toml(codex_home(setup) / f"{name}.config.toml").keys())
-
-
-def _owners_profile(settings: _Settings, mode_option: str | None, cwd: Path) -> _Profile | None:
-    mode = mode_option or settings.default_permissions or settings.sandbox_mode
+def _owners_profile(mode: str, workspace: _WorkspaceWrite) -> _Profile | None:
     if mode in ("read-only", ":read-only"):
         return _Profile(":read-only", {})
     if mode == ":workspace":
         return _Profile(":workspace", {})
-    distrusted = {path for path, project in (settings.projects or {}).items() if project.trust_level == "untrusted"}
-    if mode not in (None, "workspace-write") or any(str(path) in distrusted for path in (cwd, *cwd.parents)):
+    if mode != "workspace-write":
         return None
-    workspace = settings.sandbox_workspace_write
     filesystem = dict.fromkeys(workspace.writable_roots, "write")
     if workspace.exclude_slash_tmp:
         filesystem[":slash_tmp"] = "read"
@@ -143,7 +141,7 @@ def _is_closed(path: str, closed: tuple[str, ...], opened: tuple[str, ...]) -> b
 
 
 def _runs_here(setup: Setup, flags: list[str]) -> bool:
-    trial = ["sandbox", "--permission-profile", "inview", "--include-managed-config", "--", "true"]
+    trial = ["sandbox", "--permission-profile", PROFILE, "--include-managed-config", "--", "true"]
     try:
         ran = run_helper([*helper_command(setup.agent), *flags, *trial], setup.env, setup.agent.cwd, TRIAL_TIMEOUT)
     except TimeoutError:

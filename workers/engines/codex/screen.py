@@ -7,7 +7,9 @@ from ...terminal.emulator import Terminal
 from ..common.screen import reported_state
 from ..facts import EngineState, ScreenState
 from ..interface import ScreenReader
+from .threads import Threads
 
+_THREAD_IN_TITLE = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{4,12}")  # Codex cuts the id short.
 _STARTUP_DIALOGS = {"startup/trust": "a trust dialog", "startup/hooks": "a review of new or changed hooks"}
 _MENU_HINT = re.compile(r"\benter\b.* (continue|confirm|select)\b", re.IGNORECASE)
 _STARTUP_DIALOG_BY_WORDS = {
@@ -24,13 +26,18 @@ _PERMISSION_CHOICE = re.compile(r"\b1\. (Yes|Allow)\b")
 
 
 class CodexScreenReader(ScreenReader):
+    def __init__(self, threads: Threads) -> None:
+        self._threads = threads
+
     def read(self, terminal: Terminal) -> ScreenState:
+        self._threads.note_title(next(reversed(_THREAD_IN_TITLE.findall(terminal.title)), None))
         for name, status in terminal.status.items():
             if name.startswith("startup/") and status.get("state") == "blocked":
                 return ScreenState("blocked", dialog=_STARTUP_DIALOGS.get(name, "a start-up dialog"))
         rows = terminal.rows()
         state = reported_state(terminal) or _state_in_title(terminal, rows)
-        box = _input_box(terminal, rows)
+        shows_conversation = self._threads.shows_conversation
+        box = _input_box(terminal, rows, is_conversation=bool(shows_conversation))
         if state == "blocked":
             if box is not None and any("to interrupt)" in row for row in rows):
                 return ScreenState("working", box)  # Codex holds a dialog back for a second after the last key.
@@ -45,7 +52,7 @@ class CodexScreenReader(ScreenReader):
                 return ScreenState("blocked", dialog="a menu")
             named = (name for words, name in _STARTUP_DIALOG_BY_WORDS.items() if any(words in row for row in rows))
             return ScreenState("blocked", dialog=next(named, "a start-up dialog"))
-        return ScreenState(state, box)
+        return ScreenState(state, None if shows_conversation is False else box)
 
 
 def _state_in_title(terminal: Terminal, rows: list[str]) -> EngineState | None:
@@ -61,11 +68,14 @@ def _state_in_title(terminal: Terminal, rows: list[str]) -> EngineState | None:
     return "idle"
 
 
-def _input_box(terminal: Terminal, rows: list[str]) -> str | None:
+def _input_box(terminal: Terminal, rows: list[str], is_conversation: bool) -> str | None:
     """The box is the block of rows that holds the cursor. Menus and sent prompts have the glyph but no cursor."""
+    if not terminal.cursor_visible:
+        return None
     column, top = terminal.cursor
     if column == 2 and rows[top].startswith(("› ", "» ")) and terminal.style(2, top)["faint"]:
-        return "" if rows[top].startswith("Ask ", 2) else None  # Other placeholders say why input is disabled.
+        # If the title does not tell, only the placeholder shows that this is no side chat or subagent.
+        return "" if is_conversation or rows[top].startswith("Ask Codex", 2) else None
     while top and rows[top].startswith("  "):
         top -= 1
     if not rows[top].startswith(("›", "»", "!")):

@@ -2,14 +2,57 @@
 
 import json
 import tomllib
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from msgspec import Struct
+
 from ....config.team import Agent
 from ..common.options import option_values
+from ..common.settings import dig
+from ..decoding import Payload
 from ..facts import Json, Setup
+from .arguments import last_value
 
-MANAGED_FILES = (Path("/etc/codex/requirements.toml"), Path("/etc/codex/managed_config.toml"))
+
+class LayerName(Payload, frozen=True):
+    type: str
+
+
+class Layer(Payload, frozen=True, rename="camel"):
+    """One source of settings."""
+
+    name: LayerName
+    config: Json
+    disabled_reason: str | None = None  # A project's settings count only once it is trusted.
+
+    @property
+    def is_projects(self) -> bool:
+        return self.name.type == "project"
+
+
+class OwnersSettings(Struct, frozen=True):
+    effective: Json = {}  # the layers that count, merged
+    layers: Sequence[Layer] = ()
+    profile: Json = {}  # the file of `--profile`, which the app server cannot be asked about
+
+    def get(self, *keys: str) -> Any:
+        """A profile outranks the owner's usual file, but not a project's or the agent's arguments."""
+        higher = (layer for layer in self.layers if layer.is_projects or layer.name.type == "sessionFlags")
+        is_outranked = any(dig(layer.config, *keys) is not None for layer in higher if not layer.disabled_reason)
+        in_profile = dig(self.profile, *keys)
+        return dig(self.effective, *keys) if is_outranked or in_profile is None else in_profile
+
+    def everywhere(self, *keys: str) -> list[Json]:
+        """Each source's table under these keys."""
+        tables = (dig(source, *keys) for source in (self.profile, *(layer.config for layer in self.layers)))
+        return [table for table in tables if isinstance(table, dict)]
+
+    @property
+    def left_out(self) -> list[Json]:
+        """The sources that `effective` lacks, although they count now or may soon."""
+        return [self.profile, *(layer.config for layer in self.layers if layer.disabled_reason)]
 
 
 def codex_home(setup: Setup) -> Path:
@@ -24,6 +67,11 @@ def read_toml(file: Path) -> Json:
         return {}
 
 
+def read_profile(setup: Setup) -> Json:
+    name = last_value(setup.agent, "-p", "--profile")
+    return read_toml(codex_home(setup) / f"{name}.config.toml") if name else {}
+
+
 def given_overrides(agent: Agent) -> list[str]:
     """Each `key=value` that the agent's arguments set."""
     return option_values(agent.args, "-c", "--config")
@@ -31,7 +79,8 @@ def given_overrides(agent: Agent) -> list[str]:
 
 def helper_command(agent: Agent) -> list[str]:
     """Runs Codex with the agent's settings, and without those of its arguments that a subcommand would refuse."""
-    return [*agent.command, *(f"--config={given}" for given in given_overrides(agent))]
+    features = [f"--enable={name}" for name in option_values(agent.args, "--enable")]
+    return [*agent.command, *(f"--config={given}" for given in given_overrides(agent)), *features]
 
 
 def override(key: str, value: Any) -> list[str]:

@@ -18,6 +18,8 @@ class Header(Payload, frozen=True):
     """The first record of a rollout."""
 
     id: str
+    timestamp: str | None = None
+    cwd: str | None = None  # where it began
     session_id: str | None = None  # the conversation that the thread belongs to
     source: Any = None  # a word for a conversation, and a table for a subagent or a review
     thread_source: Any = None
@@ -38,19 +40,54 @@ class _FirstLine(Payload, frozen=True):
 
 
 class Threads:
-    """The hooks and the transcript reader share this."""
+    """The hooks, the screen reader and the transcript reader share this."""
 
     def __init__(self, setup: Setup) -> None:
         self._report = setup.report
         self._headers: dict[Path, Header] = {}
+        self._others: set[str] = set()  # the threads that are known to be no conversation
         self._last_used: dict[str, float] = {}  # when each conversation was opened or last prompted
+        self._locked: set[str] = set()  # Codex locks each thread that it will save, before it has a file.
+        self._in_title: str | None = None  # the start of the id of the thread on screen
+        self._shown: list[str] = []  # the threads that have been on screen, the latest last
 
     def header(self, rollout: Path) -> Header | None:
         """None means that it cannot be read, which is usual until Codex has written the whole line."""
         if rollout not in self._headers:
             with contextlib.suppress(OSError, json.JSONDecodeError), rollout.open("rb") as file:
-                self._headers[rollout] = decode(decode_json(file.readline()), _FirstLine, self._report).payload
+                header = self._headers[rollout] = decode(decode_json(file.readline()), _FirstLine, self._report).payload
+                if not header.is_conversation:
+                    self._others.add(header.id)
         return self._headers.get(rollout)
+
+    def note_locked(self, threads: Iterable[str]) -> None:
+        self._locked.update(threads)
+        self.note_title(self._in_title)
+
+    def note_title(self, start_of_id: str | None) -> None:
+        self._in_title = start_of_id
+        if not start_of_id:
+            self._shown = []
+        elif (thread := self._conversation_starting(start_of_id)) and self._shown[-1:] != [thread]:
+            self._shown = [*(other for other in self._shown if other != thread), thread]
+
+    @property
+    def last_shown(self) -> str | None:
+        """The conversation on screen, or the one behind a side chat, which passes for one until its file is read."""
+        return next((thread for thread in reversed(self._shown) if thread not in self._others), None)
+
+    @property
+    def shows_conversation(self) -> bool | None:
+        """False for a side chat or a subagent, and None if it cannot be told."""
+        return not self.is_aside(self._in_title) if self._in_title and self._locked else None
+
+    def is_aside(self, start_of_id: str) -> bool:
+        """An older Codex saves no side chat, so a thread that it has not locked is one too."""
+        return bool(self._locked) and not self._conversation_starting(start_of_id)
+
+    def _conversation_starting(self, start_of_id: str) -> str | None:
+        thread = next((thread for thread in self._locked if thread.startswith(start_of_id)), None)
+        return None if thread in self._others else thread
 
     def note_open(self, conversation: str) -> None:
         self._last_used.setdefault(conversation, time.monotonic())

@@ -1,13 +1,8 @@
-"""Finds Codex's rollouts among its open files, and translates their records."""
+"""Translates the records in Codex's rollouts."""
 
-import contextlib
 import re
-import time
 from collections.abc import Iterator
 from datetime import datetime
-from pathlib import Path
-
-import psutil
 
 from ..common.conversations import seconds
 from ..decoding import PayloadT, decode
@@ -19,6 +14,7 @@ from ..facts import (
     Prompted,
     Record,
     Responded,
+    SandboxSeen,
     Setup,
     Spent,
     ToolFailed,
@@ -28,8 +24,9 @@ from ..facts import (
 )
 from ..interface import TranscriptReader
 from . import records
+from .discovery import RolloutFinder
 from .models import TurnModels
-from .settings import codex_home
+from .owners_sandbox import PROFILE
 from .threads import Header, Threads
 
 _USED_LINES = ("session_meta", "turn_context", "token_usage_record", "event_msg")
@@ -40,8 +37,7 @@ _RESET_TIME = re.compile(r"again at (?:(\w+ \d+)\w\w, (\d+) )?(\d+:\d+ [AP]M)")
 class CodexTranscriptReader(TranscriptReader):
     def __init__(self, setup: Setup, threads: Threads) -> None:
         self._setup, self._threads = setup, threads
-        self._writer: psutil.Process | None = None  # the process that writes the rollouts
-        self._rollouts: dict[str, Path] = {}  # all that this run has had open, by thread
+        self._finder = RolloutFinder(setup, threads)
         self._prompted_turn: str | None = None
         self._owner_turn: str | None = None  # the turn of the owner's last `!` command
         self._has_attribution = self._owner_turn_is_guess = False
@@ -51,36 +47,7 @@ class CodexTranscriptReader(TranscriptReader):
         self._resets_at: float | None = None
 
     def find(self, pid: int) -> Transcripts | None:
-        for path in self._open_rollouts(pid):
-            if header := self._threads.header(path):
-                self._rollouts[header.id] = path
-                if header.is_conversation:
-                    self._threads.note_open(header.id)
-        conversations = set(filter(self._threads.is_conversation, self._rollouts))
-        if not conversations:
-            return None
-        # The old file stays open after /clear, and a background command can still add to it.
-        current = self._threads.last_used(conversations)
-        # A quick subagent's file is closed again before it can be seen open.
-        today = codex_home(self._setup) / time.strftime("sessions/%Y/%m/%d")
-        for path in today.resolve().glob("rollout-*.jsonl"):
-            if (header := self._threads.header(path)) and header.session_id in conversations:
-                self._rollouts[header.id] = path
-        others = tuple(path for thread, path in self._rollouts.items() if thread != current)
-        return Transcripts(current, self._rollouts[current], others)
-
-    def _open_rollouts(self, pid: int) -> list[Path]:
-        """Those of the outermost process that has any. npm's launcher is above it, and a nested Codex is below."""
-        with contextlib.suppress(psutil.Error):
-            queue = [self._writer or psutil.Process(pid)]
-            for process in queue:
-                paths = [Path(file.path) for file in process.open_files() if getattr(file, "mode", "a") != "r"]
-                rollouts = [path for path in paths if path.match("rollout-*.jsonl")]
-                if rollouts or self._writer:
-                    self._writer = process
-                    return rollouts
-                queue += process.children()
-        return []
+        return self._finder.find(pid)
 
     def read(self, line: Json, main: bool) -> Iterator[Record]:
         kind = self._decode(line, records.Kind).type
@@ -96,7 +63,11 @@ class CodexTranscriptReader(TranscriptReader):
             yield Prompted(at, None)
         match kind:
             case "turn_context":
-                self._models.note(self._decode(body, records.TurnContext))
+                self._models.note(context := self._decode(body, records.TurnContext))
+                if main:
+                    yield _sandbox_in(context, at)
+            case "thread_settings_applied" if main:
+                yield _sandbox_in(self._decode(body, records.SettingsApplied).thread_settings, at)
             case "session_meta":
                 header = self._decode(body, Header)
                 if header.thread_source in _UNHOOKED_THREADS:
@@ -123,7 +94,7 @@ class CodexTranscriptReader(TranscriptReader):
         usage = record.usage
         read, written = usage.cached_input_tokens, usage.cache_write_input_tokens
         uncached = usage.input_tokens - read - written
-        model = record.model or self._models.of(record.turn_id, self._rollouts.get(record.thread_id))
+        model = record.model or self._models.of(record.turn_id, self._finder.rollouts.get(record.thread_id))
         yield Spent(at, record.response_id, model, uncached, usage.output_tokens, read, written)
         if main:  # A turn that Codex starts by itself, as for a goal, has no hook until it ends.
             yield Responded(at, record.turn_id if record.turn_id == self._prompted_turn else None)
@@ -199,6 +170,11 @@ class CodexTranscriptReader(TranscriptReader):
 
     def _decode(self, raw: Json, kind: type[PayloadT]) -> PayloadT:
         return decode(raw, kind, self._setup.report)
+
+
+def _sandbox_in(settings: records.TurnContext, at: float) -> SandboxSeen:
+    profile = settings.active_permission_profile
+    return SandboxSeen(at, is_inviews=profile is not None and profile.id == PROFILE)
 
 
 def _finished(status: str, at: float, call: Call) -> ToolRan | ToolFailed | None:

@@ -35,6 +35,11 @@ class Grammar(NamedTuple):
             return replace(agent, command=agent.command[:start], args=self._rest([*own, *agent.args], options, prompt))
         return replace(agent, command=(*agent.command[:start], *self._rest(own, options, prompt)), args=args)
 
+    def gathered(self, agent: Agent) -> Agent:
+        """The agent with the engine's own arguments all in `args`, so that `command` can run a subcommand."""
+        start = first_own_word(agent.command, self.program) or len(agent.command)
+        return replace(agent, command=agent.command[:start], args=(*agent.command[start:], *agent.args))
+
     def _rest(self, words: Sequence[str], options: Collection[str], prompt: bool) -> tuple[str, ...]:
         leading: list[str] = []
         kept: list[str] = []

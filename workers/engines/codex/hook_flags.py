@@ -1,0 +1,91 @@
+"""The flags that add inview's hooks to Codex and trust them alone."""
+
+import re
+import tomllib
+
+from ....config.errors import UserError
+from ..common.settings import hook_command
+from ..decoding import Payload, decode
+from ..facts import Json, Setup
+from . import app_server
+from .settings import OwnersSettings, given_overrides, override
+
+_HOOK_TIMEOUT = 10
+# The events that inview subscribes to, each with the settings that only its handler has.
+_HANDLERS: dict[str, Json] = {
+    "SessionStart": {},
+    "UserPromptSubmit": {"additionalContextLimit": 0},  # Zero means no limit.
+    "PreToolUse": {"onFailure": "block"},  # Otherwise a pause that outlasts the timeout lets a refused tool run.
+    "PermissionRequest": {},
+    "PostToolUse": {},
+    "PreCompact": {},
+    "Stop": {},
+    "Interrupt": {"timeout": 3},  # Codex allows no more.
+}
+_ENABLE = ["--enable", "hooks"]
+_OPT_IN = (
+    "`features.hooks = false` in its settings turns hooks off, and inview's cannot run without the managed ones. "
+    "To run them all, set `enable_hooks: true` for this agent"
+)
+
+
+class _ListedHook(Payload, frozen=True, rename="camel"):
+    key: str
+    event_name: str
+    current_hash: str
+    command: str | None = None
+    is_managed: bool = False  # No setting can turn one of these off by itself.
+
+
+class HookFlags:
+    def __init__(self, setup: Setup) -> None:
+        """Asks Codex, which is slow. This and `flags` raise as `app_server.ask` does."""
+        self._setup = setup
+        # Codex ignores what a hook that exits with 0 writes to stderr, so that is not redirected.
+        self._command = hook_command(setup.hook, hide_errors=False)
+        # A later `-c` replaces an earlier one, so hooks in the agent's own arguments are repeated in inview's.
+        given_groups, self._given_trust = _given_hooks(given_overrides(setup.agent))
+        self._groups: list[str] = []
+        for event, extra in _HANDLERS.items():
+            handler = {"type": "command", "command": self._command, "timeout": _HOOK_TIMEOUT} | extra
+            self._groups += override(f"hooks.{event}", [*given_groups.get(event, []), {"hooks": [handler]}])
+        # Without `--enable`, the answer shows whether the owner has turned hooks off.
+        self._listed, self.settings = app_server.ask(setup, self._groups)
+
+    def flags(self) -> list[str]:
+        """Where the owner has turned hooks off, inview's run and every other stays off."""
+        setup, are_off = self._setup, _are_off(self.settings)
+        listed = self._listed or app_server.ask(setup, [*_ENABLE, *self._groups]).hooks
+        hooks = [decode(hook, _ListedHook, setup.report) for hook in listed]
+        own = [hook for hook in hooks if hook.command == self._command]
+        if not any(hook.event_name == "preToolUse" for hook in own):
+            raise UserError("it left them out of its list of hooks")
+        state = self._given_trust
+        if are_off and not setup.agent.enable_hooks:
+            if any(hook.is_managed for hook in hooks):
+                raise UserError(_OPT_IN)
+            # The trusted ones include those of a named profile and of other projects, which are not listed here.
+            trusted = [key for table in self.settings.everywhere("hooks", "state") for key in table]
+            state = {key: {"enabled": False} for key in (*state, *trusted)}
+            # Without its hash, Codex would ask the owner to review even a hook that is off.
+            state |= {hook.key: {"trusted_hash": hook.current_hash, "enabled": False} for hook in hooks}
+        # Codex trusts a hook by its hash. Asking for the hashes outlasts any change in how they are made.
+        trust = {hook.key: {"trusted_hash": hook.current_hash, "enabled": True} for hook in own}
+        return [*_ENABLE, *self._groups, *override("hooks.state", state | trust)]
+
+
+def _are_off(settings: OwnersSettings) -> bool:
+    switches = (settings.get("features", name) for name in ("hooks", "codex_hooks"))
+    return next((switch for switch in switches if switch is not None), True) is False
+
+
+def _given_hooks(overrides: list[str]) -> tuple[dict[str, list[Json]], Json]:
+    """The groups of hooks that the agent's arguments add to each event, and the hooks that they trust."""
+    hooks: Json = {}
+    try:
+        for given in overrides:
+            if re.match(r"\s*hooks\s*[.=]", given):
+                hooks |= tomllib.loads(given)["hooks"]
+        return {event: list(hooks.get(event, [])) for event in _HANDLERS}, dict(hooks.get("state", {}))
+    except (ValueError, TypeError):
+        raise UserError("a `-c hooks` setting in the agent's arguments is not valid") from None

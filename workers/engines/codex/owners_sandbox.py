@@ -1,0 +1,74 @@
+"""Works out which sandbox Codex would use with no inview."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from ....config.git_repository import find_repository
+from ....config.team import Agent
+from ..common.options import given_words, has_option
+from ..common.settings import dig
+from .arguments import last_value, working_folder
+from .settings import OwnersSettings, override
+
+PROFILE = "inview"  # the name of the permission profile that inview adds
+MODE_OPTIONS = ("-s", "--sandbox")
+SANDBOX_SETTINGS = frozenset(
+    {"sandbox_mode", "sandbox_workspace_write", "default_permissions", "approval_policy", "projects"}
+)
+_OUTRANK_PROFILES = ("--dangerously-bypass-approvals-and-sandbox", "--yolo", "--approve-for-me", "--remote", "--cloud")
+_SANDBOX_MODES = ("read-only", "workspace-write", "danger-full-access")
+
+
+class Mode(NamedTuple):
+    name: str  # a sandbox mode, or a permission profile
+    may_restate: bool = True  # All that shapes it is known.
+    outside_a_project: bool = False  # Codex then lets no command ask to leave the sandbox.
+
+
+def owners_mode(agent: Agent, settings: OwnersSettings, past_profiles: Sequence[str]) -> Mode | None:
+    """None if it cannot be told. `past_profiles` are those that the conversation has had, oldest first."""
+    if has_option(given_words(agent), *_OUTRANK_PROFILES):
+        return None
+    given = last_value(agent, *MODE_OPTIONS) or _chosen_in_conversation(settings, past_profiles)
+    name = given or settings.get("default_permissions") or settings.get("sandbox_mode")
+    mode = Mode(str(name)) if name else _default_mode(agent, settings)
+    folder = working_folder(agent)
+    is_distrusted = any(_trust(settings, path) == "untrusted" for path in (folder, *folder.parents))
+    is_unsure = any(SANDBOX_SETTINGS & layer.keys() for layer in settings.left_out)
+    if mode and (is_unsure or (is_distrusted and mode.name == "workspace-write")):
+        return mode._replace(may_restate=False)
+    return mode
+
+
+def is_set_by_arguments(agent: Agent) -> bool:
+    return has_option(agent.args, *MODE_OPTIONS) or has_option(given_words(agent), *_OUTRANK_PROFILES)
+
+
+def flags_for(mode: Mode | None) -> list[str]:
+    """The flags that choose a mode. One that cannot be told gives the narrowest."""
+    name = mode.name if mode else "read-only"
+    return ["--sandbox", name] if name in _SANDBOX_MODES else override("default_permissions", name)
+
+
+def _chosen_in_conversation(settings: OwnersSettings, past_profiles: Sequence[str]) -> str | None:
+    """What the owner chose with `/permissions` outlasts a restart, unless it is one of Codex's wider profiles."""
+    last = next((name for name in reversed(past_profiles) if name != PROFILE), None)
+    return last if last and (last == ":read-only" or settings.get("permissions", last)) else None
+
+
+def _default_mode(agent: Agent, settings: OwnersSettings) -> Mode | None:
+    folder = working_folder(agent)
+    if _trust(settings, folder) or find_repository(folder):  # Codex starts in a repository only once it is trusted.
+        return Mode("workspace-write")
+    if any(layer.is_projects for layer in settings.layers):
+        return None
+    # Anywhere else, Codex allows writes only if nothing at all has been said about its sandbox.
+    is_shaped = any(settings.everywhere(key) for key in ("sandbox_workspace_write", "permissions", "network"))
+    if is_shaped or has_option(agent.args, "--add-dir"):
+        return Mode("read-only")
+    return Mode("workspace-write", outside_a_project=True)
+
+
+def _trust(settings: OwnersSettings, folder: Path) -> str | None:
+    return dig(settings.get("projects", str(folder)), "trust_level")
