@@ -29,6 +29,7 @@ def seems_to_ask(output):
         "Themes\n1) Dark\n2) Light\nChoose [1]: ",
         f"{HIDE_CURSOR}Vertrauen\n ❯ 1. Ja\n   2. Nein\n\nEsc",
         f"{HIDE_CURSOR}│ ● 1. Trust folder │\n│   2. Do not trust │\n",
+        f"{HIDE_CURSOR}┃ Allow once   Reject   enter confirm\n┃\n╰──\n",
         f"{HIDE_CURSOR}Theme\n  Dark\n❯ Light\n",
     ],
 )
@@ -43,6 +44,8 @@ def test_a_question_or_a_menu_is_noticed(output):
         "user@host:~/src (feature/mail)$ ",
         "(feature/mail)> ",
         "In [1]: ",
+        "Connecting (0/1)",
+        f"{HIDE_CURSOR}  done\n\n❯ thanks\n\n────\n❯ \n",
         "Shall I go on? [y/N]\n> ",
         "1. First\n2. Second\nYou: ",
         "Ready. What next?\n",
