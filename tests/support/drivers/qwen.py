@@ -32,7 +32,7 @@ class Qwen(Driver):
     compact = "/compress"
     slash_command = "/rename tour"
     shortest_limit = 15
-    erase = b"\x7f" * 40  # Its vim mode ignores Ctrl-U.
+    erase = b"\x15" + b"\x7f" * 20  # Its vim mode ignores Ctrl-U.
 
     def before_typing(self, actor):
         until(lambda: actor.crew.inspection(actor.name).box == "" or "shell mode" in actor.screen)
