@@ -33,7 +33,8 @@ def state_to_start_from(paths: Paths, team: Team, name: str, saved: SavedState) 
     if removed != _job(team, name):
         log.info("%s is a new agent. To continue the old one without inview: %s", name, saved.resume_command)
         saved = SavedState()
-        replace_file(paths.agent(name, "memory.json"), msgspec.json.encode(saved))
+    saved = msgspec.structs.replace(saved, interrupted=False)  # Its work has gone to the lead, so it must not carry on.
+    replace_file(paths.agent(name, "memory.json"), msgspec.json.encode(saved))
     os.unlink(_note(paths, name))
     return saved
 

@@ -5,6 +5,7 @@ import contextlib
 import pytest
 
 from inview.config.errors import UserError
+from inview.workers.state.saved import SavedStateFile
 from support.crew import fake, until
 
 
@@ -42,6 +43,21 @@ def test_up_says_what_became_of_the_mail_of_an_agent_removed_while_the_team_was_
     crew.save()
     assert "What Kelly left goes to the lead, Michael: mail 1." in crew.cli("up", "--detach")
     until(lambda: "Left behind." in crew.desk("michael").mail())
+
+
+def test_an_agent_that_is_put_back_as_it_was_keeps_its_conversation_but_does_not_carry_on(crew):
+    agents = {"oscar": fake(), "kelly": fake(prompt="Begin.")}
+    crew.up(agents)
+    crew.delivered(1)
+    crew.order("kelly", "turn sleep:600")
+    until(lambda: SavedStateFile(crew.client.paths, "kelly").load().interrupted)
+    for team in ({"oscar": agents["oscar"]}, agents):
+        crew.write(team)
+        crew.cli("reload")
+    until(lambda: len(crew.desk("kelly").journal("start")) == 2)
+    crew.delivered(crew.send("kelly", "Welcome back."))
+    assert len({start["session"] for start in crew.desk("kelly").journal("start")}) == 1
+    assert [letter["kind"] for letter in crew.client.mail()] == ["prompt", "mail"]
 
 
 def test_a_name_that_came_back_unseen_by_the_router_is_a_new_agent(crew):
