@@ -92,6 +92,18 @@ def test_mail_arrives_when_enter_makes_a_new_line(stage, crew):
     assert kelly.model.saw("Good morning.")
 
 
+@thorough
+def test_compression_counts_as_spend(stage, crew):
+    kelly = stage.cast()
+    stage.up()
+    for _ in range(2):
+        kelly.turn(kelly.shell("seq 500"))
+    kelly.type("/compress")
+    until(lambda: sum(":generateContent" in request.path for request in kelly.model.requests) == 2)
+    until(lambda: kelly.row["usage"]["tokens"] == sum(tokens.total for tokens in kelly.model.spent))
+    assert not crew.cards()
+
+
 class Registry(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.asked.append(self.path)

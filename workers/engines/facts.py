@@ -213,6 +213,7 @@ class Spent(Record, frozen=True):
     cache_read: int = 0
     cache_write: int = 0
     cache_write_1h: int = 0  # the part of `cache_write` that is kept for an hour, which costs more
+    side: bool = False  # The engine made this call for its own sake, so it tells nothing of hooks or the transcript.
 
 
 # Running against the mock model

@@ -251,4 +251,4 @@ def _checked_record(record: Record) -> Record:
     counts = [max(count, 0) for count in given]
     if max(counts) > _MOST_TOKENS:
         raise UserError("a token count in it is out of range")
-    return Spent(record.at, record.id, record.model, *counts)
+    return Spent(record.at, record.id, record.model, *counts, side=record.side)

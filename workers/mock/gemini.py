@@ -26,6 +26,8 @@ def response(request: ModelRequest, answer: Answer, tokens: Tokens) -> Response:
         return whole({"error": _error(answer)}, answer.status)
     if ":countTokens" in request.path:
         return whole({"totalTokens": tokens.input})
+    if request.side:  # inview counts these for Gemini CLI, and the model's own list of what was spent leaves them out.
+        tokens = Tokens(0, 0)
     thinking_config = (request.body.get("generationConfig") or {}).get("thinkingConfig") or {}
     thoughts: list[dict[str, Any]] = []
     if answer.thinking and thinking_config.get("includeThoughts"):

@@ -172,6 +172,9 @@ class RunState:
 
     def on_records(self, records: list[Record]) -> None:
         for record in records:
+            if isinstance(record, Spent) and record.side:
+                self._count(record)
+                continue
             if isinstance(record, Spent) and not self._count(record):
                 self.evidence.on_repeated_usage()
                 continue

@@ -11,6 +11,7 @@ from .paths import GeminiPaths
 from .quota import QuotaReset
 from .screen import GeminiScreenReader
 from .settings import Settings
+from .side_calls import SideCalls
 from .transcript import GeminiTranscriptReader
 from .turns import TurnKeys
 from .workspace import Workspace
@@ -47,11 +48,13 @@ class Gemini(Engine):
         paths, turns, quota_reset = GeminiPaths(setup), TurnKeys(), QuotaReset()
         settings, conversations = Settings(paths), Conversations(paths, setup.report)
         workspace = Workspace(setup, paths, settings)
-        home = Home(setup, paths, workspace)
+        home = Home(setup, paths, settings, workspace)
         self.launcher = GeminiLauncher(setup, paths, settings, home, workspace, conversations)
         self.hooks = GeminiDialect(setup, home, workspace, conversations, turns)
         self.screen = GeminiScreenReader(conversations, quota_reset)
-        self.transcript = GeminiTranscriptReader(setup, home, conversations, turns, quota_reset)
+        self.transcript = GeminiTranscriptReader(
+            setup, home, conversations, SideCalls(paths.telemetry), turns, quota_reset
+        )
         self.mock = GeminiMockSetup()
 
 

@@ -16,6 +16,8 @@ from .moves import Mover
 from .notes import Notes
 from .own_settings import write_settings
 from .paths import GeminiPaths
+from .settings import Settings
+from .side_calls import telemetry_settings
 from .trust import Trust
 from .workspace import Workspace
 
@@ -23,8 +25,8 @@ _TEND_EVERY = 1.0
 
 
 class Home:
-    def __init__(self, setup: Setup, paths: GeminiPaths, workspace: Workspace) -> None:
-        self._setup, self._paths, self._workspace = setup, paths, workspace
+    def __init__(self, setup: Setup, paths: GeminiPaths, settings: Settings, workspace: Workspace) -> None:
+        self._setup, self._paths, self._settings, self._workspace = setup, paths, settings, workspace
         mover = Mover(paths.owner_config, setup.agent.name, setup.report)
         self.chats = Chats(paths, mover, setup.report)
         self._mirror, self._notes, self._trust = Mirror(paths, mover), Notes(paths, mover), Trust(setup, paths, mover)
@@ -37,7 +39,7 @@ class Home:
         for folder in (paths.agent_home, paths.temp):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         write_extension(setup, paths)
-        settings = write_settings(setup, paths)
+        settings = write_settings(setup, paths, telemetry_settings(setup, paths, self._settings))
         variables = [value for name, value in setup.env.items() if name.startswith("GEMINI_")]
         named = re.findall(r'~/([^/",]+)', json.dumps([settings, setup.agent.args, variables], ensure_ascii=False))
         self._mirror.prepare({".agents", ".env", *named})

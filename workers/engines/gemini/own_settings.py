@@ -18,16 +18,16 @@ from .paths import GeminiPaths
 from .settings import NAME, UPDATE_SWITCHES
 
 
-def write_settings(setup: Setup, paths: GeminiPaths) -> Json:
+def write_settings(setup: Setup, paths: GeminiPaths, defaults: Json) -> Json:
     owners = read_commented_json(paths.owner_settings)
-    given = _with_inviews(owners, setup, owners)
+    given = _with_inviews(defaults | owners, setup, owners)
     settings = given
     with contextlib.suppress(UserError):  # A copy that has been spoilt is replaced.
         found = read_commented_json(paths.agent_settings)
         if found and paths.given_settings.exists():
             settings = keep_changes(read_json(paths.given_settings), found, given)
         elif not os.path.exists(paths.owner_settings):
-            settings = found
+            settings = defaults | found
     settings = _with_inviews(settings, setup, owners)
     replace_file(str(paths.agent_settings), json.dumps(settings, indent=2).encode())
     replace_file(str(paths.given_settings), json.dumps(digests(given)).encode())

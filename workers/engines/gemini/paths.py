@@ -25,6 +25,7 @@ class GeminiPaths:
         self.seen_logins = setup.private / "gemini-logins.json"
         self.given_settings = setup.private / "gemini-settings.json"
         self.start_trust = setup.private / "gemini-trust.json"
+        self.telemetry = setup.private / "gemini-telemetry.log"
         self.folder_links = setup.private / "gemini-folders"
         system = "/Library/Application Support/GeminiCli" if sys.platform == "darwin" else "/etc/gemini-cli"
         self.system_settings = Path(setup.env.get("GEMINI_CLI_SYSTEM_SETTINGS_PATH") or Path(system, "settings.json"))

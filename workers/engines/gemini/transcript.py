@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
+from msgspec.structs import replace
+
 from ..decoding import Payload, decode
 from ..facts import (
     ApiError,
@@ -26,6 +28,7 @@ from .history import folders_in
 from .home import Home
 from .quota import QuotaReset
 from .records import Kind, Message
+from .side_calls import SideCall, SideCalls
 from .turns import TurnKeys
 
 _OWN_PROMPTS = ("Please continue.", "System: ")  # Gemini sends itself these within a turn, with no hook.
@@ -73,16 +76,23 @@ class _Response(_TimedMessage, frozen=True, kw_only=True, rename="camel"):
 
 class GeminiTranscriptReader(TranscriptReader):
     def __init__(
-        self, setup: Setup, home: Home, conversations: Conversations, turns: TurnKeys, quota_reset: QuotaReset
+        self,
+        setup: Setup,
+        home: Home,
+        conversations: Conversations,
+        side_calls: SideCalls,
+        turns: TurnKeys,
+        quota_reset: QuotaReset,
     ) -> None:
-        self._report, self._home = setup.report, home
+        self._report, self._home, self._side_calls = setup.report, home, side_calls
         self._conversations, self._turns, self._quota_reset = conversations, turns, quota_reset
         self._counted_responses: set[str] = set()
         self._calls: dict[str, Call | None] = {}  # Each call is kept by its id as the model made it, until it has run.
 
     def find(self, pid: int) -> Transcripts | None:
         self._home.tend()  # This is asked whenever Gemini is active, with or without hooks.
-        return self._conversations.current_files()
+        files = self._conversations.current_files()
+        return files and replace(files, subagents=(*files.subagents, self._side_calls))
 
     def read(self, line: Json, main: bool) -> Iterator[Record]:
         match kind := decode(line, Kind, self._report).type:
@@ -90,6 +100,8 @@ class GeminiTranscriptReader(TranscriptReader):
                 response = decode(line, _Response, self._report)
                 yield from self._read_response(response, main)
                 yield from self._read_calls(response)
+            case "side_call":
+                yield decode(line, SideCall, self._report).spent
             case None if main:
                 self._conversations.on_folders_added(folders_in(line))
             case "user" if main:

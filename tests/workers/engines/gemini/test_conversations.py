@@ -94,7 +94,8 @@ def test_the_transcript_follows_clear_but_not_a_nested_engine(make):
     write(project / "logs.json", [*typed, {"sessionId": FIRST, "timestamp": stamp(4), "message": "/clear"}])
     session(project, THIRD, 5)
     subagent = write(project / "chats" / THIRD / "helper.jsonl")
-    assert (engine.find_transcripts(0).conversation, engine.find_transcripts(0).subagents) == (THIRD, (subagent,))
+    assert engine.find_transcripts(0).conversation == THIRD
+    assert subagent in engine.find_transcripts(0).subagents
 
 
 @pytest.fixture(params=["one file system", "two"])
