@@ -7,7 +7,7 @@ every ten seconds, so the file is emptied as it is read.
 import contextlib
 import json
 import os
-import secrets
+from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
@@ -58,25 +58,28 @@ def _names_telemetry(env_file: Path) -> bool:
     return False
 
 
+@dataclass(unsafe_hash=True)
 class SideCalls:
-    """A `TranscriptFeed` of this run's own. What the last run left in the file is read too."""
+    """A `TranscriptFeed`. What the last run left in the file is read too."""
 
-    def __init__(self, file: Path) -> None:
-        self._file, self._name = file, f"side calls {secrets.token_hex(4)}"
+    _file: Path
+
+    def __post_init__(self) -> None:
         self._offset = 0
-        self._taken = 0
+        self._taken: int | None = None  # Positions go on from wherever the last run stopped.
         self._waiting: list[bytes] = []
 
     def __str__(self) -> str:
-        return self._name
+        return str(self._file)
 
     def position_at(self, at: float) -> int:
-        return self._taken
+        return 0
 
     def entries(self, position: int, size: int) -> list[tuple[int, bytes]]:
-        self._collect()
-        del self._waiting[: position - self._taken]
+        if self._taken is not None:
+            del self._waiting[: position - self._taken]
         self._taken = position
+        self._collect()
         return list(enumerate(self._waiting, position + 1))
 
     def _collect(self) -> None:

@@ -26,7 +26,7 @@ def test_side_calls_are_counted_once_and_the_file_is_emptied(make):
     (feed,) = engine.find_transcripts(0).subagents
     text = response("main") + response("subagent") + json.dumps({"metrics": []}, indent=2) + "\n"
     text += response("utility_router") + response("utility_compressor")
-    position, spent = None, []
+    position, spent = 5, []  # An earlier run has read five.
     for part in (text[:-20], text[-20:], ""):
         with file.open("a") as end:
             end.write(part)
