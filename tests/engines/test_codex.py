@@ -66,7 +66,7 @@ def test_a_review_takes_no_mail_and_its_tokens_count(stage, crew):
 
 
 @pytest.mark.parametrize("network", [True, False])
-def test_the_sandbox_holds_the_shell_and_approved_commands_keep_the_network(stage, crew, network):
+def test_the_sandbox_holds_the_shell_and_approved_commands_keep_the_network(stage, crew, network, version):
     kelly = stage.cast(auto_approve=False)
     kelly.config["folders"] = {"write": ["docs"]}
     kelly.config["args"] += ["-c", f"sandbox_workspace_write.network_access={json.dumps(network)}"]
@@ -79,7 +79,8 @@ def test_the_sandbox_holds_the_shell_and_approved_commands_keep_the_network(stag
     assert (kelly.folder / "own").exists(), said[-500:]
     assert (crew.folder / "docs/allowed").exists()
     assert not (crew.folder / "oscar/planted").exists()
-    assert kelly.row["sandboxed"] is network
+    if not version:  # An older one cannot deny the files in the state folder.
+        assert kelly.row["sandboxed"] is network
     assert ("For Oscar alone." not in said) is network
 
     address = kelly.model.url.removeprefix("http://").replace(":", "/")

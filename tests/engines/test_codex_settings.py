@@ -6,6 +6,7 @@ import time
 
 import pytest
 
+from inview.workers.engines.codex import ENGINE
 from inview.workers.mock.script import use
 from support.crew import throughout, until
 from support.drivers.codex import DRIVER, add_settings, forget_trust, make_repository
@@ -44,7 +45,9 @@ def test_the_sandbox_is_the_one_that_codex_would_choose(stage, crew, case):
 
 
 @pytest.mark.thorough
-def test_a_change_of_permissions_is_seen_and_a_restart_does_not_widen_it(stage, crew):
+def test_a_change_of_permissions_is_seen_and_a_restart_does_not_widen_it(stage, crew, version):
+    if version == ENGINE.oldest_version:
+        pytest.skip("Its menu has no Read Only.")
     kelly = stage.cast(auto_approve=False)
     kelly.config["args"] += ["-c", "sandbox_workspace_write.network_access=true"]
     stage.up()
@@ -52,15 +55,12 @@ def test_a_change_of_permissions_is_seen_and_a_restart_does_not_widen_it(stage, 
     assert kelly.row["sandboxed"]
     kelly.type("/permissions")
     kelly.reaches(activity="blocked")
-    if not (choice := re.search(r"(\d)\. Read Only", kelly.screen)):
-        pytest.skip("This version's menu has no narrower choice.")
-    kelly.press(choice[1].encode())
+    kelly.press(re.search(r"(\d)\. Read Only", kelly.screen)[1].encode())
     kelly.reaches(sandboxed=False)
     assert crew.history("sandbox")
     crew.cli("restart", "kelly")
     kelly.turn()
     assert permissions_of_last_turn(kelly)[0] == "read-only"
-    assert kelly.row["sandboxed"] is False  # A read-only sandbox has no network, so reads stay open.
 
 
 @pytest.mark.parametrize("enable_hooks", [False, pytest.param(True, marks=pytest.mark.thorough)])

@@ -91,12 +91,19 @@ def narrow_sandbox(setup: Setup, limits: Limits, owners_settings: OwnersSettings
     holds_every_limit = policy == "never" or bool(profile.network) or "deny" not in entries.values()
     if not holds_every_limit:
         entries = {path: "read" if access == "deny" else access for path, access in entries.items()}
-    flags = profile._replace(filesystem=profile.filesystem | entries).flags()
-    if mode.outside_a_project and not policy:
-        flags += override("approval_policy", {"granular": _ASKS_OUTSIDE_A_PROJECT})
-    if not _runs_here(setup, flags):
-        return None
-    return NarrowedSandbox(tuple(without_options(agent.args, MODE_OPTIONS)), flags, holds_every_limit)
+    keeps_policy = mode.outside_a_project and not policy
+    policy_flags = override("approval_policy", {"granular": _ASKS_OUTSIDE_A_PROJECT}) if keeps_policy else []
+    args = tuple(without_options(agent.args, MODE_OPTIONS))
+    # An older Codex cannot run a command once two files are denied, though it can deny any number of folders.
+    files = {path: "read" for path, access in entries.items() if access == "deny" and not Path(path).is_dir()}
+    try:
+        for opened in ({}, files) if files else ({},):
+            flags = profile._replace(filesystem=profile.filesystem | entries | opened).flags() + policy_flags
+            if _runs_here(setup, flags):
+                return NarrowedSandbox(args, flags, holds_every_limit and not opened)
+    except TimeoutError:
+        setup.report(f"A trial of Codex's sandbox did not end within {TRIAL_TIMEOUT:g} s, {_LEFT_ALONE}")
+    return None
 
 
 def _owners_profile(mode: str, workspace: _WorkspaceWrite) -> _Profile | None:
@@ -142,9 +149,5 @@ def _is_closed(path: str, closed: tuple[str, ...], opened: tuple[str, ...]) -> b
 
 def _runs_here(setup: Setup, flags: list[str]) -> bool:
     trial = ["sandbox", "--permission-profile", PROFILE, "--include-managed-config", "--", "true"]
-    try:
-        ran = run_helper([*helper_command(setup.agent), *flags, *trial], setup.env, setup.agent.cwd, TRIAL_TIMEOUT)
-    except TimeoutError:
-        setup.report(f"A trial of Codex's sandbox did not end within {TRIAL_TIMEOUT:g} s, {_LEFT_ALONE}")
-        return False
+    ran = run_helper([*helper_command(setup.agent), *flags, *trial], setup.env, setup.agent.cwd, TRIAL_TIMEOUT)
     return ran.returncode == 0
