@@ -72,7 +72,7 @@ def test_a_conversation_that_is_stored_with_its_folder_follows_a_renamed_project
     cue = kelly.begin(Answer("Noted."))
     until(lambda: "Noted." in kelly.screen)
     crew.cli("down")
-    crew.client.close()
+    crew.close()
     vars(crew).update(vars(Crew(crew.folder.rename(crew.folder.with_name("renamed")))), env=crew.env)
     stage.up()
     assert cue in kelly.turn(kelly.shell("touch here")).said

@@ -232,10 +232,11 @@ def test_the_hold_on_the_engines_own_package_is_no_conversation(make, tmp_path):
         assert make().find_transcripts(os.getpid()) is None
 
 
-def test_a_turn_is_not_continued_where_that_would_replace_the_reply_of_an_owners_hook(make, tmp_path):
-    (hooks := tmp_path / ".github/hooks").mkdir(parents=True)
+@pytest.mark.parametrize("folder", [".github/hooks", ".copilot/installed-plugins/market/checks/hooks", "given"])
+def test_a_turn_is_not_continued_where_that_would_replace_the_reply_of_an_owners_hook(make, tmp_path, folder):
+    (hooks := tmp_path / folder).mkdir(parents=True)
     (hooks / "checks.json").write_text('{"hooks": {"agentStop": []}}')
-    engine = make()
+    engine = make("--plugin-dir", "given")
     engine.launch(None)
     assert not hear(engine, "agentStop").may_continue
 

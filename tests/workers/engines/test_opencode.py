@@ -164,6 +164,7 @@ def test_the_log_tells_its_sessions_from_a_neighbours_and_a_nested_engines(make,
 def test_only_a_conversation_that_exists_is_resumed_and_it_replaces_the_flags_that_would_compete(make, database):
     args = ("-c", "--prompt", "Begin.", "--session=ses_other", "--fork", "--auto")
     assert make(*args, conversation=MAIN).launch(None).argv == ["opencode", "--auto", "--session", MAIN]
+    assert make("pr", "12", conversation=MAIN).launch(None).argv == ["opencode", "--session", MAIN]
     launch = make(*args, conversation="ses_gone").launch(None)
     assert (launch.argv, launch.resumed) == (["opencode", "--auto"], False)
     assert make(*args).launch(None).argv == ["opencode", *args]

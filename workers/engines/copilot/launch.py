@@ -2,16 +2,13 @@
 
 import contextlib
 import json
-import re
 import shlex
 import uuid
-from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 import psutil
 
-from ....config.git_repository import find_repository
 from ....config.team import Agent
 from ..common.conversations import UUID, has_messages
 from ..common.once import Grammar
@@ -24,6 +21,7 @@ from . import paths
 from .conversations import Conversations
 from .hook_notes import HookNotes
 from .hooks import EVENTS
+from .other_hooks import has_stop_hook
 
 # A hook that times out lets its tool run, so no pause may outlast this. The shim has a short timeout of its own.
 _HOOK_TIMEOUT = 14 * 24 * 60 * 60
@@ -33,8 +31,6 @@ _WORKTREE = ("--worktree", "-w")
 _CHOOSERS = (*_RESUMERS, *_WORKTREE, "--session-id", "--new-session-id", "--cloud")  # None goes with `--session-id`.
 _NAME = ("--name", "-n")  # Only a new conversation may be given one.
 _FIRST_PROMPT = ("--interactive", "-i", "--prompt", "-p", "--fleet", "--attachment")
-_OWNERS_HOOK_FILES = ("settings.json", "config.json", "hooks/*.json")
-_PROJECTS_HOOK_FILES = (".github/hooks/*.json", ".github/copilot/settings*.json", ".claude/settings*.json")
 
 
 class _Choice(NamedTuple):
@@ -52,7 +48,7 @@ class CopilotLauncher(Launcher):
     def launch(self, limits: Limits | None) -> Launch:
         setup = self.setup
         setup.mail_folder.mkdir(parents=True, exist_ok=True)
-        if any(map(_has_stop_hook, self._other_hook_files())):
+        if has_stop_hook(setup):
             self._notes.note_owners_stop_hook()
         own = [f"--plugin-dir={self._write_plugin()}", f"--add-dir={setup.mail_folder}"]
         if setup.tools:
@@ -78,19 +74,6 @@ class CopilotLauncher(Launcher):
         hooks = {event: handlers(event) for event in EVENTS}
         (plugin / "hooks.json").write_text(json.dumps({"version": 1, "hooks": hooks}))
         return plugin
-
-    def _other_hook_files(self) -> Iterator[Path]:
-        """The owner's, and the project's from the agent's folder up to the top of its repository."""
-        for pattern in _OWNERS_HOOK_FILES:
-            yield from paths.config_folder(self.setup).glob(pattern)
-        start = Path(self.setup.folder or self.setup.agent.cwd).resolve()
-        repository = find_repository(start)
-        for folder in (start, *start.parents):
-            for pattern in _PROJECTS_HOOK_FILES:
-                with contextlib.suppress(OSError):
-                    yield from folder.glob(pattern)
-            if repository and folder == repository.work_tree:
-                return
 
     def _owners_version(self) -> list[str]:
         """With its updater off, the engine ignores the updates that it has already fetched, unless it is told."""
@@ -145,13 +128,6 @@ class CopilotLauncher(Launcher):
     def hook_paths(setup: Setup) -> list[Path]:
         config = paths.config_folder(setup)
         return [config / "settings.json", config / "config.json", paths.managed_settings().parent]
-
-
-def _has_stop_hook(settings: Path) -> bool:
-    try:
-        return bool(re.search(rb'"(agentStop|Stop)"\s*:', settings.read_bytes()))
-    except OSError:
-        return False
 
 
 def _remove_stale_locks(conversation: Path) -> None:

@@ -40,7 +40,7 @@ class OpenCodeLauncher(Launcher):
         env["OPENCODE_DISABLE_AUTOUPDATE"] = "1"
         self._sessions.watch_log(marker=env[_EXTRA_CONFIG])
         if self.setup.conversation:
-            agent = _GRAMMAR.without(agent, _FIRST_RUN_OPTIONS)
+            agent = _without_first_run(agent)
         session = self._resume(private / "last_folder")
         return Launch(
             argv=[*agent.command, *agent.args, *(("--session", session) if session else ())],
@@ -98,7 +98,7 @@ class OpenCodeLauncher(Launcher):
         if conversation == NEW_CONVERSATION:
             return None
         agent = self.setup.agent
-        command = [*_GRAMMAR.without(agent, _FIRST_RUN_OPTIONS).command, "--session", conversation]
+        command = [*_without_first_run(agent).command, "--session", conversation]
         if variables := [f"{name}={value}" for name, value in agent.env.items() if name in _DATABASE_VARIABLES]:
             command = ["env", *variables, *command]
         return shlex.join(command)
@@ -115,6 +115,11 @@ class OpenCodeLauncher(Launcher):
 
     def scratch_paths(self) -> list[Path]:
         return [data_folder(self.setup) / "plans"]
+
+
+def _without_first_run(agent: Agent) -> Agent:
+    """`opencode pr NUMBER` resets that pull request's branch, which would lose the agent's commits."""
+    return _GRAMMAR.without(agent, _FIRST_RUN_OPTIONS, prompt="pr" in (*agent.command[1:], *agent.args)[:1])
 
 
 def _copy_plugin(name: str, copy: Path) -> Path:
