@@ -32,7 +32,6 @@ class Certificates:
                     self._use_copy(user, f"{prefix}.{user}.pem", self._contents[path])
 
     def _use_copy(self, user: str, copy: str, contents: bytes) -> None:
-        os.makedirs(os.path.dirname(copy), 0o700, exist_ok=True)
         replace_file(draft := f"{copy}-{os.getpid()}", contents)  # Other tries may be writing it too.
         os.replace(draft, copy)
         if user == "certifi":

@@ -16,7 +16,7 @@ from . import notices
 from .desktop import NOT_LOGGED_IN
 from .destinations import Destination, destinations
 from .notices import Receipt
-from .sender import SendAttempt, Sender
+from .sender import SendAttempt, Sender, make_receipts_folder
 from .sending import SendJob
 
 CLOSE_TIMEOUT = 2.0  # A notice that is on its way when the team goes down gets this long.
@@ -73,8 +73,8 @@ class Channel:
                 self._receipt = msgspec.json.decode(Path(self._path).read_bytes(), type=Receipt)
             except (OSError, msgspec.DecodeError):
                 self._receipt = Receipt(since=time.time())
+                make_receipts_folder(os.path.dirname(self._path))
                 with contextlib.suppress(OSError):
-                    os.makedirs(os.path.dirname(self._path), exist_ok=True)
                     replace_file(self._path, msgspec.json.encode(self._receipt))
         return self._receipt
 

@@ -27,6 +27,13 @@ def is_loading(folder: str) -> bool:
     return locks.is_held(f"{folder}.loading")
 
 
+def make_receipts_folder(folder: str) -> None:
+    """The state folder above it is never made, since the owner may have moved or deleted it."""
+    for path in (os.path.dirname(folder), folder):
+        with contextlib.suppress(OSError):
+            os.mkdir(path, 0o700)
+
+
 class SendAttempt:
     """`error` is known once `wait` has returned true."""
 
@@ -136,8 +143,8 @@ class Sender:
         assert self._running
         with contextlib.ExitStack() as stack:
             if lock:
+                make_receipts_folder(self._folder)
                 with contextlib.suppress(OSError):  # A full disk must not keep a card from the owner.
-                    os.makedirs(os.path.dirname(lock), 0o700, exist_ok=True)
                     descriptors = [*descriptors, locks.take(lock, wait=False)]
                     stack.callback(os.close, descriptors[-1])
             socket.send_fds(self._running[1], [request], descriptors)
