@@ -166,6 +166,20 @@ def test_a_restart_stays_in_its_worktree_and_repeats_no_prompt(stage, crew):
 
 
 @pytest.mark.thorough
+def test_a_first_prompt_is_not_given_again_after_a_clear_and_a_restart(stage, crew):
+    kelly = stage.cast()
+    kelly.config["args"].append("The first prompt.")
+    stage.up()
+    until(lambda: "Done." in kelly.screen)
+    first = crew.inspection("kelly").conversation
+    kelly.type(DRIVER.clear)
+    until(lambda: crew.inspection("kelly").conversation != first)
+    crew.cli("restart", "kelly")
+    assert "The first prompt." not in kelly.turn().said
+    assert not crew.cards()
+
+
+@pytest.mark.thorough
 def test_a_worktree_is_kept_before_a_turn_and_after_a_kill_and_replaced_when_gone(stage, crew):
     kelly = stage.cast()
     make_repository(kelly.folder)

@@ -52,7 +52,7 @@ class ClaudeDialect(HookDialect[ClaudePayload]):
             return hook
         if hook.conversation:
             self._conversations.enter(hook.conversation)
-        if hook.event is Event.START and payload.source in ("startup", "resume"):  # No shell has moved it yet.
+        if hook.new_process:  # Later a shell may have moved `cwd`, and at a resume the engine may be about to.
             hook = replace(hook, folder=hook.cwd)
         running, self._last_turn = self._last_turn, hook.turn
         if hook.event is Event.PROMPT and hook.turn and hook.turn == running:
