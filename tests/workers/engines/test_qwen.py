@@ -472,6 +472,20 @@ def test_a_conversation_follows_a_renamed_folder_and_is_not_taken_from_a_copied_
     assert json.loads(moved.with_suffix(".runtime.json").read_text())["work_dir"] == str(new)
 
 
+@pytest.mark.parametrize("moves", [1, 2])
+def test_a_move_that_was_cut_short_is_finished(make, tmp_path, monkeypatch, moves):
+    chat = stored(tmp_path, tmp_path / "before")
+    write(chat, {"type": "user", "cwd": str(tmp_path)})  # It began in a folder that is still there.
+    write(chat.with_suffix(".runtime.json"), {"work_dir": str(tmp_path / "before")})
+    write(chat.with_suffix(".pr.json"), {})
+    renames = iter([Path.rename] * moves)
+    with monkeypatch.context() as patch, pytest.raises(EngineError):
+        patch.setattr(Path, "rename", lambda *paths: next(renames)(*paths))
+        make(conversation=OLD, faulty=True).launch(None)
+    assert make(conversation=OLD).launch(None).resumed
+    assert list(tmp_path.glob(".qwen/projects/*-project/chats/*.pr.json"))
+
+
 # What an agent does not get
 
 

@@ -30,7 +30,9 @@ def folder_of(chat: Path) -> Path | None:
 def move_chat(chat: Path, to: Path) -> None:
     """Move it with the files beside it, as the engine's `/cd` does."""
     to.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    for file in sorted(chat.parent.glob(f"{chat.stem}.*"), key=lambda file: file == chat):  # A rerun finishes the job.
+    # Until the transcript has moved, a rerun needs the status beside it to tell that its folder is gone.
+    order = {chat: 1, _status_file(chat): 2}
+    for file in sorted(chat.parent.glob(f"{chat.stem}.*"), key=lambda file: order.get(file, 0)):
         file.rename(to.with_name(file.name))
 
 
