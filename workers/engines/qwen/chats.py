@@ -27,6 +27,12 @@ def folder_of(chat: Path) -> Path | None:
     return Path(folder) if isinstance(folder, str) else None
 
 
+def belongs_to_namesake(chat: Path, folder: Path) -> bool:
+    """Folders such as `a_b` and `a-b`, or two Chinese names of one length, are filed under the same name."""
+    other = folder_of(chat)
+    return bool(other and folder_slug(other) == folder_slug(folder) and other.is_dir() and not other.samefile(folder))
+
+
 def move_chat(chat: Path, to: Path) -> None:
     """Move it with the files beside it, as the engine's `/cd` does."""
     to.parent.mkdir(mode=0o700, parents=True, exist_ok=True)

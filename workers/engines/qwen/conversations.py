@@ -54,7 +54,7 @@ class Conversations:
             old_folder = chats.folder_of(other)
             if old_folder and (not old_folder.is_dir() or old_folder.samefile(folder)):
                 chats.move_chat(other, chat)
-        if not has_messages(chat):
+        if not has_messages(chat) or chats.belongs_to_namesake(chat, folder):
             return False
         chats.assign_to(chat, folder)
         self._current, self._folder = conversation, folder
