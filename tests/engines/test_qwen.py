@@ -157,18 +157,18 @@ def test_a_restart_goes_on_in_the_same_worktree_even_on_another_branch(stage, cr
 
 
 @pytest.mark.thorough
-def test_a_conversation_follows_the_renaming_of_its_folder(stage, crew):
+def test_a_conversation_follows_the_renaming_of_the_project(stage, crew):
     kelly = stage.cast()
     stage.up()
     cue = kelly.begin(Answer("Before the move."))
     until(lambda: "Before the move." in kelly.screen)
     kelly.reaches(activity="idle")
     crew.cli("down")
-    renamed = kelly.folder.rename(kelly.folder.with_name("renamed"))
-    kelly.config["folder"] = renamed.name
+    renamed = crew.folder.rename(crew.folder.with_name("新 🚀"))
+    crew.follow(renamed / crew.file.name)
     stage.up()
     assert cue in kelly.turn(kelly.shell("touch here")).said
-    assert (renamed / "here").exists()
+    assert (renamed / "kelly/here").exists()
     until(lambda: crew.inspection("kelly").witness_proven)
     assert not crew.cards()
 

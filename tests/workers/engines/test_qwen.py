@@ -485,6 +485,13 @@ def test_a_move_that_was_cut_short_is_finished(make, tmp_path, monkeypatch, move
     assert list(tmp_path.glob(".qwen/projects/*-project/chats/*.pr.json"))
 
 
+def test_a_conversation_in_a_folder_with_an_emoji_stays_where_the_engine_filed_it(make, tmp_path):
+    (folder := tmp_path / "🚀shop").mkdir()
+    chat = write(stored(tmp_path, tmp_path / "--shop"), {"type": "user", "cwd": str(folder)})
+    assert make(conversation=OLD, folder=str(folder)).launch(None).resumed
+    assert chat.exists()
+
+
 # What an agent does not get
 
 

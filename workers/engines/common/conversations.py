@@ -11,7 +11,8 @@ UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 def folder_slug(folder: Path) -> str:
-    return re.sub(r"[^A-Za-z0-9]", "-", str(folder))
+    """The engines are written in JavaScript, where a character such as an emoji counts as two."""
+    return re.sub(r"[^A-Za-z0-9]", lambda found: "--" if ord(found[0]) > 0xFFFF else "-", str(folder))
 
 
 def has_messages(transcript: Path, kinds: bytes = b"user|assistant") -> bool:
