@@ -184,3 +184,23 @@ def test_a_search_that_names_no_folder_is_checked_against_an_added_directory(sta
     said = kelly.turn(use("grep_search", {"pattern": "needle"})).said
     assert "Oscar's folder" in said
     assert "hunter2" not in said
+
+
+@pytest.mark.thorough
+def test_the_auto_approval_modes_requests_count_against_a_cap(stage, crew):
+    kelly = stage.cast(auto_approve=False)
+    change_settings(kelly.place.home, tools={})  # `auto` is the engine's default.
+    kelly.config["caps"] = {"tokens": 1_000_000}
+    stage.up()
+    for turns in (1, 2):
+        asked = len(kelly.model.requests)
+        allow = use("respond_in_schema", {"shouldBlock": False})
+        kelly.begin(kelly.shell(f"touch made-{turns}"), allow, Answer(f"Made {turns}."))
+        until(lambda turns=turns: f"Made {turns}." in kelly.screen)
+        assert (kelly.folder / f"made-{turns}").exists()
+        assert len(kelly.model.requests) == asked + 3
+        until(lambda: kelly.row["usage"]["tokens"] == sum(tokens.total for tokens in kelly.model.spent))
+        kelly.reaches(sight="in_sight", activity="idle")
+        assert not crew.cards()
+        if turns == 1:
+            crew.cli("restart", "kelly")

@@ -9,6 +9,7 @@ from .mock_setup import QwenMockSetup
 from .paths import QwenPaths
 from .screen import QwenScreenReader
 from .settings import Settings
+from .side_requests import SideRequests
 from .transcript import QwenTranscriptReader
 from .turns import TurnKeys
 
@@ -48,10 +49,11 @@ class Qwen(Engine):
         paths, turns = QwenPaths(setup), TurnKeys()
         settings = Settings(setup, paths)
         conversations = Conversations(paths, settings, setup.report)
-        self.launcher = QwenLauncher(setup, paths, settings, conversations)
+        side_requests = SideRequests(setup.private / "telemetry.log")
+        self.launcher = QwenLauncher(setup, paths, settings, conversations, side_requests)
         self.hooks = QwenDialect(setup, settings, conversations, turns)
         self.screen = QwenScreenReader()
-        self.transcript = QwenTranscriptReader(setup, conversations, turns)
+        self.transcript = QwenTranscriptReader(setup, conversations, turns, side_requests)
         self.mock = QwenMockSetup()
 
 

@@ -15,6 +15,7 @@ from .conversations import Conversations
 from .hooks import EVENTS
 from .paths import DEFAULTS_VARIABLE, SETTINGS_VARIABLE, QwenPaths
 from .settings import Settings, read_settings
+from .side_requests import SideRequests, owner_sets_telemetry
 from .worktrees import name_to_reattach
 
 _NAME = "inview"  # The group of hooks and the MCP server both have this name.
@@ -24,16 +25,19 @@ _NO_UPDATES = {"QWEN_CODE_SKIP_UPDATE_CHECK_ONCE": "true"}  # Unlike the setting
 _AGENT_DEFAULTS = {
     "agents": {"crossSessionMessaging": False},  # Messages from other sessions would get past inview's holds.
     "ui": {
-        "enableFollowupSuggestions": False,  # Each costs a request that leaves no record, so no cap counts it.
+        "enableFollowupSuggestions": False,  # Each costs a request, for a box that nobody may be watching.
         "enableWelcomeBack": False,  # With a saved project summary, every restart would stop at this dialog.
     },
 }
 
 
 class QwenLauncher(Launcher):
-    def __init__(self, setup: Setup, paths: QwenPaths, settings: Settings, conversations: Conversations) -> None:
+    def __init__(
+        self, setup: Setup, paths: QwenPaths, settings: Settings, conversations: Conversations, side: SideRequests
+    ) -> None:
         super().__init__(setup)
         self._paths, self._settings, self._conversations = paths, settings, conversations
+        self._side_requests = side
 
     def launch(self, limits: Limits | None) -> Launch:
         self._settings.load()
@@ -42,6 +46,8 @@ class QwenLauncher(Launcher):
         if overrides := self._settings.overrides():
             settings = merged_settings(read_settings(self._paths.system_settings), overrides)
             env[SETTINGS_VARIABLE] = self._write("system-settings.json", settings)
+        if self.setup.capped and not owner_sets_telemetry(self.setup, self._paths, self._settings):
+            env |= self._side_requests.turn_on()
         argv, resumed = self._command_line()
         cwd = None if self._paths.project == self._paths.agents_folder else str(self._paths.project)
         return Launch(argv=argv, env=env, cwd=cwd, conversation=self._conversations.current, resumed=resumed)

@@ -58,6 +58,9 @@ class Settings:
             found[_HOOKS_OFF] = False
         return found
 
+    def sets_telemetry(self) -> bool:
+        return bool(self._values("telemetry", "enabled"))
+
     @cached_property
     def runtime_folder(self) -> Path:
         """Where Qwen Code keeps transcripts and temporary files. Like the engine, this reads the setting only once."""

@@ -13,6 +13,7 @@ from ..decoding import Payload, decode
 from ..facts import ApiError, Call, Json, Prompted, Record, Responded, Setup, Spent, ToolRan, Transcripts, TurnEnded
 from ..interface import TranscriptReader
 from .conversations import Conversations
+from .side_requests import SideRequests
 from .turns import TurnKeys
 
 _MAIN_MARK = "########"  # Only the prompt ids of the main conversation have it.
@@ -85,12 +86,15 @@ class _ToolEvent(Payload, frozen=True):
 
 
 class QwenTranscriptReader(TranscriptReader):
-    def __init__(self, setup: Setup, conversations: Conversations, turns: TurnKeys) -> None:
+    def __init__(self, setup: Setup, conversations: Conversations, turns: TurnKeys, side: SideRequests) -> None:
         self._report = setup.report
-        self._conversations, self._turns = conversations, turns
+        self._conversations, self._turns, self._side_requests = conversations, turns, side
 
     def find(self, pid: int) -> Transcripts | None:
-        return self._conversations.current_files(pid)
+        files = self._conversations.current_files(pid)
+        if files and self._side_requests.is_on:
+            return msgspec.structs.replace(files, subagents=(self._side_requests,))
+        return files
 
     def read(self, line: Json, main: bool) -> Iterator[Record]:
         kind = decode(line, _Kind, self._report)
@@ -108,9 +112,9 @@ class QwenTranscriptReader(TranscriptReader):
                 if parts is not None and all(part.function_call is None for part in parts):
                     yield TurnEnded(response.at, "done")
             case "system", "ui_telemetry":
-                yield from self._read_event(decode(line, _Telemetry, self._report))
+                yield from self._read_event(decode(line, _Telemetry, self._report), main)
 
-    def _read_event(self, record: _Telemetry) -> Iterator[Record]:
+    def _read_event(self, record: _Telemetry, main: bool) -> Iterator[Record]:
         at, event = record.at, record.system_payload.ui_event
         match decode(event, _EventKind, self._report).name:
             case "qwen-code.api_response":
@@ -118,7 +122,7 @@ class QwenTranscriptReader(TranscriptReader):
                 prompt, cached = usage.input_token_count, usage.cached_content_token_count
                 # Some providers count thoughts as output, and others only in the total.
                 output = max(usage.output_token_count, usage.total_token_count - prompt)
-                yield Spent(at, record.uuid, usage.model, prompt - cached, output, cached)
+                yield Spent(at, record.uuid, usage.model, prompt - cached, output, cached, side=not main)
                 if _MAIN_MARK in usage.prompt_id:
                     self._turns.on_response_event(usage.prompt_id)
             case "qwen-code.api_error":
