@@ -44,14 +44,14 @@ def belongs(state: str, config: str, agents: Collection[str]) -> bool:
     if not (origin := read_origin(state)):
         return False
     folder, name = os.path.split(config)
-    if project_now(origin, folder) not in (folder, None):
+    if _project_now(origin, folder) not in (folder, None):
         return False
     if (old_name := os.path.basename(origin.config)) == name:
         return True
     return not os.path.exists(f"{folder}/{old_name}") and any(one in agents for one in _team(state).get("agents", ()))
 
 
-def project_now(origin: Origin, asking: str) -> str | None:
+def _project_now(origin: Origin, asking: str) -> str | None:
     """The folder that a team last ran in, if it can be found. `asking` is one that may be it."""
     old = os.path.dirname(origin.config)
     if origin.project_inode in (None, _inode(old)) and (os.path.exists(origin.config) or _leads_to(old, origin)):
@@ -78,6 +78,23 @@ def is_duplicate(state: str) -> bool:
     return origin.state != state if origin.state_inode is None else origin.state_inode != _inode(state)
 
 
+def other_project(state: str, config: str) -> str | None:
+    """The folder of another project that this state belongs to."""
+    origin, folder = read_origin(state), os.path.dirname(config)
+    found = origin and _project_now(origin, folder)
+    return None if found == folder else found
+
+
+def news_for_owner(state: str, config: str) -> str | None:
+    """A copy and a move can look alike, so `up` says which it takes this for."""
+    folder, name = os.path.split(config)
+    if origin := read_origin(state):
+        old = os.path.dirname(origin.config)
+        return None if old == folder else f"This is the team that last ran in {old}."
+    original = (noted := _notes(folder).get(name)) and other_project(noted, config)
+    return f"This is a copy of {original}, so it starts a new team." if original else None
+
+
 def record(config: str, state: str) -> None:
     """Ties the two together."""
     folder = os.path.dirname(config)
@@ -89,13 +106,13 @@ def record(config: str, state: str) -> None:
         with contextlib.suppress(FileExistsError):
             os.mkdir(f"{folder}/{_NOTES}")
         replace_file(f"{folder}/{_NOTES}/.gitignore", b"*\n")
-        replace_file(note_path(config), os.fsencode(state))
+        replace_file(_note_path(config), os.fsencode(state))
         for name, noted in _notes(folder).items():
             if noted == state and name != os.path.basename(config):
-                os.unlink(note_path(f"{folder}/{name}"))
+                os.unlink(_note_path(f"{folder}/{name}"))
 
 
-def note_path(config: str) -> str:
+def _note_path(config: str) -> str:
     return f"{os.path.dirname(config)}/{_NOTES}/{os.path.basename(config)}.state"
 
 

@@ -1,6 +1,7 @@
 """Finds and ends a team's own processes that no lock leads to, because the state folder was deleted under them."""
 
 import contextlib
+import itertools
 import os
 import signal
 
@@ -47,15 +48,23 @@ def end(processes: list[psutil.Process], timeout: float = EXIT_TIMEOUT) -> None:
 
 
 def _running(paths: Paths, modules: tuple[str, ...]) -> list[psutil.Process]:
-    """Each is started as `python -P -m MODULE STATE`."""
-    wanted = [["-P", "-m", module, paths.state] for module in modules]
+    wanted = {(module, paths.state) for module in modules}
     found = []
     for pid in psutil.pids():
         with contextlib.suppress(*PROCESS_ERRORS):
             process = psutil.Process(pid)
-            if process.cmdline()[1:5] in wanted and process.uids().real == os.getuid() and _shares_our_files(pid):
+            if (
+                _runs_module(process.cmdline(), wanted)
+                and process.uids().real == os.getuid()
+                and _shares_our_files(pid)
+            ):
                 found.append(process)
     return found
+
+
+def _runs_module(words: list[str], wanted: set[tuple[str, str]]) -> bool:
+    """The words between these depend on how inview is installed."""
+    return words[1:2] == ["-P"] and not wanted.isdisjoint(itertools.pairwise(words))
 
 
 def _shares_our_files(pid: int) -> bool:

@@ -12,10 +12,9 @@ from pathlib import Path
 import msgspec
 import psutil
 
-from ...config import loader
+from ...config import loader, state_location
 from ...config.errors import UserError
 from ...config.paths import Paths
-from ...config.state_location import is_duplicate
 from ...config.team import Team
 from ...config.text import one_line
 from ...workers.engines import all_engines
@@ -71,8 +70,12 @@ def _make_ready(client: Client, tell: Callable[[str], object]) -> None:
     paths = client.paths
     if not client.pid("supervisor") and (lockless := strays.supervisors(paths)):
         wait_at_most(HUNG_TIMEOUT, lambda: client.pid("supervisor") or not any(map(is_alive, lockless)))
-    if not client.running and (news := state_folder.disown_copy(paths, client.config)):
-        tell(news)
+    if not client.running:
+        news = state_folder.disown_copy(paths, client.config)
+        if other := state_location.other_project(paths.state, client.config):
+            raise UserError(f"{paths.state} holds the team of {other}. Give this one another `state_dir`.")
+        if news := news or state_location.news_for_owner(paths.state, client.config):
+            tell(news)
     state_folder.make_state_dir(paths)
     if not client.pid("supervisor"):
         strays.end(strays.without_locks(paths))
@@ -89,7 +92,7 @@ def up(
     if team.state_dir != paths.state:
         raise UserError(f"This team is still running with its state in {paths.state}. Use `inview down` first.")
     # A tmux server that an agent started passes the agent's variables on to the owner's shells.
-    inside = locks.last_holder(paths.lock(os.environ.get("INVIEW_AGENT", "")))
+    inside = locks.holder(paths.lock(agent)) if (agent := os.environ.get("INVIEW_AGENT")) else None
     if inside and inside.run == os.environ.get(MARKER) and not is_in_multiplexer(os.environ):
         raise UserError("This is an agent's shell, whose variables the whole team would inherit. Use your own.")
     try:
@@ -171,7 +174,7 @@ def down(client: Client) -> bool:
         with contextlib.suppress(OSError):  # They save what they hold as they end.
             state_folder.make_state_dir(paths)
         strays.end(lockless)
-    if client.running or (os.path.islink(paths.sockets_link) and not is_duplicate(paths.state)):
+    if client.running or (os.path.islink(paths.sockets_link) and not state_location.is_duplicate(paths.state)):
         _stand_in_for_supervisor(paths)
     return bool(was_running or supervisors or lockless)
 

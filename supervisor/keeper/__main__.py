@@ -82,6 +82,8 @@ class Supervisor:
             if self._loop.now - self._freshened_at >= FRESHEN:
                 self._freshened_at = self._loop.now
                 state_folder.keep_sockets_fresh(self._paths)
+                if self.keeper.team:
+                    self.repairs.tie_to_project(self.keeper.team)
             if self._loop.now - self._looked_at >= LOOK_FOR_UPGRADE:
                 self._looked_at = self._loop.now
                 self._follow_upgrade()
@@ -97,13 +99,25 @@ class Supervisor:
         return self._loop.now - self._project_seen_at >= LAST_NOTICE
 
     def look_after_files(self) -> None:
-        assert self.keeper.team
-        if not self.repairs.project_is_gone:
+        team = self.keeper.team
+        assert team
+        where = self._project.look()
+        if where.kind == "moved":
             self._project_seen_at = self._loop.now
-        if folder := self._project.moved_to():
-            self._follow_project(moved_team(self.keeper.team, folder))
+            self._follow_project(moved_team(team, where.path))
             return
-        if news := self.repairs.step(self.keeper.team):
+        if where.kind == "gone" or self.repairs.would_undo_deletion(team):
+            project = os.path.dirname(team.config)
+            self.repairs.fail(
+                f"{project} has been deleted, or moved to another disk, so inview is stopping its team. "
+                "If it has moved, use `inview up` in the new place."
+            )
+            return
+        self._project_seen_at = self._loop.now
+        if where.kind == "replaced":  # The engines are still in the folder that was deleted.
+            self.repairs.tie_to_project(team)
+            self.keeper.restart(team.agents)
+        if news := self.repairs.step(team):
             self._bus.send("watchdog", m.Note(None, "repaired", news))
         if self._sockets != self.repairs.socket_folder:
             for link in (self._control, self._bus):
@@ -135,12 +149,15 @@ class Supervisor:
             os.dup2(given.fileno(), sys.stdin.fileno())
         self.keeper.restart(["watchdog"])  # It would take the lock's absence for this process's death.
         self.keeper.hand_over()
+        self.alarm.close()
         self._service.become(python(str(__package__)), team.state_dir)
 
     def shut_down(self) -> None:
         """Files are made again first, so that the other processes can save what they hold."""
-        if self.keeper.team and not self._project.moved_to():
-            self.repairs.step(self.keeper.team, at_once=True)
+        team = self.keeper.team
+        if team and self._project.look().kind == "here" and not self.repairs.would_undo_deletion(team):
+            self.repairs.step(team, at_once=True)
+            self.repairs.tie_to_project(team)
         self.keeper.shut_down()
         self.alarm.close()
 

@@ -95,6 +95,7 @@ class Keeper:
         with contextlib.suppress(OSError):  # A worker that cannot be started gets a card.
             self._forks.warm()
         old = before.agents if before else {}
+        has_moved = before and os.path.dirname(before.config) != os.path.dirname(team.config)
         news = []
         for name in (*KEPT_SERVICES, *team.agents):
             child = self.children.setdefault(name, Child(name))
@@ -105,7 +106,8 @@ class Keeper:
                 news.append(f"Added {name}.")
             elif name in old and not old[name].runs_like(team.agents[name]):
                 self._ask_to_exit(child, wanted=child.wanted)
-                child.restarts, child.start_at = RestartPolicy(), 0
+                if not has_moved:  # A move is no reason to run a command again that has finished or failed.
+                    child.restarts, child.start_at = RestartPolicy(), 0
                 news.append(f"Changed {name}, with a restart.")
             elif name in old and old[name] != team.agents[name]:
                 news.append(f"Changed {name}, with no restart.")
@@ -286,7 +288,7 @@ class Keeper:
         child.started_at, child.pulse, child.asked_to_exit_at = self._loop.now, (0, self._loop.now), None
         child.kill_ordered, child.trouble = False, None
         if child.run:
-            self._processes.enrol(child.run, pid)
+            self._processes.enrol_worker(child.run, pid)
         self._deaths.watch(child.name, pid)
 
     def _ask_to_exit(self, child: Child, wanted: bool) -> None:

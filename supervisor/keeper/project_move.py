@@ -1,11 +1,19 @@
-"""Follows the project's folder when it is renamed or moved under a running team."""
+"""Follows the project's folder when it is renamed, moved or deleted under a running team."""
 
-import contextlib
 import os
+import re
+from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
 from ...config.team import Agent, Folders, Team
+
+_TRASH = re.compile(r"/(\.Trash(es|-\d+)?|Trash/files)/")  # File managers delete by moving there.
+
+
+class Whereabouts(NamedTuple):
+    kind: Literal["here", "moved", "replaced", "gone"]
+    path: str = ""  # where it has moved to
 
 
 class ProjectFolder:
@@ -15,16 +23,24 @@ class ProjectFolder:
         self._path = path
         self._descriptor: int | None = None
         self._opened_as: str | None = None
-        self.moved_to()
+        self.look()
 
-    def moved_to(self) -> str | None:
-        if (now := self._locate()) is not None:
-            return None if now == self._opened_as else now
+    def look(self) -> Whereabouts:
+        now = self._locate()
+        if now and now == self._opened_as:
+            return Whereabouts("here")
+        if now and not _TRASH.search(now):
+            return Whereabouts("moved", now)
+        try:
+            descriptor = os.open(self._path, os.O_RDONLY | os.O_DIRECTORY)
+        except FileNotFoundError:
+            return Whereabouts("gone")
+        except OSError:  # A disk that does not answer is no deletion.
+            return Whereabouts("here")
         self.close()
-        with contextlib.suppress(OSError):  # A deleted folder may have been made again.
-            self._descriptor = os.open(self._path, os.O_RDONLY | os.O_DIRECTORY)
-            self._opened_as = self._locate()
-        return None
+        self._descriptor, was_open = descriptor, self._opened_as is not None
+        self._opened_as = self._locate()
+        return Whereabouts("replaced" if was_open and self._opened_as else "here")
 
     def close(self) -> None:
         if self._descriptor is not None:

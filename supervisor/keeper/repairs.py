@@ -1,8 +1,10 @@
 """Makes again what has been deleted under a running team, and says what that has cost."""
 
+import contextlib
 import logging
 import os
 
+from ...config import state_location
 from ...config.paths import replace_link
 from ...config.team import Team
 from ...config.text import count
@@ -24,26 +26,31 @@ class Repairs:
         self.socket_folder = os.readlink(self._paths.sockets_link)
         self.loss: CardRequest | None = None  # It stays until the owner dismisses it.
         self.failure: CardRequest | None = None
-        self.project_is_gone = False
+
+    def would_undo_deletion(self, team: Team) -> bool:
+        """With its config and the state in it both gone, the project is being deleted."""
+        is_inside = self._paths.state.startswith(f"{os.path.dirname(team.config)}/")
+        return is_inside and not (os.path.exists(self._paths.lock("supervisor")) or os.path.exists(team.config))
+
+    def tie_to_project(self, team: Team) -> None:
+        """A deleted note is not made again at once, since that would get in the way of deleting the project."""
+        if os.path.exists(team.config):
+            with contextlib.suppress(OSError):
+                state_location.record(team.config, self._paths.state)
 
     def step(self, team: Team, at_once: bool = False) -> str | None:
         """Returns a sentence for the history, if anything was made again."""
         if team is not self._watched:
             self._watch(team)
         if not (gone := self._files.look(at_once)):
-            self.failure, self.project_is_gone = None, False
-            return None
-        state_is_gone, project = self._paths.lock("supervisor") in gone, os.path.dirname(team.config)
-        self.project_is_gone = state_is_gone and not os.path.isdir(project)
-        if self.project_is_gone:
-            self.fail(f"{project} and its team's state have been deleted, so inview is stopping the team.")
+            self.failure = None
             return None
         try:
             self._repair(team, gone)
         except OSError as error:
             self.fail(f"inview's files in {self._paths.state} were deleted, and cannot be made again: {error}.")
             return None
-        if self._paths.team in gone and state_is_gone:
+        if self._paths.team in gone and self._paths.lock("supervisor") in gone:
             self.loss = CardRequest(CardKind.STORAGE, None, _state_was_deleted(self._paths.state), subject="state")
         self.failure = None
         self._watch(team)

@@ -1,6 +1,7 @@
 """The list of what agents started and inview left running, which `down` shows. Only a supervisor writes it."""
 
 import contextlib
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,9 +10,11 @@ import psutil
 
 from ...config.paths import Paths, replace_file
 from ..process.shared_use import PROCESS_ERRORS
-from ..process.tree import is_alive
+from ..process.tree import describe, is_alive
 
 _CLOCK_SLIP = 2.0  # A process's start time is worked out from the clock, which is adjusted all the time.
+
+log = logging.getLogger(__name__)
 
 
 class Spared(msgspec.Struct, frozen=True):
@@ -35,6 +38,7 @@ def still_running(paths: Paths) -> list[Spared]:
 
 
 def record(paths: Paths, agent: str, processes: Sequence[psutil.Process]) -> None:
+    log.info("Left running, since you may be using what %s started: %s", agent, describe(processes))
     listed = {one.pid: one for one in still_running(paths)}
     for process in processes:
         with contextlib.suppress(*PROCESS_ERRORS):

@@ -31,14 +31,14 @@ def disown_copy(paths: Paths, config: str) -> str | None:
     Its locks and sockets lead to the original's processes. If the original project is still there, this one is another
     team, which must not deliver the same mail or continue the same conversations.
     """
-    origin, project = state_location.read_origin(paths.state), os.path.dirname(config)
+    origin = state_location.read_origin(paths.state)
     if not (origin and state_location.is_duplicate(paths.state)):
         return None
     shutil.rmtree(paths.locks, ignore_errors=True)
     for path in (paths.sockets_link, paths.stopped, paths.table, paths.version_check):
         Path(path).unlink(missing_ok=True)
-    original = state_location.project_now(origin, project)
-    if origin.state == paths.state or original in (project, None):
+    original = state_location.other_project(paths.state, config)
+    if origin.state == paths.state or not original:
         return None
     contents = [path for path in Path(paths.state).iterdir() if path.name != ".gitignore"]
     aside = tempfile.mkdtemp(prefix="copied-", dir=paths.state)

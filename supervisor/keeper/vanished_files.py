@@ -5,14 +5,13 @@ import os
 
 from ...config.names import SERVICES
 from ...config.paths import Paths, running_team_links
-from ...config.state_location import note_path
 from ...config.team import Team
 
 
 def needed_files(paths: Paths, team: Team) -> dict[str, str | None]:
     """Each path, with the process that must start again if it has gone. Each process sees to its own sockets."""
     shared = (paths.team, paths.shim, paths.origin, paths.config_link, paths.logs, paths.sockets_link)
-    files: dict[str, str | None] = dict.fromkeys((*shared, note_path(team.config), running_team_links(team.config)[0]))
+    files: dict[str, str | None] = dict.fromkeys((*shared, running_team_links(team.config)[0]))
     files |= {paths.lock(name): name for name in (*SERVICES, *team.agents)}
     files |= {paths.agent(name, "engine"): name for name in team.agents}
     with contextlib.suppress(OSError):

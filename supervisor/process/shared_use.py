@@ -21,6 +21,8 @@ def is_in_multiplexer(variables: Mapping[str, str]) -> bool:
 def may_be_in_use(process: psutil.Process) -> bool:
     """A server on a Unix socket, such as tmux; what was started in such a terminal; or a program with windows."""
     try:
+        if process.status() == psutil.STATUS_STOPPED:  # It was paused with its agent, and nothing else would wake it.
+            return False
         if any(socket.laddr for socket in process.net_connections("unix")):
             return True
     except psutil.AccessDenied:  # Key agents hide their descriptors.

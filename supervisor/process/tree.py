@@ -9,7 +9,7 @@ import contextlib
 import os
 import signal
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import psutil
 
@@ -22,67 +22,73 @@ MARKER = "INVIEW_RUN"
 class _Member:
     process: psutil.Process
     run: str
-    is_tied: bool = False  # It is the engine's, and stays so when its parent ends.
+    engine: psutil.Process | None = None  # the one that it descends from, until it leaves that engine's tree
+    parent_pid: int | None = None  # when it was first seen
+    is_doomed: bool = False
     is_spared: bool = False  # This counts only once it has no parent in the run.
 
+    @property
+    def is_tied(self) -> bool:
+        return self.is_doomed or self.engine is not None
 
-@dataclass
-class _Run:
-    root: int | None = None
-    sessions: set[int] = field(default_factory=set)  # those of the root and of its children
+    def on_orphaned(self) -> None:
+        """To lose a parent while the engine lives is to leave its tree. To lose the engine itself is not."""
+        if self.engine and self.engine != self.process and is_alive(self.engine):
+            self.engine = None
 
 
 class ProcessTracker:
     def __init__(self, spares: bool = True) -> None:
         """`spares` is false only for runs in scratch folders, where nothing can be the owner's."""
         self._spares = spares
-        self._runs: dict[str, _Run] = {}
+        self._runs: dict[str, psutil.Process | None] = {}  # each with its worker, if that is a member
         self._members: dict[int, _Member] = {}
         self._seen: set[int] = set()
 
-    def enrol(self, run: str, root: int | None) -> None:
-        """`root` is the run's worker or its engine, each of which leads a session."""
-        known = self._runs.setdefault(run, _Run())
-        if root:
-            known.root = root
-            known.sessions.add(root)
+    def enrol(self, run: str, engine: int | None) -> None:
+        self._runs.setdefault(run, None)
+        if engine:
             with contextlib.suppress(psutil.Error):
-                self._members[root] = _Member(psutil.Process(root), run, is_tied=True)
-                self._seen.add(root)
+                process = psutil.Process(engine)
+                self._members[engine] = _Member(process, run, engine=process)
+                self._seen.add(engine)
+
+    def enrol_worker(self, run: str, worker: int) -> None:
+        """Each of a worker's children counts as an engine."""
+        self.enrol(run, worker)
+        self._runs[run] = member.process if (member := self._members.get(worker)) else None
 
     def forget(self, run: str) -> None:
         self._runs.pop(run, None)
         self._members = {pid: member for pid, member in self._members.items() if member.run != run}
 
     def update(self) -> None:
-        """Only processes that are new since the last update are looked at, so this can run often."""
+        """Only processes that are new or gone since the last update are looked at, so this can run often."""
         pids = set(psutil.pids())
-        for gone in self._seen - pids:
-            self._members.pop(gone, None)
+        if ended := {pid for pid in self._seen - pids if self._members.pop(pid, None)}:
+            for member in self._members.values():
+                if member.parent_pid in ended:
+                    member.on_orphaned()
         self._seen &= pids
-        new = pids - self._seen
-        for pid in new:
-            self._place(pid, new)
+        for pid in pids - self._seen:
+            self._place(pid)
 
-    def _place(self, pid: int, new: set[int]) -> None:
+    def _place(self, pid: int) -> None:
         if pid in self._seen:
             return
         self._seen.add(pid)
         with contextlib.suppress(*PROCESS_ERRORS):
             process = psutil.Process(pid)
-            self._place(parent_pid := process.ppid(), new)
+            self._place(parent_pid := process.ppid())
             parent = self._members.get(parent_pid)
             if not (parent and parent.process.is_running()):
-                if (marker := process.environ().get(MARKER)) in self._runs:
+                if (marker := process.environ().get(MARKER, "")) in self._runs:
                     self._members[pid] = _Member(process, marker)
-                return
-            member = self._members[pid] = _Member(process, parent.run)
-            run = self._runs[parent.run]
-            if parent_pid == run.root:
-                run.sessions.add(pid)
-            # A parent that is new too may be a daemon's first fork, which is about to leave it.
-            member.is_tied = parent_pid not in new and os.getsid(parent_pid) in run.sessions
-            member.is_spared = parent.is_spared or (self._spares and is_in_multiplexer(process.environ()))
+            elif parent.process == self._runs[parent.run]:
+                self._members[pid] = _Member(process, parent.run, engine=process)
+            else:
+                member = self._members[pid] = _Member(process, parent.run, parent.engine, parent_pid)
+                member.is_spared = parent.is_spared or (self._spares and is_in_multiplexer(process.environ()))
 
     def members(self, run: str) -> list[psutil.Process]:
         """The living processes that inview may signal."""
@@ -96,7 +102,7 @@ class ProcessTracker:
         """Call this before ending a run's members, so that none passes for a daemon once its parent has gone."""
         doomed = [member for member, top in self._family(run) if not top.is_spared]
         for member in doomed:
-            member.is_tied = True
+            member.is_doomed, member.is_spared = True, False
         return [member.process for member in doomed]
 
     def freeze(self, run: str) -> list[psutil.Process]:
@@ -107,13 +113,18 @@ class ProcessTracker:
             frozen += fresh
         return frozen
 
-    def kill_root(self, run: str) -> None:
-        """For an engine that must not run again for a moment. Its tools have process groups of their own."""
-        self.tie(run)
-        root = self._members.get(self._runs[run].root or 0)
-        if root and root.process.is_running():
+    def signal_group(self, run: str, group: int, number: int) -> None:
+        """Signal the engine's process group, but for what is spared. Most engines give tools groups of their own."""
+        for process in self.tie(run):
             with contextlib.suppress(OSError):
-                os.killpg(root.process.pid, signal.SIGKILL)
+                if os.getpgid(process.pid) == group:
+                    send([process], number)
+
+    def kill_engine(self, run: str) -> None:
+        """For an engine that must not run again for a moment."""
+        for member in list(self._members.values()):
+            if member.run == run and member.engine == member.process:
+                self.signal_group(run, member.process.pid, signal.SIGKILL)
 
     def _family(self, run: str) -> list[tuple[_Member, _Member]]:
         """Each living member, with its highest ancestor that is one."""
@@ -123,21 +134,25 @@ class ProcessTracker:
             with contextlib.suppress(*PROCESS_ERRORS):
                 if member.run == run and is_alive(member.process):
                     parents[pid] = member.process.ppid()
-        family = []
+        families: dict[int, list[_Member]] = {}
         for pid in parents:
             top = pid
             while parents[top] in parents:
                 top = parents[top]
-            if top == pid and parents[pid] != os.getpid():
-                self._judge_orphan(self._members[pid])
-            family.append((self._members[pid], self._members[top]))
-        return family
+            families.setdefault(top, []).append(self._members[pid])
+        for top, family in families.items():
+            if self._spares and parents[top] != os.getpid():
+                _judge_orphan(self._members[top], family)
+        return [(member, self._members[top]) for top, family in families.items() for member in family]
 
-    def _judge_orphan(self, member: _Member) -> None:
-        if self._spares and not (member.is_tied or member.is_spared):
-            with contextlib.suppress(OSError):
-                left = os.getsid(member.process.pid) not in self._runs[member.run].sessions
-                member.is_spared = left and may_be_in_use(member.process)
+
+def _judge_orphan(top: _Member, family: list[_Member]) -> None:
+    """A server or a program with windows often runs under the script that launched it."""
+    top.on_orphaned()
+    if not (top.is_tied or top.is_spared):
+        for member in family:
+            member.engine = None
+        top.is_spared = any(may_be_in_use(member.process) for member in family)
 
 
 def send(processes: Iterable[psutil.Process], number: int) -> None:

@@ -112,5 +112,5 @@ def test_a_shell_that_does_not_set_it_finds_the_same_team(tmp_path, shop, monkey
 @pytest.mark.parametrize("note", [b"", b"\xff\0", b"/", b"/home/other/.local/state/inview/shop-0123456789abcdef"])
 def test_a_note_that_is_damaged_or_from_another_machine_is_passed_over(shop, note):
     state = run(shop)
-    Path(state_location.note_path(str(shop / "inview.yaml"))).write_bytes(note)
+    (shop / ".inview-team/inview.yaml.state").write_bytes(note)
     assert find(shop) == state

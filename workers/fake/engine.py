@@ -30,6 +30,7 @@ class Quirks:
     garble: float = 0  # 1: write the transcript in a format that nobody knows
     own_stop_hook: float = 0  # this many turns are continued by a Stop hook of the owner's
     deaf: float = 0  # 1: call the hooks, and ignore their replies
+    one_session: float = 0  # 1: run tools in the engine's own process session
     unpriced: float = 0  # 1: use a model that has no known price
 
 
@@ -237,7 +238,10 @@ class FakeEngine:
                 Path(arguments["file_path"]).write_text(arguments.get("content", ""))
             elif name == "Bash":
                 process = subprocess.Popen(
-                    arguments["command"], shell=True, stdin=subprocess.DEVNULL, start_new_session=True
+                    arguments["command"],
+                    shell=True,
+                    stdin=subprocess.DEVNULL,
+                    start_new_session=not self._quirks.one_session,
                 )
                 while process.poll() is None:
                     self._wait(0.02)

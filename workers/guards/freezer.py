@@ -56,7 +56,7 @@ class Freezer:
 
     def thaw(self) -> None:
         if self._forced and self._stopped:
-            self._processes.kill_root(self._run)
+            self._processes.kill_engine(self._run)
         else:
             self._wake()
         self.frozen, self._trying_since = False, None

@@ -1,8 +1,6 @@
 """Takes the engine's process through the life cycle: it prepares the launch, starts it, and learns how it ended."""
 
-import contextlib
 import logging
-import os
 import signal
 
 import pexpect
@@ -104,12 +102,10 @@ class EngineProcess:
         run.life.advance(Change.ASKED_TO_STOP, run.now)
         if (pid := self._pty.pid) and run.pause.frozen:
             log.info("Sent SIGKILL to the paused engine, pid %d", pid)
-            self._processes.kill_root(run.id)
+            self._processes.kill_engine(run.id)
         elif pid:
             log.info("Sent SIGTERM to the engine, pid %d", pid)
-            self._processes.tie(run.id)
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.killpg(pid, signal.SIGTERM)
+            self._processes.signal_group(run.id, pid, signal.SIGTERM)
             deadline = self._loop.now + life_cycle.STOP_TIMEOUT
             while self._pty.exit_code() is None and self._loop.now < deadline:
                 self._loop.turn(0.05)

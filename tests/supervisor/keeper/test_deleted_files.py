@@ -8,6 +8,9 @@ from pathlib import Path
 import psutil
 import pytest
 
+from inview.config import interpreter
+from inview.supervisor.client import strays
+from inview.supervisor.keeper.children import python
 from support.crew import Keyboard, alive, fake, until
 
 
@@ -100,9 +103,42 @@ def test_a_command_straight_after_the_deletion_leaves_one_team_or_none_and_keeps
     crew.delivered(number)
 
 
-def test_a_team_whose_whole_project_is_deleted_ends_itself_and_makes_nothing_again(crew):
-    crew.up({"kelly": fake()})
+@pytest.mark.parametrize(("how", "state_dir"), [("removed", None), ("trashed", None), ("emptied", "state")])
+def test_a_team_whose_project_is_deleted_tells_the_owner_and_ends_and_makes_nothing_again(crew, how, state_dir):
+    crew.up({"kelly": fake()}, state_dir=state_dir)
+    crew.follow(crew.file)
     pids = team_pids(crew)
-    until(lambda: shutil.rmtree(crew.folder, ignore_errors=True) or not crew.folder.exists())
+    if how == "trashed":
+        (trash := crew.folder.with_name("Trash") / "files").mkdir(parents=True)
+        crew.folder.rename(trash / "team")
+    elif how == "removed":
+        shutil.rmtree(crew.folder)
+    else:
+        crew.file.unlink()
+        delete_state(crew)
+    if not state_dir:
+        crew.card("service_down", saying="has been deleted")
     until(lambda: not any(map(alive, pids)))
-    assert not crew.folder.exists()
+    assert not list(crew.folder.glob("*"))
+    assert len(crew.desk("kelly").journal("start")) == 1
+
+
+def test_agents_start_again_in_a_project_that_has_been_replaced(crew):
+    crew.up({"kelly": fake()}, state_dir=None)
+    crew.follow(crew.file)
+    number = crew.send("kelly", "Before.")
+    crew.delivered(number)
+    shutil.rmtree(crew.folder)
+    crew.folder.mkdir()
+    crew.save()
+    until(lambda: len(crew.desk("kelly").journal("start")) == 2)
+    assert psutil.Process(crew.desk("kelly").journal("start")[1]["pid"]).cwd() == str(crew.folder)
+    assert crew.json("mail")[0]["id"] == number
+
+
+def test_the_processes_of_any_kind_of_install_are_recognised(monkeypatch):
+    for folders in ([], ["/home/owner/.local/lib"]):
+        monkeypatch.setattr(interpreter, "_other_package_folders", lambda folders=folders: folders)
+        words = python("inview.workers", "/state")
+        assert strays._runs_module(words, {("inview.workers", "/state")})
+        assert not strays._runs_module(words, {("inview.workers", "/other")})

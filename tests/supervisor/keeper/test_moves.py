@@ -1,6 +1,7 @@
 """A team is the same team after a rename and from any shell, and a copy is another."""
 
 import json
+import os
 import shutil
 import subprocess
 
@@ -34,7 +35,7 @@ def test_mail_tasks_spend_and_conversations_follow_a_project_that_is_renamed_whi
     number = start(crew, state_dir)
     crew.cli("down")
     rename(crew, "renamed")
-    crew.cli("up", "--detach")
+    assert "This is the team that last ran in" in crew.cli("up", "--detach")
     crew.delivered(number)
     assert [task["text"] for task in crew.client.tasks()] == ["Ship it."]
     assert crew.row("kelly")["usage"]["tokens"] == 1000
@@ -97,7 +98,25 @@ def test_a_shell_with_another_state_home_finds_the_running_team_and_git_sees_not
     listed = subprocess.run(["git", "status", "--porcelain"], cwd=crew.folder, capture_output=True, text=True)
     assert listed.stdout == "?? inview.yaml\n"
     shutil.rmtree(crew.folder / ".inview-team")
-    until(lambda: crew.json("status")["running"])
+    crew.env["XDG_STATE_HOME"] = os.environ["XDG_STATE_HOME"]
+    crew.cli("down")
+    assert (crew.folder / ".inview-team").exists()
+
+
+def test_a_copy_that_names_the_same_state_folder_is_refused(crew, tmp_path):
+    start(crew, str(tmp_path / "state"))
+    crew.cli("down")
+    copy = Crew(shutil.copytree(crew.folder, crew.folder.with_name("copy")))
+    assert f"holds the team of {crew.folder}" in copy.refused("up", "--detach")
+
+
+def test_a_move_does_not_run_a_finished_command_again(crew):
+    crew.up({"job": {"command": ["sh", "-c", "echo x >> runs"]}, "kelly": fake()}, state_dir=None)
+    crew.follow(crew.file)
+    until(lambda: "status 0" in (crew.row("job")["detail"] or ""))
+    rename(crew, "renamed")
+    until(lambda: len(conversations(crew)) == 2)
+    assert (crew.folder / "runs").read_text() == "x\n"
 
 
 @pytest.mark.parametrize(("prompt", "is_new"), [("Audit.", False), ("Design.", True)])

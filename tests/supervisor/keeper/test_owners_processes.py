@@ -6,13 +6,15 @@ import signal
 import subprocess
 import sys
 import tempfile
+from types import SimpleNamespace
 
 import psutil
 import pytest
 
-from inview.supervisor.process import shared_use, tree
+from inview.supervisor.keeper.__main__ import PATROL
+from inview.supervisor.process import ending, shared_use, tree
 from inview.supervisor.process.ending import Ending
-from support.crew import INVIEW, alive, fake, frozen, until
+from support.crew import INVIEW, alive, fake, frozen, throughout, until
 
 LISTENER = """
 import os, socket, sys, time
@@ -78,7 +80,7 @@ def test_a_tmux_server_that_an_agent_started_is_never_signalled_and_down_lists_i
     assert untouched()
     assert f"pid {server}, which Kelly started" in crew.cli("down")
     assert untouched()
-    assert f"(pid {server})" in crew.cli("logs", "kelly")
+    assert f"(pid {server})" in crew.cli("logs", "supervisor")
 
     tmux("new", "-d", "-s", "again", shlex.join([INVIEW, "-c", str(crew.file), "up", "--detach"]))
     until(lambda: len(crew.desk("kelly").journal("start")) == 3)
@@ -87,19 +89,58 @@ def test_a_tmux_server_that_an_agent_started_is_never_signalled_and_down_lists_i
     assert f"pid {server}," not in crew.cli("down")
 
 
+@pytest.mark.parametrize("one_session", [0, 1], ids=["tools apart", "one session"])
 @pytest.mark.parametrize("how", ["restart", "worker killed", "engine killed"])
-def test_only_a_listener_that_had_left_the_agents_tree_is_spared(crew, cleared_up, how):
+def test_only_a_listener_that_had_left_the_agents_tree_is_spared(crew, cleared_up, how, one_session):
     crew.up({"kelly": fake()})
-    crew.turn("kelly", f"run:setsid {listener('daemon')} &", "run:setsid sh -c 'echo $$ > stray; exec sleep 600' &")
+    crew.order("kelly", f"set one_session {one_session}")
+    crew.turn(
+        "kelly",
+        f"run:setsid {listener('daemon')} & sleep {2 * PATROL}",  # The supervisor sees it while it has a parent.
+        f"run:setsid sh -c {shlex.quote(listener('wrapped') + '; true')} &",
+        f"run:nohup {listener('background')} &",
+        "run:setsid sh -c 'echo $$ > stray; exec sleep 600' &",
+    )
     run_tool(crew, f"{listener('tool')}; true")
-    daemon, stray, tool = (cleared_up(pid_in(crew.folder / name)) for name in ("daemon", "stray", "tool"))
+    spared, ended = ("daemon", "wrapped", "background"), ("stray", "tool")
+    pids = {name: cleared_up(pid_in(crew.folder / name)) for name in (*spared, *ended)}
+    throughout(3 * PATROL, lambda: all(map(alive, pids.values())))
     if how == "restart":
         crew.cli("restart", "kelly")
     else:
         os.kill(crew.row("kelly")["worker_pid" if how == "worker killed" else "pid"], signal.SIGKILL)
     until(lambda: len(crew.desk("kelly").journal("start")) == 2)
-    assert [alive(pid) for pid in (daemon, stray, tool)] == [True, False, False]
-    assert f"pid {daemon}," in crew.cli("down")
+    assert {name for name, pid in pids.items() if alive(pid)} == set(spared)
+    assert f"pid {pids['daemon']}," in crew.cli("down")
+
+
+def test_a_paused_listener_is_not_left_frozen_when_nothing_remembers_whose_it_was(crew, cleared_up):
+    crew.up({"kelly": fake()})
+    run_tool(crew, f"exec {listener('tool')}")
+    tool = cleared_up(pid_in(crew.folder / "tool"))
+    crew.cli("pause", "kelly")
+    row = crew.row("kelly")
+    crew.cli("kill", "supervisor")
+    os.kill(row["worker_pid"], signal.SIGKILL)
+    until(lambda: not alive(row["pid"]))
+    crew.cli("down")
+    assert not alive(tool)
+
+
+def test_a_late_step_leaves_out_neither_the_wait_nor_sigkill(monkeypatch):
+    clock = SimpleNamespace(now=0)
+    monkeypatch.setattr(ending, "time", SimpleNamespace(monotonic=lambda: clock.now))
+    with subprocess.Popen(["sh", "-c", "trap '' TERM; echo; exec sleep 600"], stdout=subprocess.PIPE) as stubborn:
+        stubborn.stdout.readline()
+        processes = tree.ProcessTracker()
+        processes.enrol("run", stubborn.pid)
+        steps = Ending(processes, "run", "the test")
+        clock.now = 60
+        assert not any([steps.step(), steps.step()])
+        assert stubborn.poll() is None
+        clock.now = 120
+        assert not steps.step()
+        assert stubborn.wait(30) == -signal.SIGKILL
 
 
 @pytest.mark.parametrize("orders", [["restart"], ["kill"], ["pause", "restart"]], ids=" and ".join)
@@ -140,6 +181,9 @@ def test_a_program_with_windows_is_the_owners(monkeypatch):
     class Browser:
         def __init__(self, **variables):
             self.environ = lambda: variables
+
+        def status(self):
+            return psutil.STATUS_SLEEPING
 
         def net_connections(self, _):
             return []
