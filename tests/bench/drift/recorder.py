@@ -18,7 +18,7 @@ LONGEST_TEXT, LONGEST_LIST = 200, 8
 LEFT_OUT = ("tools", "entries", "systemPrompt", "betas", "addedLines", "base_instructions")
 _HOOK_IN = """
 import sys
-if sys.orig_argv[-1] == "inview.workers":
+if "inview.workers" in sys.orig_argv:
     sys.path.append({tests!r})
     from bench.drift import tap
     tap.install({folder!r})

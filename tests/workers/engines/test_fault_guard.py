@@ -23,7 +23,7 @@ from support.crew import alive, fake, plain, until
 # The fork server loads this at its start, which breaks one method of inview's code for the fake engine.
 SABOTAGE = """
 import sys
-if sys.orig_argv[-1] == "inview.workers":
+if "inview.workers" in sys.orig_argv:
     import time
     from inview.workers.engines import fake
     from inview.workers.state import life_cycle
