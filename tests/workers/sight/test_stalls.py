@@ -27,7 +27,7 @@ def test_a_turn_with_no_sign_of_life_gets_a_card_and_sooner_when_mail_waits(acti
 def test_time_spent_idle_does_not_count(crew):
     (site := crew.folder.parent / "site").mkdir()
     (site / "sitecustomize.py").write_text(
-        "import sys\nif sys.orig_argv[-1] == 'inview.workers':\n"
+        "import sys\nif 'inview.workers' in sys.orig_argv:\n"
         "    from inview.workers.state import stall_cards\n    stall_cards.STALLED_AFTER = 3\n"
     )
     crew.env["PYTHONPATH"] = str(site)
