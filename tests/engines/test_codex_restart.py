@@ -72,6 +72,8 @@ def test_the_last_conversation_is_taken_up_once(stage, crew, subcommand):
     assert before in said
     assert under in said
     assert crew.inspection("kelly").conversation == conversation
+    crew.cli("restart", "kelly", "--fresh")
+    assert before not in kelly.turn().said
     assert not crew.cards()
 
 

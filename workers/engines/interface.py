@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, ClassVar, Generic, Literal, NamedTuple, TypeVar
 
+from ...config.team import Agent
 from ..terminal.emulator import Terminal
 from .facts import Access, Call, Cause, Hook, Json, Launch, Limits, Record, Rehearsal, ScreenState, Setup, Transcripts
 
@@ -55,6 +56,11 @@ class Launcher:
     def opened_folders(self) -> list[Path]:
         """Folders that the launch opens to the engine's file tools, which cannot open one for reading alone."""
         return []
+
+    @staticmethod
+    def afresh(agent: Agent) -> Agent:
+        """The agent without the arguments that choose a conversation. After `--fresh`, `Setup.agent` is this one."""
+        return agent
 
     @staticmethod
     def hook_paths(setup: Setup) -> list[Path]:
@@ -153,7 +159,7 @@ class Engine(ABC):
     """An engine's fixed traits, and its parts. A subclass's constructor builds the parts."""
 
     product: ClassVar[str]
-    launcher_type: ClassVar[type[Launcher]]  # for `hook_paths`, which is asked without building the engine
+    launcher_type: ClassVar[type[Launcher]]  # for its static methods, which are asked without building the engine
     version_args: ClassVar[tuple[str, ...]] = ()
     version_home: ClassVar[str | None] = None  # Asking the version changes the home that this variable names.
     oldest_version: ClassVar[str | None] = None  # No older one is known to work.

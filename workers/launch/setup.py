@@ -5,6 +5,8 @@ import shlex
 import sys
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from ...config.interpreter import module_command
 from ...config.paths import Paths
 from ...config.team import Caps, Team
@@ -52,12 +54,13 @@ def missing_python(python: str) -> Cause | None:
 
 
 def make_engine(
-    team: Team, name: str, run: str, conversation: str | None, last: WorkingFolder | None = None
+    team: Team, name: str, run: str, conversation: str | None, last: WorkingFolder | None = None, fresh: bool = False
 ) -> GuardedEngine:
     """Raises EngineError if it cannot be built."""
     agent = team.agents[name]
     folder = last.find(agent.cwd) if last else None
-    engine = GuardedEngine(all_engines()[agent.engine], make_setup(team, name, run, conversation, folder))
+    kind, setup = all_engines()[agent.engine], make_setup(team, name, run, conversation, folder)
+    engine = GuardedEngine(kind, replace(setup, agent=kind.launcher_type.afresh(agent)) if fresh else setup)
     if last and (trouble := trouble_with(last, folder, agent.cwd)):
         engine.setup.report(trouble)
     return engine

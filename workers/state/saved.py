@@ -24,6 +24,7 @@ class SavedState(Struct, frozen=True):
 
     engine: str = ""
     conversation: str | None = None
+    fresh: bool = False  # The owner has used `--fresh`, so the agent's arguments no longer choose a conversation.
     had_turn: bool = False  # The conversation has a history, so the engine must be able to resume it.
     folder: WorkingFolder | None = None  # None means the agent's own.
     config_resume: str | None = field(default=None, name="adopted")  # the config's `resume:` that has been taken up
@@ -46,7 +47,7 @@ class SavedState(Struct, frozen=True):
         saved = self
         if fresh or saved.engine != agent.engine:
             saved = replace(saved, conversation=None, resume_command=None, prompted=False, interrupted=False)
-            saved = replace(saved, had_turn=False, folder=None)
+            saved = replace(saved, had_turn=False, folder=None, fresh=fresh)
         if agent.resume and agent.resume != saved.config_resume and not fresh:
             folder = saved.folder if agent.resume == saved.conversation else None
             saved = replace(saved, conversation=agent.resume, had_turn=True, folder=folder)

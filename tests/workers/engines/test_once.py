@@ -3,6 +3,7 @@
 import pytest
 
 from inview.config.team import Agent
+from inview.workers.engines import all_engines
 from inview.workers.engines.common.once import Grammar, anchored
 
 GRAMMAR = Grammar("tool", flags=("--fork", "--yes"), lists=("--add", "--image"))
@@ -36,3 +37,22 @@ def test_only_a_commands_own_files_are_anchored(tmp_path):
         (tmp_path / name).touch()
     expected = [f"{tmp_path}/wrap", "node", f"{tmp_path}/run.js", "a/b"]
     assert anchored(["./wrap", "node", "run.js", "a/b"], str(tmp_path)) == expected
+
+
+@pytest.mark.parametrize(
+    ("engine", "given", "left"),
+    [
+        ("claude", "--continue --model m go", "--model m go"),
+        ("codex", "-m m resume --last", "-m m"),
+        ("codex", "fork older --search", "--search"),
+        ("codex", "-p resume go", "-p resume go"),
+        ("copilot", "--resume older --model m", "--model m"),
+        ("gemini", "--resume latest -y", "-y"),
+        ("opencode", "--continue --fork --prompt go", "--prompt go"),
+        ("opencode", "pr 12", ""),
+        ("qwen", "-c -y", "-y"),
+    ],
+)
+def test_a_fresh_start_leaves_out_only_what_chooses_a_conversation(engine, given, left):
+    agent = Agent(name="kelly", command=(engine,), args=tuple(given.split()), cwd="/")
+    assert " ".join(all_engines()[engine].launcher_type.afresh(agent).args) == left

@@ -29,10 +29,10 @@ GRAMMAR = Grammar(
     ),
 )
 _RESUMING = ("--resume", "-r", "--continue", "-c", "--from-pr", "--teleport")
-_CHOOSING = (*_RESUMING, "--session-id", "--fork-session", "--resume-session-at")
+CHOOSING = (*_RESUMING, "--session-id", "--fork-session", "--resume-session-at")
 _OPENING = ("--name", "-n", "--file", "--prefill", "--init", "--maintenance")  # These begin a conversation.
 _WORKTREE = ("--worktree", "-w", "--tmux")
-ONCE = (*_CHOOSING, *_OPENING, *_WORKTREE)
+ONCE = (*CHOOSING, *_OPENING, *_WORKTREE)
 _WITH_PATHS = (
     *("--add-dir", "--mcp-config", "--plugin-dir", "--debug-file"),
     *("--system-prompt-file", "--append-system-prompt-file"),
@@ -48,9 +48,9 @@ class Choice(NamedTuple):
 
 def choose(setup: Setup, conversations: Conversations) -> Choice:
     agent, wanted = setup.agent, setup.conversation
-    if wanted is None and _has(agent, _CHOOSING):  # The agent's own arguments choose its first conversation.
+    if wanted is None and _has(agent, CHOOSING):  # The agent's own arguments choose its first conversation.
         return Choice(agent, resumed=_has(agent, _RESUMING))
-    agent = GRAMMAR.without(agent, _CHOOSING)
+    agent = GRAMMAR.without(agent, CHOOSING)
     later = GRAMMAR.without(agent, _OPENING, prompt=True)
     if wanted and not UUID.fullmatch(wanted):  # It is a conversation's name.
         return Choice(_with(later, f"--resume={wanted}"), resumed=True)

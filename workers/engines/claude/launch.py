@@ -5,6 +5,7 @@ import re
 import shlex
 from pathlib import Path
 
+from ....config.team import Agent
 from ..common import standard_hooks
 from ..common.once import anchored
 from ..common.programs import installed_version
@@ -88,6 +89,10 @@ class ClaudeLauncher(Launcher):
         elif tuple(map(int, re.findall(r"\d+", installed.version))) >= _INTERRUPT_SINCE:
             return list(standard_hooks.EVENTS)
         return [name for name in standard_hooks.EVENTS if name != "Interrupt"]
+
+    @staticmethod
+    def afresh(agent: Agent) -> Agent:
+        return arguments.GRAMMAR.afresh(agent, arguments.CHOOSING)
 
     def resume_command(self, conversation: str) -> str:
         config = self.setup.agent.env.get("CLAUDE_CONFIG_DIR")

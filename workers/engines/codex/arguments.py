@@ -44,6 +44,10 @@ def working_folder(agent: Agent) -> Path:
     return Path(agent.cwd, last_value(agent, *_FOLDER) or "").resolve()
 
 
+def afresh(agent: Agent) -> Agent:
+    return GRAMMAR.afresh(agent, _CHOOSING, subcommands=("resume", "fork"))
+
+
 def for_restart(agent: Agent, folder: Path | None) -> Agent:
     """Without a first prompt and its images, `resume` or `fork`. With a folder, it goes there and makes no worktree."""
     placing = (*_FOLDER, "--worktree") if folder else ()

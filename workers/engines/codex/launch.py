@@ -7,6 +7,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ....config.errors import UserError
+from ....config.team import Agent
 from ..facts import Cause, Launch, Limits, Setup
 from ..fault_guard import describe_error
 from ..interface import Launcher
@@ -74,6 +75,10 @@ class CodexLauncher(Launcher):
             folder = next((turn.cwd for turn in past[-1:] if turn.cwd and os.path.isdir(turn.cwd)), None)
         usual = arguments.working_folder(agent) if rollout else None
         return replace(self.setup, agent=arguments.for_restart(agent, Path(folder) if folder else usual))
+
+    @staticmethod
+    def afresh(agent: Agent) -> Agent:
+        return arguments.afresh(agent)
 
     def resume_command(self, conversation: str) -> str:
         agent = self.setup.agent

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from ....config.team import Agent
-from .options import split_options, without_options
+from .options import Option, split_options, without_options
 
 
 class Grammar(NamedTuple):
@@ -35,6 +35,12 @@ class Grammar(NamedTuple):
             return replace(agent, command=agent.command[:start], args=self._rest([*own, *agent.args], options, prompt))
         return replace(agent, command=(*agent.command[:start], *self._rest(own, options, prompt)), args=args)
 
+    def afresh(self, agent: Agent, options: Collection[str], subcommands: Collection[str] = ()) -> Agent:
+        """The agent without these options, and without one of these subcommands and the plain words after it."""
+        words = self.gathered(agent).args
+        plain = (word for option in split_options(words) for word in option.words[self._length(option) :])
+        return self.without(agent, options, prompt=next(plain, None) in subcommands)
+
     def gathered(self, agent: Agent) -> Agent:
         """The agent with the engine's own arguments all in `args`, so that `command` can run a subcommand."""
         start = first_own_word(agent.command, self.program) or len(agent.command)
@@ -44,18 +50,21 @@ class Grammar(NamedTuple):
         leading: list[str] = []
         kept: list[str] = []
         for option in split_options(words):
-            if option.name in ("", "--"):
-                own = 0
-            elif option.name in self.flags or option.attached is not None:
-                own = 1
-            else:
-                own = len(option.words) if option.name in self.lists else 2
+            own = self._length(option)
             if option.name not in options:
                 kept += option.words[:own] if prompt else option.words
             elif not prompt:  # Left in place, these words could become the value of the option before them.
                 leading += option.words[own:]
         first = next((index for index, word in enumerate(kept) if word.startswith("-")), len(kept))
         return (*kept[:first], *leading, *kept[first:])
+
+    def _length(self, option: Option) -> int:
+        """How many of its words are the option and its values."""
+        if option.name in ("", "--"):
+            return 0
+        if option.name in self.flags or option.attached is not None:
+            return 1
+        return len(option.words) if option.name in self.lists else 2
 
 
 def first_own_word(command: Sequence[str], program: str) -> int | None:

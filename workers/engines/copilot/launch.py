@@ -109,6 +109,10 @@ class CopilotLauncher(Launcher):
     def _folder_of(self, conversation: str) -> Path:
         return paths.conversations_folder(self.setup) / conversation
 
+    @staticmethod
+    def afresh(agent: Agent) -> Agent:
+        return _GRAMMAR.afresh(agent, (*_RESUMERS, "--session-id", "--new-session-id"))
+
     def resume_command(self, conversation: str) -> str:
         agent = _GRAMMAR.without(self.setup.agent, (*_CHOOSERS, *_NAME, *_FIRST_PROMPT, "-C"))
         prefix = f"COPILOT_HOME={shlex.quote(home)} " if (home := agent.env.get("COPILOT_HOME")) else ""

@@ -108,6 +108,10 @@ class GeminiLauncher(Launcher):
             )
         return key or b"\r"
 
+    @staticmethod
+    def afresh(agent: Agent) -> Agent:
+        return _GRAMMAR.afresh(agent, _CONVERSATION_OPTIONS)
+
     def resume_command(self, conversation: str) -> str | None:
         if not (file := self._conversations.first_file(conversation)):
             return None

@@ -21,7 +21,8 @@ _NOT_JSON = f"{INLINE_CONFIG} is not a valid config, so inview cannot add its pl
 _OPT_IN = "or set `enable_hooks: true` on the agent, which loads your own plugins too."
 _DATABASE_VARIABLES = ("XDG_DATA_HOME", "OPENCODE_DB")
 _GRAMMAR = Grammar("opencode", flags=("-c", "--continue", "--fork", "--pure"))
-_FIRST_RUN_OPTIONS = ("-c", "--continue", "--fork", "-s", "--session", "--prompt")
+_CHOOSERS = ("-c", "--continue", "--fork", "-s", "--session")
+_FIRST_RUN_OPTIONS = (*_CHOOSERS, "--prompt")
 
 
 class OpenCodeLauncher(Launcher):
@@ -93,6 +94,10 @@ class OpenCodeLauncher(Launcher):
             return bool(feed and bring_along(self.setup, feed, last_folder))
         except BlockingIOError:  # OpenCode then decides, so that the conversation is not left behind by mistake.
             return True
+
+    @staticmethod
+    def afresh(agent: Agent) -> Agent:
+        return _GRAMMAR.afresh(agent, _CHOOSERS, subcommands=("pr",))
 
     def resume_command(self, conversation: str) -> str | None:
         if conversation == NEW_CONVERSATION:

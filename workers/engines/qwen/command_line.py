@@ -19,7 +19,8 @@ GRAMMAR = Grammar(
     ),
 )
 RESUMING = ("--resume", "-r", "--continue", "-c")
-ONCE = (*RESUMING, "--fork-session", "--session-id", "--prompt-interactive", "-i", "--prompt", "-p")
+CHOOSING = (*RESUMING, "--fork-session", "--session-id")
+ONCE = (*CHOOSING, "--prompt-interactive", "-i", "--prompt", "-p")
 FOLDER_LISTS = ("--include-directories", "--add-dir")
 _PATH_OPTIONS = (*FOLDER_LISTS, "--mcp-config", "--openai-logging-dir", "--json-file", "--input-file")
 

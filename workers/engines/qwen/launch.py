@@ -6,11 +6,12 @@ from pathlib import Path
 
 from ....config.git_repository import nearest_checkout
 from ....config.paths import replace_file
+from ....config.team import Agent
 from ..common.conversations import UUID, folder_slug
 from ..common.settings import QUIET_BASH, dig, hook_command, merged_settings, read_rules
 from ..facts import Cause, Json, Launch, Limits, Setup
 from ..interface import Launcher
-from .command_line import GRAMMAR, ONCE, RESUMING, with_absolute_paths
+from .command_line import CHOOSING, GRAMMAR, ONCE, RESUMING, with_absolute_paths
 from .conversations import Conversations
 from .hooks import EVENTS
 from .paths import DEFAULTS_VARIABLE, SETTINGS_VARIABLE, QwenPaths
@@ -103,6 +104,10 @@ class QwenLauncher(Launcher):
         if found or not is_id:
             return [*agent.command, f"--resume={wanted}", *args], True
         return [*agent.command, *args], False
+
+    @staticmethod
+    def afresh(agent: Agent) -> Agent:
+        return GRAMMAR.afresh(agent, CHOOSING)
 
     def resume_command(self, conversation: str) -> str:
         env = self.setup.agent.env
