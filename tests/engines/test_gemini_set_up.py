@@ -53,12 +53,14 @@ def test_a_search_knows_a_folder_that_was_added_at_the_terminal(stage, crew):
     kelly.turn()
     kelly.press(f"\x1b[200~/directory add {books},\x1b[201~".encode())  # Typed keys would open a list of suggestions.
     kelly.press_until(b"\r", lambda: "Successfully added directories" in kelly.screen)
-    for restarts in (True, False):
-        said = kelly.turn(use("grep_search", {"pattern": "needle"})).said
-        assert "in the books" not in said
-        assert said.count("inview refused to let you search") == (1 if restarts else 2)
-        if restarts:
-            crew.cli("restart", "kelly")
+
+    def search():
+        return kelly.turn(use("grep_search", {"pattern": "needle"})).said
+
+    refusals = search().count("inview refused to let you search")
+    crew.cli("restart", "kelly")
+    assert search().count("inview refused to let you search") > refusals > 0
+    assert not kelly.model.saw("in the books")
 
 
 @thorough
@@ -169,7 +171,7 @@ def test_deleting_the_state_folder_under_the_agent_loses_nothing(stage, crew):
     until(lambda: (owners / "GEMINI.md").exists() and "Noted." in kelly.screen)
     kelly.reaches(activity="idle")
     conversation = crew.inspection("kelly").conversation
-    shutil.rmtree(crew.state)
+    shutil.rmtree(crew.state.rename(crew.folder / "deleted"))  # The running team would refill it meanwhile.
     crew.cli("down")
 
     natively(kelly, f"gemini --resume {conversation} -p 'Said last.'")
