@@ -27,6 +27,7 @@ LARGER_SAMPLE = (
     "test_usage_equals",
     "test_start_up_files_that_print",
     "test_a_conversation_goes_from_the_owner",
+    "test_the_configs_folders_need_no_flag",
 )
 SAMPLED = {"gemini": LARGER_SAMPLE, "qwen": SAMPLE, "copilot": SAMPLE, "opencode": SAMPLE}
 
