@@ -13,6 +13,8 @@ class CardKind(StrEnum):
     DOWN = "down"
     CRASH_LOOP = "crash_loop"
     KEEPS_RESTARTING = "keeps_restarting"
+    INCOMPLETE_RESTART = "incomplete_restart"
+    NO_TEAM_TOOLS = "no_team_tools"
     LIMITED = "limited"
     MAIL_HELD = "mail_held"
     MAIL_WAITING = "mail_waiting"

@@ -28,6 +28,8 @@ ACTIONS_BY_KIND: dict[CardKind, dict[int, CardAction]] = {
     CardKind.DOWN: {1: CardAction.RESTART},
     CardKind.CRASH_LOOP: {1: CardAction.RESTART},
     CardKind.KEEPS_RESTARTING: {1: CardAction.ATTACH},
+    CardKind.INCOMPLETE_RESTART: {1: CardAction.ATTACH},
+    CardKind.NO_TEAM_TOOLS: {},
     CardKind.WAITING_AT_DIALOG: {1: CardAction.ATTACH, 3: CardAction.PAUSE},
     CardKind.LIMITED: {1: CardAction.ATTACH, 3: CardAction.PAUSE},
     CardKind.CAP: {1: CardAction.ATTACH, 3: CardAction.PAUSE},

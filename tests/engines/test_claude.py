@@ -196,9 +196,8 @@ def test_a_worktree_is_kept_before_a_turn_and_after_a_kill_and_replaced_when_gon
 
     crew.cli("down")
     subprocess.run(["git", "-C", kelly.folder, "worktree", "remove", "--force", "--force", tree], check=True)
-    stage.expect_faults()
     stage.up()
-    crew.card("degraded", f"{tree}, which is gone")
+    crew.card("incomplete_restart", f"{tree}, which is gone")
     assert cue in kelly.turn().said
     assert [works_in(kelly)] == worktrees(kelly)
 
@@ -240,7 +239,7 @@ def test_a_conversation_follows_a_renamed_project(stage, crew, args):
     assert cue in kelly.turn().said
     assert works_in(kelly) == moved.folder / place
     until(lambda: moved.inspection("kelly").witness_proven)
-    assert ["worktree repair" in fault for fault in kelly.row["faults"]] == [True for _ in args]
+    assert ["worktree repair" in card["text"] for card in moved.cards()] == [True for _ in args]
 
 
 def test_hooks_that_the_owner_turned_off_stay_off_until_the_config_opts_in(stage, crew):
@@ -276,10 +275,11 @@ def test_under_a_managed_list_of_mcp_servers_it_runs_and_says_what_it_lacks(stag
     (extra / "managed-mcp.json").write_text('{"mcpServers": {}}')
     mount = f"mount -t overlay overlay -o ro,lowerdir={shlex.quote(str(extra.parent))}:/etc /etc"
     crew.wrapper = ["unshare", "--mount", "sh", "-c", f'{mount} && exec "$@"', "sh"]
-    stage.expect_faults()
     stage.up()
-    crew.card("degraded", "It has no team tools")
+    crew.card("no_team_tools", "/etc/claude-code/managed-mcp.json does not allow")
     crew.delivered(crew.send("kelly", "Under policy."))
+    assert len(crew.cards()) == 1
+    assert crew.json("doctor", "kelly")["ok"]
 
 
 def test_mail_arrives_when_enter_is_a_new_line_and_suggestions_would_look_like_a_draft(stage, crew):

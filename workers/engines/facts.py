@@ -48,6 +48,8 @@ class Launch(Struct, frozen=True, kw_only=True):
     cwd: str | None = None  # where to start the engine, if not in `agent.cwd`
     conversation: str | None = None  # when known before the engine starts
     resumed: bool = False  # an earlier conversation is being continued
+    why_not_resumed: str | None = None  # a clause for the owner, if the engine has the conversation but refuses it
+    why_no_tools: str | None = None  # whole sentences for the owner, if inview's MCP server had to be left out
     sandboxed: bool = False  # a sandbox is really in force that holds shell commands and file tools to `limits`
     bridge_error: str | None = None  # the engine can run, but this is why its hooks could not be set up
     submit_key: bytes = b"\r"  # what submits the input box, under the owner's key bindings

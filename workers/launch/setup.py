@@ -17,7 +17,7 @@ from ..engines.facts import Setup
 from ..engines.fault_guard import GuardedEngine
 from ..mail.delivery import WAKE_LINE
 from .environment import environment
-from .working_folder import WorkingFolder, trouble_with
+from .working_folder import WorkingFolder
 
 
 def make_setup(team: Team, name: str, run: str, conversation: str | None, folder: str | None = None) -> Setup:
@@ -60,7 +60,4 @@ def make_engine(
     agent = team.agents[name]
     folder = last.find(agent.cwd) if last else None
     kind, setup = all_engines()[agent.engine], make_setup(team, name, run, conversation, folder)
-    engine = GuardedEngine(kind, replace(setup, agent=kind.launcher_type.afresh(agent)) if fresh else setup)
-    if last and (trouble := trouble_with(last, folder, agent.cwd)):
-        engine.setup.report(trouble)
-    return engine
+    return GuardedEngine(kind, replace(setup, agent=kind.launcher_type.afresh(agent)) if fresh else setup)

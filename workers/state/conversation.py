@@ -6,7 +6,7 @@ import shlex
 
 from ..engines.facts import Launch
 from ..engines.fault_guard import GuardedEngine
-from ..launch.working_folder import WorkingFolder
+from ..launch.working_folder import WorkingFolder, trouble_with
 from ..mail import wording
 from ..mail.runner import DeliveryRunner
 from .saved import SavedState
@@ -21,6 +21,7 @@ class Conversation:
         self.prompted, self.had_turn = saved.prompted, saved.had_turn
         self.folder = engine.setup.folder  # None means the agent's own.
         self._last_folder = saved.folder  # It is kept until an engine has started, so that its loss is told.
+        self.losses: tuple[str, ...] = ()  # what this run could not take over from the last, in whole sentences
         self._unfinished = saved.interrupted
         self._owes_carry_on = False
 
@@ -34,11 +35,10 @@ class Conversation:
         return WorkingFolder(self.folder, self._engine.setup.agent.cwd) if self.folder else self._last_folder
 
     def on_started(self, launch: Launch) -> None:
+        self.losses = tuple(filter(None, (self._lost_conversation(launch), self._lost_folder())))
         self._last_folder = None
-        if self._engine.traits.has_transcript and self.had_turn and not launch.resumed:
+        if self._engine.traits.has_transcript and not launch.resumed:
             self.had_turn = False
-            product = self._engine.traits.product
-            self._engine.setup.report(f"{product} no longer has the conversation {self.id}, so it began a new one.")
         if launch.conversation:
             self.switch_to(launch.conversation)
         if self._engine.traits.has_transcript and not launch.resumed:
@@ -47,6 +47,17 @@ class Conversation:
             self._mail.open_conversation(launch.resumed, self._on_prompt_stored)
         if launch.resumed and self._unfinished:
             self.ask_to_carry_on(wording.CARRY_ON)
+
+    def _lost_conversation(self, launch: Launch) -> str | None:
+        traits = self._engine.traits
+        if launch.resumed or not (traits.has_transcript and self.id and self.had_turn):
+            return None
+        why = launch.why_not_resumed or f"{traits.product} does not have it"
+        return f"It began a new conversation in place of {self.id}, because {why}."
+
+    def _lost_folder(self) -> str | None:
+        setup = self._engine.setup
+        return trouble_with(self._last_folder, setup.folder, setup.agent.cwd) if self._last_folder else None
 
     def switch_to(self, conversation: str) -> None:
         if conversation != self.id:

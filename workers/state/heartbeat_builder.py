@@ -3,6 +3,7 @@
 from ...supervisor.bus import messages as m
 from ..sight.causes import CauseSource
 from ..terminal.emulator import Terminal
+from .launch_cards import launch_cards
 from .life_cycle import Phase
 from .run import RunState
 from .stall_cards import stall_cards
@@ -21,7 +22,7 @@ def heartbeat(run: RunState, pid: int | None, causes: tuple[m.Cause, ...]) -> m.
         detail=paused or _detail(run),
         mail_wait=None if paused else run.mail.delivery.why_waiting,
         causes=causes,
-        card_requests=stall_cards(run),
+        card_requests=(*stall_cards(run), *launch_cards(run)),
         usage=run.spend.usage,
         others=run.spend.heard,
         sandboxed=run.sandboxed,
@@ -39,7 +40,7 @@ def is_settled(run: RunState, beat: m.Heartbeat) -> bool:
     """Whether the heartbeat will stay as it is, however much time passes, until something happens."""
     timers_run = run.is_counting or beat.evidence.unheard or run.box_unknown_since or not run.mail.delivery.is_at_rest
     awaits_version = beat.engine_version is None or (run.hook_times and run.cause_finder.version_is_pending)
-    in_trouble = run.may_be_out_of_sight or beat.card_requests or beat.causes or run.pause.why
+    in_trouble = run.may_be_out_of_sight or stall_cards(run) or beat.causes or run.pause.why
     return beat.activity == "idle" and not (timers_run or awaits_version or in_trouble)
 
 

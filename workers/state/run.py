@@ -112,6 +112,10 @@ class RunState:
     def submit_key(self) -> bytes:
         return self.activity.screen.submit_key or (self._plan.launch.submit_key if self._plan else b"\r")
 
+    @property
+    def why_no_tools(self) -> str | None:
+        return self._plan.launch.why_no_tools if self._plan else None
+
     def on_started(self, plan: LaunchPlan) -> None:
         self._plan, self._folder_limits = plan, plan.folder_limits
         self._check_sandbox()

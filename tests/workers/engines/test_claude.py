@@ -389,9 +389,9 @@ def test_hooks_that_are_turned_off_stay_off_unless_the_config_opts_in(make, tmp_
 )
 def test_a_policy_against_mcp_servers_is_obeyed_and_told(make, tmp_path, name, policy, has_tools):
     file = write(tmp_path / "managed" / name, policy)
-    engine = make(tools=("server",), healthy=has_tools)
-    assert ("--mcp-config" in engine.launch(None).argv) is has_tools
-    assert has_tools or f"no team tools, because {file}" in engine.faults[0]
+    launch = make(tools=("server",)).launch(None)
+    assert ("--mcp-config" in launch.argv) is has_tools
+    assert launch.why_no_tools is None if has_tools else str(file) in launch.why_no_tools
 
 
 def test_managed_settings_on_macos(monkeypatch):

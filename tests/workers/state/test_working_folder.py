@@ -19,6 +19,11 @@ def test_a_restart_goes_on_in_the_same_folder_and_tells_of_a_lost_folder_or_conv
         crew.turn("kelly")
         until(lambda: SavedStateFile(crew.client.paths, "kelly").load().folder)
 
+    def lose_conversation():
+        conversation = crew.inspection("kelly").conversation
+        (crew.state / f"agents/kelly/engine/{conversation}.jsonl").unlink()
+        return conversation
+
     (tree := crew.folder / "tree").mkdir()
     crew.up({"kelly": fake(folder="kelly")})
     enter()
@@ -28,13 +33,22 @@ def test_a_restart_goes_on_in_the_same_folder_and_tells_of_a_lost_folder_or_conv
 
     enter()
     tree.rmdir()
-    conversation = crew.inspection("kelly").conversation
-    (crew.state / f"agents/kelly/engine/{conversation}.jsonl").unlink()
+    conversation = lose_conversation()
     assert restart() == str(crew.folder / "kelly")
-    crew.card("degraded", f"working in {tree}, which is gone")
-    crew.card("degraded", f"no longer has the conversation {conversation}")
+    first = crew.card("incomplete_restart", f"working in {tree}, which is gone")
+    assert f"a new conversation in place of {conversation}" in first["text"]
+    assert (crew.row("kelly")["degraded"], len(crew.cards())) == ([], 1)
+
+    crew.cli("dismiss", str(first["id"]))
+    crew.turn("kelly")
+    lose_conversation()
     restart()
-    until(lambda: not crew.row("kelly")["faults"])
+    second = crew.card("incomplete_restart", "a new conversation")
+    assert (second["id"] != first["id"], str(tree) in second["text"]) == (True, False)
+    crew.turn("kelly")
+    restart()
+    until(lambda: not crew.client.cards())
+    assert len(crew.cards()) == 2
 
 
 @pytest.mark.parametrize(

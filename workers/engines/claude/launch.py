@@ -20,6 +20,7 @@ from .settings import SERVER, given_files, given_settings, inview_settings
 VERSION_ARGS = ("--version",)
 
 _INTERRUPT_SINCE = (2, 1, 358)  # This is the oldest version that was seen to have the Interrupt event.
+_FORBIDDEN = "{} does not allow inview's MCP server. Only whoever manages this machine can change that."
 # The agent's own `env` overrules these, and the terminal's variables do not.
 _VARIABLES = {
     "DISABLE_AUTOUPDATER": "1",
@@ -40,6 +41,7 @@ class ClaudeLauncher(Launcher):
         if choice.conversation:
             self._conversations.enter(choice.conversation)
         agent, own, bridge_error = choice.agent, [], None
+        policy = switches.policy_against_tools() if setup.tools else None
         try:
             given = given_settings(setup.agent)
         except (OSError, ValueError) as error:
@@ -48,7 +50,8 @@ class ClaudeLauncher(Launcher):
         else:
             agent = arguments.GRAMMAR.without(agent, ("--settings",))
             # `--mcp-config` takes every word up to the next option, so it must not come last.
-            own = [*self._tool_flags(), "--settings", str(self._write_settings(given.content, limits))]
+            own = [] if policy else self._tool_flags()
+            own += ["--settings", str(self._write_settings(given.content, limits))]
             if switches.hooks_turned_off_in(setup, given):
                 bridge_error = "All hooks are turned off in Claude Code's settings, and inview leaves them so."
         return Launch(
@@ -58,6 +61,7 @@ class ClaudeLauncher(Launcher):
             conversation=choice.conversation,
             resumed=choice.resumed,
             bridge_error=bridge_error,
+            why_no_tools=_FORBIDDEN.format(policy) if policy else None,
         )
 
     def _write_settings(self, given: Json, limits: Limits | None) -> Path:
@@ -68,12 +72,6 @@ class ClaudeLauncher(Launcher):
 
     def _tool_flags(self) -> list[str]:
         if not (tools := self.setup.tools):
-            return []
-        if policy := switches.policy_against_tools():
-            self.setup.report(
-                f"It has no team tools, because {policy} does not allow inview's MCP server. It gets mail, "
-                "but cannot send any or work with tasks. Only whoever manages this machine can change that."
-            )
             return []
         server = {"command": tools[0], "args": tools[1:], "alwaysLoad": True}
         return ["--mcp-config", json.dumps({"mcpServers": {SERVER: server}})]
