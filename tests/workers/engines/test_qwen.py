@@ -462,7 +462,8 @@ def test_a_conversation_follows_a_renamed_folder_and_is_not_taken_from_a_copied_
     (new := tmp_path / "pro-ject").mkdir()  # The engine files this under the same name as `pro_ject`.
     chat = stored(tmp_path, old)
     content = chat.read_bytes()
-    assert not make(conversation=OLD, folder=str(new)).launch(None).resumed
+    launch = make(conversation=OLD, folder=str(new)).launch(None)
+    assert (launch.resumed, f"belongs to {old}," in launch.why_not_resumed) == (False, True)
     assert list(chat.parent.iterdir()) == [chat]
     old.rmdir()
     assert make(conversation=OLD, folder=str(new)).launch(None).resumed

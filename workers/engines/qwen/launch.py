@@ -51,7 +51,20 @@ class QwenLauncher(Launcher):
             env |= self._side_requests.turn_on()
         argv, resumed = self._command_line()
         cwd = None if self._paths.project == self._paths.agents_folder else str(self._paths.project)
-        return Launch(argv=argv, env=env, cwd=cwd, conversation=self._conversations.current, resumed=resumed)
+        return Launch(
+            argv=argv,
+            env=env,
+            cwd=cwd,
+            conversation=self._conversations.current,
+            resumed=resumed,
+            why_not_resumed=None if resumed else self._why_not_resumed(),
+        )
+
+    def _why_not_resumed(self) -> str | None:
+        folder = self.setup.conversation and self._conversations.last_folder(self.setup.conversation)
+        if not folder or folder == self._paths.project:
+            return None
+        return f"that one belongs to {folder}, and Qwen Code continues a conversation only in its own folder"
 
     def _write(self, name: str, settings: Json) -> str:
         file = str(self.setup.private / name)
