@@ -68,7 +68,9 @@ class Worker:
         self._processes = ProcessTracker()
 
         team, clock = self._team.current(), RunClock(loop)
-        engine = make_engine(team, name, assignment.run, saved.conversation, saved.folder, saved.fresh)
+        engine = make_engine(
+            team, name, assignment.run, saved.conversation, saved.folder, saved.fresh, saved.just_adopted
+        )
         mail = DeliveryRunner(assignment.run, engine, self._requests, clock, saved.delivered)
         freezer = Freezer(self._processes, assignment.run, paths.shim)
         pause = PauseGuard(freezer, clock, self._note, saved.paused, bool(saved.paused_for_cap))

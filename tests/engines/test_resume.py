@@ -79,3 +79,24 @@ def test_a_conversation_that_is_stored_with_its_folder_follows_a_renamed_project
     assert (crew.folder / "kelly/here").exists()
     assert cue in next_request(crew, kelly)
     assert not crew.cards()
+
+
+@pytest.mark.thorough
+def test_an_adopted_conversation_is_given_the_first_prompt_once(stage, crew):
+    kelly = stage.cast()
+    stage.up()
+    cue = kelly.begin(Answer("Noted."))
+    until(lambda: "Noted." in kelly.screen)
+    kelly.reaches(activity="idle")
+    conversation = crew.inspection("kelly").conversation
+    crew.cli("restart", "kelly", "--fresh")
+    crew.cli("down")
+    option = {"claude": [], "codex": [], "opencode": ["--prompt"]}.get(stage.driver.preset, ["-i"])
+    kelly.config["args"][:0] = [*option, "The opening words."]
+    kelly.config["resume"] = conversation
+    stage.up()
+    until(lambda: kelly.model.saw("The opening words."))
+    assert cue in next_request(crew, kelly)
+    crew.cli("restart", "kelly")
+    assert next_request(crew, kelly).count("The opening words.") == 1
+    assert not crew.cards()

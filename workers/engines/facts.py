@@ -37,6 +37,7 @@ class Setup(Struct, frozen=True, kw_only=True):
     tools: tuple[str, ...] = ()  # the argv of inview's MCP server, which needs no variables
     conversation: str | None = None  # the one to continue, which may have had no turn yet
     folder: str | None = None  # where it was working, if that still exists and is not `agent.cwd`
+    just_adopted: bool = False  # It came from `resume:`, so a first prompt in `args` has yet to be given.
     wake_line: str = ""  # what inview types to make an idle agent take its mail
     capped: bool = False  # The agent or its team has a cap on spending.
     report: Callable[[str], object] = lambda _: None  # shows the owner a sentence about trouble that the run survives

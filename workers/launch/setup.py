@@ -54,10 +54,17 @@ def missing_python(python: str) -> Cause | None:
 
 
 def make_engine(
-    team: Team, name: str, run: str, conversation: str | None, last: WorkingFolder | None = None, fresh: bool = False
+    team: Team,
+    name: str,
+    run: str,
+    conversation: str | None,
+    last: WorkingFolder | None = None,
+    fresh: bool = False,
+    just_adopted: bool = False,
 ) -> GuardedEngine:
     """Raises EngineError if it cannot be built."""
     agent = team.agents[name]
     folder = last.find(agent.cwd) if last else None
-    kind, setup = all_engines()[agent.engine], make_setup(team, name, run, conversation, folder)
+    kind = all_engines()[agent.engine]
+    setup = replace(make_setup(team, name, run, conversation, folder), just_adopted=just_adopted)
     return GuardedEngine(kind, replace(setup, agent=kind.launcher_type.afresh(agent)) if fresh else setup)

@@ -18,7 +18,7 @@ class Conversation:
     def __init__(self, engine: GuardedEngine, mail: DeliveryRunner, saved: SavedState) -> None:
         self._engine, self._mail = engine, mail
         self.id, self.resume_command = saved.conversation, saved.resume_command
-        self.prompted, self.had_turn = saved.prompted, saved.had_turn
+        self.prompted, self.had_turn, self.just_adopted = saved.prompted, saved.had_turn, saved.just_adopted
         self.folder = engine.setup.folder  # None means the agent's own.
         self._last_folder = saved.folder  # It is kept until an engine has started, so that its loss is told.
         self.losses: tuple[str, ...] = ()  # what this run could not take over from the last, in whole sentences
@@ -78,8 +78,11 @@ class Conversation:
         command = self.id and self._engine.resume_command(self.id)
         self.resume_command = command and f"cd {shlex.quote(self.folder or self._engine.setup.agent.cwd)} && {command}"
 
+    def on_prompt(self) -> None:
+        self.just_adopted = False
+
     def on_response(self) -> None:
-        self.had_turn = True
+        self.had_turn, self.just_adopted = True, False
 
     def on_progress(self, unfinished: bool) -> None:
         self._unfinished = unfinished

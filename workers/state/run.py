@@ -142,6 +142,8 @@ class RunState:
             self.conversation.switch_to(hook.conversation)
         if hook.folder:
             self.conversation.move_to(hook.folder)
+        if hook.event is Event.PROMPT:
+            self.conversation.on_prompt()
         match hook.event:
             case Event.BEFORE_TOOL | Event.TURN_END:
                 self.conversation.on_response()
@@ -379,6 +381,7 @@ class RunState:
             conversation=conversation.id,
             resume_command=conversation.resume_command,
             had_turn=conversation.had_turn,
+            just_adopted=conversation.just_adopted,
             folder=conversation.folder_to_save,
             prompted=conversation.prompted,
             interrupted=conversation.interrupted,

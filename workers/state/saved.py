@@ -28,6 +28,7 @@ class SavedState(Struct, frozen=True):
     had_turn: bool = False  # The conversation has a history, so the engine must be able to resume it.
     folder: WorkingFolder | None = None  # None means the agent's own.
     config_resume: str | None = field(default=None, name="adopted")  # the config's `resume:` that has been taken up
+    just_adopted: bool = False  # The conversation came from `resume:`, and has had no prompt since.
     resume_command: str | None = None
     prompted: bool = False  # The router knows of this conversation, and sees to its `prompt:`.
     interrupted: bool = False  # A turn is under way.
@@ -47,10 +48,11 @@ class SavedState(Struct, frozen=True):
         saved = self
         if fresh or saved.engine != agent.engine:
             saved = replace(saved, conversation=None, resume_command=None, prompted=False, interrupted=False)
-            saved = replace(saved, had_turn=False, folder=None, fresh=fresh)
+            saved = replace(saved, had_turn=False, folder=None, fresh=fresh, just_adopted=False)
         if agent.resume and agent.resume != saved.config_resume and not fresh:
-            folder = saved.folder if agent.resume == saved.conversation else None
-            saved = replace(saved, conversation=agent.resume, had_turn=True, folder=folder)
+            if agent.resume != saved.conversation:
+                saved = replace(saved, folder=None, just_adopted=True)
+            saved = replace(saved, conversation=agent.resume, had_turn=True)
         if lift_pause:
             saved = replace(saved, paused=None, paused_for_cap=False)
         return replace(saved, engine=agent.engine, config_resume=agent.resume, outcome=None)

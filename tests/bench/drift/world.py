@@ -158,7 +158,7 @@ class World:
 
     # Putting it in the real one's place
 
-    def _make_engine(self, team, name, run, conversation, folder):
+    def _make_engine(self, team, name, run, *_saved):
         guard = build_engine(team, name, run, self._transcript)
         self._refusals = [shape(guard.refusal("No.")), shape(guard.block_prompt("No."))]
         self.tool_event = guard.mcp_rule.event

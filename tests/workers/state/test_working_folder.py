@@ -74,3 +74,17 @@ def test_a_worktree_that_a_move_has_cut_off_is_named_with_its_remedy(tmp_path):
     assert f"git -C /project worktree repair {tmp_path}" in trouble_with(saved, saved.path, "/project")
     (tmp_path / "link").mkdir()
     assert trouble_with(saved, saved.path, "/project") is None
+
+
+def test_an_adopted_conversation_is_owed_the_first_prompt_until_it_has_had_one(crew):
+    def saved():
+        return SavedStateFile(crew.client.paths, "kelly").load()
+
+    crew.up({"kelly": fake(folder="kelly", resume="mistyped")})
+    crew.card("incomplete_restart", "in place of mistyped")
+    crew.cli("restart", "kelly")
+    assert saved().just_adopted
+    crew.turn("kelly")
+    until(lambda: not saved().just_adopted)
+    crew.cli("restart", "kelly")
+    assert not saved().just_adopted

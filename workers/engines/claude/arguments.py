@@ -51,7 +51,7 @@ def choose(setup: Setup, conversations: Conversations) -> Choice:
     if wanted is None and _has(agent, CHOOSING):  # The agent's own arguments choose its first conversation.
         return Choice(agent, resumed=_has(agent, _RESUMING))
     agent = GRAMMAR.without(agent, CHOOSING)
-    later = GRAMMAR.without(agent, _OPENING, prompt=True)
+    later = agent if setup.just_adopted else GRAMMAR.without(agent, _OPENING, prompt=True)
     if wanted and not UUID.fullmatch(wanted):  # It is a conversation's name.
         return Choice(_with(later, f"--resume={wanted}"), resumed=True)
     if wanted and has_messages(file := conversations.file(wanted)):

@@ -1,12 +1,13 @@
 """Reads the agent's command line, and takes out of it what a restart must not do again."""
 
+from collections import Counter
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from ....config.team import Agent
 from ..common.once import Grammar
-from ..common.options import given_words, has_option, option_values
+from ..common.options import given_words, has_option, option_values, split_options
 
 _CHOOSING = ("--last", "--all", "--include-non-interactive")  # These belong to `resume` and `fork`.
 _IMAGES = ("-i", "--image")
@@ -54,6 +55,16 @@ def for_restart(agent: Agent, folder: Path | None) -> Agent:
     agent = GRAMMAR.without(agent, (*_CHOOSING, *_IMAGES, *placing), prompt=True)
     # Without `--cd`, Codex asks which folder to use whenever the conversation was last in another.
     return replace(agent, args=(*agent.args, "--cd", str(folder))) if folder else agent
+
+
+def first_prompt(agent: Agent) -> list[str]:
+    """The words that give its first prompt and images after `resume ID`. A subcommand's words are no prompt."""
+    agent = GRAMMAR.gathered(agent)
+    plain = list((Counter(agent.args) - Counter(("--", *GRAMMAR.without(agent, prompt=True).args))).elements())
+    if len(plain) != 1 or plain[0] in ("resume", "fork"):
+        return []
+    images = [word for option in split_options(agent.args) if option.name in _IMAGES for word in option.words]
+    return [*images, "--", *plain]
 
 
 def with_flags(args: tuple[str, ...], flags: list[str]) -> list[str]:

@@ -59,8 +59,12 @@ class CodexLauncher(Launcher):
             flags += self._flags_without_inview
 
         words = arguments.with_flags(sandbox.args if sandbox else agent.args, flags)
+        if conversation and rollout:
+            words += ["resume", conversation]
+        if self.setup.just_adopted:
+            words += arguments.first_prompt(self.setup.agent)
         return Launch(
-            argv=[*agent.command, *words, *(("resume", conversation) if conversation and rollout else ())],
+            argv=[*agent.command, *words],
             env=setup.env,
             conversation=conversation if rollout else None,
             resumed=rollout is not None,

@@ -97,7 +97,7 @@ class CopilotLauncher(Launcher):
         folder = self._folder_of(wanted)
         had_a_prompt = has_messages(folder / paths.EVENT_LOG, rb"user\.message")
         # A first run that ended at a dialog has not sent its prompt.
-        owes_prompt = not had_a_prompt and first.exists() and first.read_text() == wanted
+        owes_prompt = self.setup.just_adopted or (not had_a_prompt and first.exists() and first.read_text() == wanted)
         spent = (*_CHOOSERS, *_NAME, *(() if owes_prompt else _FIRST_PROMPT), *(("-C",) if self.setup.folder else ()))
         agent = _GRAMMAR.without(agent, spent)
         if not UUID.fullmatch(wanted):

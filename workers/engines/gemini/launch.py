@@ -82,7 +82,7 @@ class GeminiLauncher(Launcher):
         agent = self.setup.agent
         if not self.setup.conversation:
             return agent
-        if self._home.chats.has_any:
+        if self._home.chats.has_any and not self.setup.just_adopted:
             return _GRAMMAR.without(agent, _FIRST_TURN_OPTIONS, prompt=True)
         return _GRAMMAR.without(agent, ["--session-id"])
 

@@ -110,7 +110,10 @@ class QwenLauncher(Launcher):
             wanted, folder if folder and worktree else self._paths.project
         )
         has_place = found or self.setup.folder
-        agent = GRAMMAR.without(agent, (*ONCE, "--worktree") if has_place else ONCE, prompt=True)
+        spent = CHOOSING if self.setup.just_adopted else ONCE
+        agent = GRAMMAR.without(
+            agent, (*spent, "--worktree") if has_place else spent, prompt=not self.setup.just_adopted
+        )
         args = list(agent.args) if self._paths.project == own else with_absolute_paths(agent.args, agent.cwd)
         if worktree and has_place:
             args.insert(0, f"--worktree={worktree}")
