@@ -183,7 +183,7 @@ def test_a_first_prompt_is_not_given_again_after_a_clear_and_a_restart(stage, cr
 def test_a_worktree_is_kept_before_a_turn_and_after_a_kill_and_replaced_when_gone(stage, crew):
     kelly = stage.cast()
     make_repository(kelly.folder)
-    kelly.config["args"].append("--worktree")
+    kelly.config["args"].append("--worktree=fix/one")
     stage.up()
     tree = works_in(kelly)
     crew.cli("restart", "kelly")
@@ -305,3 +305,18 @@ def test_a_message_from_another_session_does_not_reach_an_agent(stage, crew):
     said = pam.turn(use("SendMessage", {"to": "kelly", "summary": "Work", "message": "Past inview."})).said
     assert "another Claude session" in said
     throughout(5, lambda: not kelly.model.saw("Past inview."))
+
+
+@pytest.mark.thorough
+def test_the_name_of_the_owners_worktree_does_not_open_it_to_a_confined_agent(stage, crew):
+    kelly = stage.cast(folder="repo/billing")
+    make_repository(root := kelly.folder.parent)
+    tree = root / ".claude/worktrees/owner+fix"
+    subprocess.run(["git", "-C", root, "worktree", "add", "-q", "-b", "worktree-owner+fix", tree], check=True)
+    kelly.config["folders"] = {"write": []}
+    trust(kelly, root)
+    stage.up()
+    kelly.turn(use("EnterWorktree", {"name": "owner/fix"}))
+    kelly.turn(kelly.write(tree / "billing/planted.txt"))
+    assert not (tree / "billing/planted.txt").exists()
+    assert works_in(kelly) == kelly.folder

@@ -346,6 +346,13 @@ def test_a_resumed_conversation_does_nothing_twice(make, tmp_path, tied_to, fold
     assert launch.cwd == path(cwd)
 
 
+def test_entering_a_worktree_by_a_name_in_use_is_a_write_to_it(make, tmp_path):
+    (tree := tmp_path / "project/.claude/worktrees/fix+one").mkdir(parents=True)
+    assert make().access(Call("1", "EnterWorktree", {"name": "fix/one"})) == Access(writes=(str(tree),))
+    assert make().access(Call("2", "EnterWorktree", {"name": "new"})) == Access()
+    assert "--worktree=fix/one" in make("-w", conversation=OLD, folder=str(tree)).launch(None).argv
+
+
 OFF, ON = {"disableAllHooks": True}, {"disableAllHooks": False}
 USER, PROJECT, LOCAL = ".claude/settings.json", "project/.claude/settings.json", "project/.claude/settings.local.json"
 

@@ -74,7 +74,8 @@ def _begun_in(choice: Choice, folder: str | None) -> Choice:
     if not folder:
         return choice
     if Path(folder).parent.parts[-2:] == (".claude", "worktrees"):  # The engine enters this again by its name.
-        return choice._replace(agent=_with(GRAMMAR.without(choice.agent, _WORKTREE), f"--worktree={Path(folder).name}"))
+        name = Path(folder).name.replace("+", "/")
+        return choice._replace(agent=_with(GRAMMAR.without(choice.agent, _WORKTREE), f"--worktree={name}"))
     return _started_in(choice, folder)
 
 

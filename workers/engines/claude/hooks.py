@@ -1,5 +1,6 @@
 """Translates Claude Code's hook events, and words the replies."""
 
+import os
 from typing import ClassVar
 
 from msgspec.structs import replace
@@ -9,6 +10,7 @@ from ..common.tool_paths import ToolPaths
 from ..decoding import Payload, decode
 from ..facts import Access, Call, Event, Hook, Json, Setup
 from ..interface import HookDialect
+from . import paths
 from .conversations import Conversations
 
 _LONGEST_CONTEXT = 10_000  # in UTF-16 units
@@ -38,7 +40,7 @@ class ClaudeDialect(HookDialect[ClaudePayload]):
     mcp_rule = standard_hooks.MCP_RULE
 
     def __init__(self, setup: Setup, conversations: Conversations) -> None:
-        self._report, self._conversations = setup.report, conversations
+        self._setup, self._conversations = setup, conversations
         self._paths = ToolPaths(self._known_access, "mcp__", setup.report)
         self._last_turn: str | None = None
 
@@ -64,15 +66,20 @@ class ClaudeDialect(HookDialect[ClaudePayload]):
         return self._paths.access(call)
 
     def _known_access(self, call: Call) -> Access:
-        if call.name == "EnterWorktree" and (
-            existing := call.input.get("path")
-        ):  # The agent would go on to work there.
-            return Access(writes=(existing,))
+        if call.name == "EnterWorktree":
+            return Access(writes=self._existing_worktree(call))
         if call.name not in _READ_FIELDS:
             return standard_hooks.access(call)
-        further = decode(call.input, _FurtherPaths, self._report)
+        further = decode(call.input, _FurtherPaths, self._setup.report)
         reads = (call.input.get(_READ_FIELDS[call.name]), *further.file_paths)
         return Access(reads=tuple(filter(None, reads)), writes=(further.out_dir,) if further.out_dir else ())
+
+    def _existing_worktree(self, call: Call) -> tuple[str, ...]:
+        """The agent would go on to work there, and it may be the owner's or a teammate's. A name in use enters it too."""
+        if path := call.input.get("path"):
+            return (path,)
+        folder = (name := call.input.get("name")) and paths.worktree_named(self._setup, name)
+        return (str(folder),) if folder and os.path.exists(folder) else ()
 
     def refusal(self, reason: str) -> Json:
         return standard_hooks.refusal(reason)

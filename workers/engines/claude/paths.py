@@ -39,6 +39,11 @@ def default_memory_folder(setup: Setup) -> Path:
     return config_folder(setup) / "projects" / folder_slug(_project(Path(setup.agent.cwd).resolve())) / "memory"
 
 
+def worktree_named(setup: Setup, name: str) -> Path:
+    """A name may have slashes, and its folder has `+` in their place."""
+    return _project(Path(setup.folder or setup.agent.cwd)) / ".claude/worktrees" / name.replace("/", "+")
+
+
 def _project(folder: Path) -> Path:
     """All worktrees of a repository are one project to the engine, and a submodule is a project of its own."""
     repository = find_repository(folder)
