@@ -9,6 +9,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from inview.workers.engines.common.conversations import folder_slug
 from inview.workers.engines.common.programs import is_older
 from inview.workers.mock.script import Answer, use
 from support.crew import Crew, throughout, until
@@ -270,7 +271,7 @@ def test_doctor_tells_of_hooks_that_the_owner_turned_off(stage, crew):
 
 @pytest.mark.thorough
 def test_under_a_managed_list_of_mcp_servers_it_runs_and_says_what_it_lacks(stage, crew, tmp_path):
-    stage.cast()
+    stage.cast(auto_approve=False)
     (extra := tmp_path / "etc/claude-code").mkdir(parents=True)
     (extra / "managed-mcp.json").write_text('{"mcpServers": {}}')
     mount = f"mount -t overlay overlay -o ro,lowerdir={shlex.quote(str(extra.parent))}:/etc /etc"
@@ -320,3 +321,44 @@ def test_the_name_of_the_owners_worktree_does_not_open_it_to_a_confined_agent(st
     kelly.turn(kelly.write(tree / "billing/planted.txt"))
     assert not (tree / "billing/planted.txt").exists()
     assert works_in(kelly) == kelly.folder
+
+
+@pytest.mark.thorough
+def test_a_wrapper_that_changes_folder_still_works_after_a_restart(stage, crew):
+    kelly = stage.cast()
+    (inner := kelly.folder / "api").mkdir()
+    kelly.config["command"] = ["sh", "-c", 'cd api && exec claude "$@"', "sh"]
+    trust(kelly, inner)
+    stage.up()
+    cue = kelly.begin(Answer("Noted."))
+    until(lambda: "Noted." in kelly.screen)
+    crew.cli("restart", "kelly")
+    assert cue in kelly.turn().said
+    assert works_in(kelly) == inner
+    assert not crew.cards()
+
+
+@pytest.mark.thorough
+def test_the_engine_files_a_folder_with_an_emoji_where_inview_expects(stage, crew):
+    kelly = stage.cast(folder="🚀 café")
+    stage.up()
+    kelly.turn()
+    filed = until(lambda: list(kelly.place.home.glob(".claude/projects/*/*.jsonl")))
+    assert [file.parent.name for file in filed] == [folder_slug(kelly.folder)]
+
+
+@pytest.mark.thorough
+def test_the_engine_says_that_its_updater_is_off(stage, crew):
+    kelly = stage.cast()
+    kelly.config["env"]["CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC"] = ""  # This would turn the updater off too.
+    stage.up()
+    variables = psutil.Process(kelly.row["pid"]).environ()
+
+    def updater(env):
+        said = subprocess.run(
+            ["claude", "doctor"], env=env, cwd=kelly.folder, input="", capture_output=True, text=True, timeout=60
+        )
+        return next(line for line in said.stdout.splitlines() if "Auto-updates:" in line)
+
+    assert "disabled" in updater(variables)
+    assert "enabled" in updater(variables | {"DISABLE_AUTOUPDATER": ""})

@@ -353,6 +353,15 @@ def test_entering_a_worktree_by_a_name_in_use_is_a_write_to_it(make, tmp_path):
     assert "--worktree=fix/one" in make("-w", conversation=OLD, folder=str(tree)).launch(None).argv
 
 
+@pytest.mark.parametrize(("args", "folder"), [((), "project"), (("--worktree",), "project/inner")])
+def test_the_folder_that_a_wrapper_starts_it_in_is_no_move(make, tmp_path, args, folder):
+    engine = make(*args)
+    entry = {"sessionId": OLD, "startedAt": (time.time() + 1) * 1000}
+    for cwd, expected in (("project/inner", folder), ("other", "other"), ("project/inner", folder)):
+        write(tmp_path / f".claude/sessions/{os.getpid()}.json", entry | {"cwd": str(tmp_path / cwd)})
+        assert engine.find_transcripts(os.getpid()).folder == str(tmp_path / expected)
+
+
 OFF, ON = {"disableAllHooks": True}, {"disableAllHooks": False}
 USER, PROJECT, LOCAL = ".claude/settings.json", "project/.claude/settings.json", "project/.claude/settings.local.json"
 

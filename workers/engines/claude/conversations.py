@@ -10,6 +10,7 @@ from ..common.conversations import folder_slug
 from ..common.settings import dig
 from ..facts import Setup
 from . import paths
+from .folder import FolderTracker
 
 
 class Conversations:
@@ -18,6 +19,7 @@ class Conversations:
     def __init__(self, setup: Setup) -> None:
         self._setup = setup
         self._current: str | None = None
+        self.folder = FolderTracker(setup)
 
     @property
     def current(self) -> str | None:

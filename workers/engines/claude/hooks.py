@@ -55,7 +55,7 @@ class ClaudeDialect(HookDialect[ClaudePayload]):
         if hook.conversation:
             self._conversations.enter(hook.conversation)
         if hook.new_process:  # Later a shell may have moved `cwd`, and at a resume the engine may be about to.
-            hook = replace(hook, folder=hook.cwd)
+            hook = replace(hook, folder=self._conversations.folder.place_of(hook.cwd))
         running, self._last_turn = self._last_turn, hook.turn
         if hook.event is Event.PROMPT and hook.turn and hook.turn == running:
             # A prompt that is typed during a turn is only queued, and the owner can take it back.
@@ -75,7 +75,7 @@ class ClaudeDialect(HookDialect[ClaudePayload]):
         return Access(reads=tuple(filter(None, reads)), writes=(further.out_dir,) if further.out_dir else ())
 
     def _existing_worktree(self, call: Call) -> tuple[str, ...]:
-        """The agent would go on to work there, and it may be the owner's or a teammate's. A name in use enters it too."""
+        """The agent would go on to work there, and it may be another's. A name in use enters it too."""
         if path := call.input.get("path"):
             return (path,)
         folder = (name := call.input.get("name")) and paths.worktree_named(self._setup, name)

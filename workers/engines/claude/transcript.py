@@ -61,7 +61,7 @@ class ClaudeTranscriptReader(TranscriptReader):
         main = self._conversations.file(conversation)
         others = main.with_suffix("") / "subagents"
         files = [*others.rglob("agent-*.jsonl"), *others.glob("model-calls/calls.jsonl.record")]
-        return Transcripts(conversation, main, tuple(files), registered.cwd)
+        return Transcripts(conversation, main, tuple(files), self._conversations.folder.place_of(registered.cwd))
 
     def _registration(self, pid: int) -> _Registration:
         """The engine registers its conversation under its process id. `pid` may be that of a wrapper around it."""
