@@ -83,6 +83,8 @@ def test_a_conversation_that_is_stored_with_its_folder_follows_a_renamed_project
 
 @pytest.mark.thorough
 def test_an_adopted_conversation_is_given_the_first_prompt_once(stage, crew):
+    if stage.driver.preset == "opencode":
+        pytest.skip("OpenCode submits `--prompt` only on its home screen.")
     kelly = stage.cast()
     stage.up()
     cue = kelly.begin(Answer("Noted."))
@@ -91,7 +93,7 @@ def test_an_adopted_conversation_is_given_the_first_prompt_once(stage, crew):
     conversation = crew.inspection("kelly").conversation
     crew.cli("restart", "kelly", "--fresh")
     crew.cli("down")
-    option = {"claude": [], "codex": [], "opencode": ["--prompt"]}.get(stage.driver.preset, ["-i"])
+    option = [] if stage.driver.preset in ("claude", "codex") else ["-i"]
     kelly.config["args"][:0] = [*option, "The opening words."]
     kelly.config["resume"] = conversation
     stage.up()
