@@ -12,7 +12,7 @@ import pytest
 from inview.workers.engines.common.conversations import folder_slug
 from inview.workers.engines.common.programs import is_older
 from inview.workers.mock.script import Answer, use
-from support.crew import Crew, throughout, until
+from support.crew import throughout, until
 from support.drivers.claude import DRIVER, edit_json
 
 
@@ -232,15 +232,13 @@ def test_a_conversation_follows_a_renamed_project(stage, crew, args):
     until(lambda: "Noted." in kelly.screen)
     place = works_in(kelly).relative_to(crew.folder)
     crew.cli("down")
-    moved = kelly.crew = Crew(crew.folder.rename(crew.folder.with_name("renamed")))
-    stage.callback(moved.close)
-    moved.env = crew.env
-    trust(kelly, moved.folder / place)
-    moved.cli("up", "--detach")
+    crew.rename()
+    trust(kelly, crew.folder / place)
+    crew.cli("up", "--detach")
     assert cue in kelly.turn().said
-    assert works_in(kelly) == moved.folder / place
-    until(lambda: moved.inspection("kelly").witness_proven)
-    assert ["worktree repair" in card["text"] for card in moved.cards()] == [True for _ in args]
+    assert works_in(kelly) == crew.folder / place
+    until(lambda: crew.inspection("kelly").witness_proven)
+    assert ["worktree repair" in card["text"] for card in crew.cards()] == [True for _ in args]
 
 
 def test_hooks_that_the_owner_turned_off_stay_off_until_the_config_opts_in(stage, crew):

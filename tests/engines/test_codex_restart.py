@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from inview.workers.mock.script import use
-from support.crew import Crew, until
+from support.crew import until
 from support.drivers.codex import DRIVER, make_repository
 
 
@@ -98,8 +98,8 @@ def test_the_conversation_goes_on_in_a_renamed_project(stage, crew):
     stage.up()
     cue = kelly.begin()
     kelly.reaches(activity="idle")
-    crew.close()
-    vars(crew).update(vars(Crew(crew.folder.rename(crew.folder.with_name("renamed")))), env=crew.env)
+    crew.cli("down")
+    crew.rename()
     stage.up()
     assert cue in kelly.turn(kelly.shell("touch here")).said
     assert (crew.folder / "kelly/here").exists()

@@ -164,11 +164,10 @@ def test_a_conversation_follows_the_renaming_of_the_project(stage, crew):
     until(lambda: "Before the move." in kelly.screen)
     kelly.reaches(activity="idle")
     crew.cli("down")
-    renamed = crew.folder.rename(crew.folder.with_name("新 🚀"))
-    crew.follow(renamed / crew.file.name)
+    crew.rename("新 🚀")
     stage.up()
     assert cue in kelly.turn(kelly.shell("touch here")).said
-    assert (renamed / "kelly/here").exists()
+    assert (crew.folder / "kelly/here").exists()
     until(lambda: crew.inspection("kelly").witness_proven)
     assert not crew.cards()
 

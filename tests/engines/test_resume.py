@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from inview.workers.mock.script import Answer
-from support.crew import Crew, alive, until
+from support.crew import alive, until
 from support.drivers import copilot, opencode
 
 
@@ -72,8 +72,7 @@ def test_a_conversation_that_is_stored_with_its_folder_follows_a_renamed_project
     cue = kelly.begin(Answer("Noted."))
     until(lambda: "Noted." in kelly.screen)
     crew.cli("down")
-    crew.close()
-    vars(crew).update(vars(Crew(crew.folder.rename(crew.folder.with_name("renamed")))), env=crew.env)
+    crew.rename()
     stage.up()
     assert cue in kelly.turn(kelly.shell("touch here")).said
     assert (crew.folder / "kelly/here").exists()

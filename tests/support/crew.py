@@ -120,6 +120,10 @@ class Crew:
         self.file, self.folder, self.client = file, file.parent, Client(str(file))
         self.state = Path(self.json("paths")["state"])
 
+    def rename(self, name="renamed"):
+        """Renames the project's folder."""
+        self.follow(self.folder.rename(self.folder.with_name(name)) / self.file.name)
+
     def save(self):
         self.file.write_text(yaml.safe_dump(self.config, sort_keys=False))
 

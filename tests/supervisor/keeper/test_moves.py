@@ -22,10 +22,6 @@ def start(crew, state_dir, **config):
     return crew.send("oscar", "Precious.")
 
 
-def rename(crew, name):
-    crew.follow(crew.folder.rename(crew.folder.with_name(name)) / crew.file.name)
-
-
 def conversations(crew):
     return [entry["session"] for entry in crew.desk("kelly").journal("start")]
 
@@ -34,7 +30,7 @@ def conversations(crew):
 def test_mail_tasks_spend_and_conversations_follow_a_project_that_is_renamed_while_down(crew, state_dir):
     number = start(crew, state_dir)
     crew.cli("down")
-    rename(crew, "renamed")
+    crew.rename("renamed")
     assert "This is the team that last ran in" in crew.cli("up", "--detach")
     crew.delivered(number)
     assert [task["text"] for task in crew.client.tasks()] == ["Ship it."]
@@ -47,7 +43,7 @@ def test_mail_tasks_spend_and_conversations_follow_a_project_that_is_renamed_whi
 def test_a_running_team_follows_its_project_and_so_do_its_folder_limits(crew, state_dir):
     number, old_folder = start(crew, state_dir), crew.folder
     engine = crew.row("kelly")["pid"]
-    rename(crew, "renamed")
+    crew.rename("renamed")
     assert "already running" in crew.refused("up", "--detach")
     first, second = until(lambda: len(conversations(crew)) == 2 and conversations(crew))
     assert first == second
@@ -114,7 +110,7 @@ def test_a_move_does_not_run_a_finished_command_again(crew):
     crew.up({"job": {"command": ["sh", "-c", "echo x >> runs"]}, "kelly": fake()}, state_dir=None)
     crew.follow(crew.file)
     until(lambda: "status 0" in (crew.row("job")["detail"] or ""))
-    rename(crew, "renamed")
+    crew.rename("renamed")
     until(lambda: len(conversations(crew)) == 2)
     assert (crew.folder / "runs").read_text() == "x\n"
 
