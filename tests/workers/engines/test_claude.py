@@ -362,6 +362,12 @@ def test_the_folder_that_a_wrapper_starts_it_in_is_no_move(make, tmp_path, args,
         assert engine.find_transcripts(os.getpid()).folder == str(tmp_path / expected)
 
 
+def test_the_projects_settings_stay_guarded_while_it_works_in_a_worktree(make, tmp_path):
+    engine = make(folder=str(tmp_path / "tree"))
+    guarded = engine.hook_paths(engine.traits, engine.setup)
+    assert {tmp_path / f"{name}/.claude/settings.json" for name in ("project", "tree")} < set(guarded)
+
+
 OFF, ON = {"disableAllHooks": True}, {"disableAllHooks": False}
 USER, PROJECT, LOCAL = ".claude/settings.json", "project/.claude/settings.json", "project/.claude/settings.local.json"
 

@@ -5,6 +5,8 @@ import re
 import shlex
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from ....config.team import Agent
 from ..common import standard_hooks
 from ..common.once import anchored
@@ -113,5 +115,6 @@ class ClaudeLauncher(Launcher):
     @staticmethod
     def hook_paths(setup: Setup) -> list[Path]:
         # With `enable_hooks`, inview's own settings overrule the project's.
-        project = [] if setup.agent.enable_hooks else paths.project_settings(setup)
+        places = () if setup.agent.enable_hooks else (setup, replace(setup, folder=None))  # It may leave a worktree.
+        project = dict.fromkeys(file for place in places for file in paths.project_settings(place))
         return [paths.user_settings(setup), paths.MANAGED, *given_files(setup.agent), *project]
