@@ -29,7 +29,7 @@ hooks = [
 ]
 hooks += json.loads(os.environ.get("HOOKS", "[]"))
 config = json.loads(os.environ.get("SETTINGS", "{}"))
-layers = [{"name": {"type": "user"}, "config": config}, *json.loads(os.environ.get("LAYERS", "[]"))]
+layers = [*json.loads(os.environ.get("LAYERS", "[]")), {"name": {"type": "user"}, "config": config}]
 are_off = config.get("features", {}).get("hooks") is False and "--enable" not in sys.argv
 results = {
     "hooks/list": {"data": [{"hooks": [] if are_off or "MANAGED_ONLY" in os.environ else hooks}]},

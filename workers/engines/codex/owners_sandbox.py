@@ -17,6 +17,7 @@ SANDBOX_SETTINGS = frozenset(
     {"sandbox_mode", "sandbox_workspace_write", "default_permissions", "approval_policy", "projects"}
 )
 _OUTRANK_PROFILES = ("--dangerously-bypass-approvals-and-sandbox", "--yolo", "--approve-for-me", "--remote", "--cloud")
+_MODE_SETTINGS = ("default_permissions", "sandbox_mode")
 _SANDBOX_MODES = ("read-only", "workspace-write", "danger-full-access")
 
 
@@ -31,7 +32,7 @@ def owners_mode(agent: Agent, settings: OwnersSettings, past_profiles: Sequence[
     if has_option(given_words(agent), *_OUTRANK_PROFILES):
         return None
     given = last_value(agent, *MODE_OPTIONS) or _chosen_in_conversation(settings, past_profiles)
-    name = given or settings.get("default_permissions") or settings.get("sandbox_mode")
+    name = given or settings.first_of(*_MODE_SETTINGS)
     mode = Mode(str(name)) if name else _default_mode(agent, settings)
     folder = working_folder(agent)
     is_distrusted = any(_trust(settings, path) == "untrusted" for path in (folder, *folder.parents))

@@ -34,7 +34,7 @@ class Layer(Payload, frozen=True, rename="camel"):
 
 class OwnersSettings(Struct, frozen=True):
     effective: Json = {}  # the layers that count, merged
-    layers: Sequence[Layer] = ()
+    layers: Sequence[Layer] = ()  # the highest first
     profile: Json = {}  # the file of `--profile`, which the app server cannot be asked about
 
     def get(self, *keys: str) -> Any:
@@ -43,6 +43,14 @@ class OwnersSettings(Struct, frozen=True):
         is_outranked = any(dig(layer.config, *keys) is not None for layer in higher if not layer.disabled_reason)
         in_profile = dig(self.profile, *keys)
         return dig(self.effective, *keys) if is_outranked or in_profile is None else in_profile
+
+    def first_of(self, *names: str) -> Any:
+        """Of settings that replace each other, the one in the highest source. Within a source, the first named wins."""
+        counted = [layer for layer in self.layers if not layer.disabled_reason]
+        owners = next((index for index, layer in enumerate(counted) if layer.name.type == "user"), len(counted))
+        sources = [layer.config for layer in counted]
+        sources.insert(owners, self.profile)
+        return next((source[name] for source in (*sources, self.effective) for name in names if source.get(name)), None)
 
     def everywhere(self, *keys: str) -> list[Json]:
         """Each source's table under these keys."""

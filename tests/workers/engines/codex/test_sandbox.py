@@ -135,3 +135,10 @@ def test_a_conversation_that_had_inviews_profile_can_go_on_without_it(make, tmp_
     engine = make(env={"SETTINGS": '{"sandbox_mode": "workspace-write"}'}, conversation="abc")
     assert engine.launch(None).argv[-4:] == ["--sandbox", "workspace-write", "resume", "abc"]
     assert engine.resume_command("abc").endswith(" --sandbox workspace-write resume abc")
+
+
+@pytest.mark.parametrize("source", ["project", "sessionFlags"])
+def test_a_mode_outranks_a_profile_that_a_lower_source_chooses(make, source):
+    layer = {"name": {"type": source}, "config": {"sandbox_mode": "read-only"}}
+    env = {"SETTINGS": '{"default_permissions": ":workspace"}', "LAYERS": json.dumps([layer])}
+    assert extended(make(env=env).launch(LIMITS)) == ":read-only"
