@@ -1,13 +1,11 @@
 """Works out which sandbox Codex would use with no inview."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 from ....config.git_repository import find_repository
 from ....config.team import Agent
 from ..common.options import given_words, has_option
-from ..common.settings import dig
 from .arguments import last_value, working_folder
 from .settings import OwnersSettings, override
 
@@ -34,10 +32,12 @@ def owners_mode(agent: Agent, settings: OwnersSettings, past_profiles: Sequence[
     given = last_value(agent, *MODE_OPTIONS) or _chosen_in_conversation(settings, past_profiles)
     name = given or settings.first_of(*_MODE_SETTINGS)
     mode = Mode(str(name)) if name else _default_mode(agent, settings)
-    folder = working_folder(agent)
-    is_distrusted = any(_trust(settings, path) == "untrusted" for path in (folder, *folder.parents))
+    is_distrusted = settings.distrusts(working_folder(agent))
+    awaited = (layer[key] for layer in settings.awaiting_trust for key in _MODE_SETTINGS if key in layer)
+    if not mode or (is_distrusted and not name) or (not given and any(other != mode.name for other in awaited)):
+        return None
     is_unsure = any(SANDBOX_SETTINGS & layer.keys() for layer in settings.left_out)
-    if mode and (is_unsure or (is_distrusted and mode.name == "workspace-write")):
+    if is_unsure or (is_distrusted and mode.name == "workspace-write"):
         return mode._replace(may_restate=False)
     return mode
 
@@ -60,7 +60,7 @@ def _chosen_in_conversation(settings: OwnersSettings, past_profiles: Sequence[st
 
 def _default_mode(agent: Agent, settings: OwnersSettings) -> Mode | None:
     folder = working_folder(agent)
-    if _trust(settings, folder) or find_repository(folder):  # Codex starts in a repository only once it is trusted.
+    if settings.trust(folder) or find_repository(folder):  # Codex starts in a repository only once it is trusted.
         return Mode("workspace-write")
     if any(layer.is_projects for layer in settings.layers):
         return None
@@ -69,7 +69,3 @@ def _default_mode(agent: Agent, settings: OwnersSettings) -> Mode | None:
     if is_shaped or has_option(agent.args, "--add-dir"):
         return Mode("read-only")
     return Mode("workspace-write", outside_a_project=True)
-
-
-def _trust(settings: OwnersSettings, folder: Path) -> str | None:
-    return dig(settings.get("projects", str(folder)), "trust_level")

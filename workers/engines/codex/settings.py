@@ -52,15 +52,25 @@ class OwnersSettings(Struct, frozen=True):
         sources.insert(owners, self.profile)
         return next((source[name] for source in (*sources, self.effective) for name in names if source.get(name)), None)
 
+    def trust(self, folder: Path) -> str | None:
+        return self.get("projects", str(folder), "trust_level")
+
+    def distrusts(self, folder: Path) -> bool:
+        return any(self.trust(path) == "untrusted" for path in (folder, *folder.parents))
+
     def everywhere(self, *keys: str) -> list[Json]:
         """Each source's table under these keys."""
         tables = (dig(source, *keys) for source in (self.profile, *(layer.config for layer in self.layers)))
         return [table for table in tables if isinstance(table, dict)]
 
     @property
+    def awaiting_trust(self) -> list[Json]:
+        return [layer.config for layer in self.layers if layer.disabled_reason]
+
+    @property
     def left_out(self) -> list[Json]:
         """The sources that `effective` lacks, although they count now or may soon."""
-        return [self.profile, *(layer.config for layer in self.layers if layer.disabled_reason)]
+        return [self.profile, *self.awaiting_trust]
 
 
 def codex_home(setup: Setup) -> Path:

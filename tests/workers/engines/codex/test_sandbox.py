@@ -142,3 +142,12 @@ def test_a_mode_outranks_a_profile_that_a_lower_source_chooses(make, source):
     layer = {"name": {"type": source}, "config": {"sandbox_mode": "read-only"}}
     env = {"SETTINGS": '{"default_permissions": ":workspace"}', "LAYERS": json.dumps([layer])}
     assert extended(make(env=env).launch(LIMITS)) == ":read-only"
+
+
+def test_a_project_that_has_lost_its_trust_is_not_resumed_wider_than_it_asks(make, tmp_path):
+    subprocess.run(["git", "init", "--quiet", tmp_path], check=True)
+    rollout_of(tmp_path / "home", "abc", *having("inview"))
+    layer = {"name": {"type": "project"}, "config": {"sandbox_mode": "read-only"}, "disabledReason": "not trusted"}
+    engine = make(env={"LAYERS": json.dumps([layer])}, conversation="abc")
+    assert engine.launch(LIMITS).argv[-4:] == ["--sandbox", "read-only", "resume", "abc"]
+    assert engine.resume_command("abc").endswith(" --sandbox read-only resume abc")
