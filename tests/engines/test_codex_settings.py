@@ -42,6 +42,12 @@ def test_the_sandbox_is_the_one_that_codex_would_choose(stage, crew, case):
         actor.turn(use("exec_command", {"cmd": "touch written"}))
         assert (actor.folder / "written").exists() is (case != "untrusted")
     assert permissions_of_last_turn(with_limits) == permissions_of_last_turn(without)
+    if case == "bare":
+        with_limits.config["sandbox"] = False
+        crew.cli("down")
+        stage.up()
+        with_limits.turn()
+        assert permissions_of_last_turn(with_limits) == permissions_of_last_turn(without)
 
 
 @pytest.mark.thorough

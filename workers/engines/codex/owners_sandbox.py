@@ -17,12 +17,24 @@ SANDBOX_SETTINGS = frozenset(
 _OUTRANK_PROFILES = ("--dangerously-bypass-approvals-and-sandbox", "--yolo", "--approve-for-me", "--remote", "--cloud")
 _MODE_SETTINGS = ("default_permissions", "sandbox_mode")
 _SANDBOX_MODES = ("read-only", "workspace-write", "danger-full-access")
+# Codex's own approval policy outside a project, which it drops when it is given a mode or a profile.
+_ASKS_OUTSIDE_A_PROJECT = {
+    "sandbox_approval": False,
+    "rules": False,
+    "skill_approval": False,
+    "request_permissions": True,
+    "mcp_elicitations": True,
+}
 
 
 class Mode(NamedTuple):
     name: str  # a sandbox mode, or a permission profile
     may_restate: bool = True  # All that shapes it is known.
-    outside_a_project: bool = False  # Codex then lets no command ask to leave the sandbox.
+    outside_a_project: bool = False  # With no policy set, Codex then lets no command ask to leave the sandbox.
+
+    @property
+    def policy_flags(self) -> list[str]:
+        return override("approval_policy", {"granular": _ASKS_OUTSIDE_A_PROJECT}) if self.outside_a_project else []
 
 
 def owners_mode(agent: Agent, settings: OwnersSettings, past_profiles: Sequence[str]) -> Mode | None:
@@ -48,8 +60,10 @@ def is_set_by_arguments(agent: Agent) -> bool:
 
 def flags_for(mode: Mode | None) -> list[str]:
     """The flags that choose a mode. One that cannot be told gives the narrowest."""
-    name = mode.name if mode else "read-only"
-    return ["--sandbox", name] if name in _SANDBOX_MODES else override("default_permissions", name)
+    mode = mode or Mode("read-only")
+    if mode.name in _SANDBOX_MODES:
+        return [*mode.policy_flags, "--sandbox", mode.name]
+    return override("default_permissions", mode.name)
 
 
 def _chosen_in_conversation(settings: OwnersSettings, past_profiles: Sequence[str]) -> str | None:
@@ -68,4 +82,4 @@ def _default_mode(agent: Agent, settings: OwnersSettings) -> Mode | None:
     is_shaped = any(settings.everywhere(key) for key in ("sandbox_workspace_write", "permissions", "network"))
     if is_shaped or has_option(agent.args, "--add-dir"):
         return Mode("read-only")
-    return Mode("workspace-write", outside_a_project=True)
+    return Mode("workspace-write", outside_a_project=not settings.get("approval_policy"))

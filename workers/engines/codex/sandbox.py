@@ -15,14 +15,6 @@ from .settings import OwnersSettings, helper_command, override
 
 TRIAL_TIMEOUT = 20.0
 
-# Codex's own approval policy outside a project, which it drops when it is given a profile.
-_ASKS_OUTSIDE_A_PROJECT = {
-    "sandbox_approval": False,
-    "rules": False,
-    "skill_approval": False,
-    "request_permissions": True,
-    "mcp_elicitations": True,
-}
 _LEFT_ALONE = "so inview left the sandbox as it is, and shell commands are not held to the agent's folder limits."
 
 
@@ -91,8 +83,7 @@ def narrow_sandbox(setup: Setup, limits: Limits, owners_settings: OwnersSettings
     holds_every_limit = policy == "never" or bool(profile.network) or "deny" not in entries.values()
     if not holds_every_limit:
         entries = {path: "read" if access == "deny" else access for path, access in entries.items()}
-    keeps_policy = mode.outside_a_project and not policy
-    policy_flags = override("approval_policy", {"granular": _ASKS_OUTSIDE_A_PROJECT}) if keeps_policy else []
+    policy_flags = [] if policy else mode.policy_flags
     args = tuple(without_options(agent.args, MODE_OPTIONS))
     # An older Codex cannot run a command once two files are denied, though it can deny any number of folders.
     files = {path: "read" for path, access in entries.items() if access == "deny" and not Path(path).is_dir()}

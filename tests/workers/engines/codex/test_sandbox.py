@@ -151,3 +151,10 @@ def test_a_project_that_has_lost_its_trust_is_not_resumed_wider_than_it_asks(mak
     engine = make(env={"LAYERS": json.dumps([layer])}, conversation="abc")
     assert engine.launch(LIMITS).argv[-4:] == ["--sandbox", "read-only", "resume", "abc"]
     assert engine.resume_command("abc").endswith(" --sandbox read-only resume abc")
+
+
+def test_outside_a_project_no_command_may_ask_to_leave_the_sandbox_of_a_resumed_conversation(make, tmp_path):
+    rollout_of(tmp_path / "home", "abc", *having("inview"))
+    engine = make(conversation="abc")
+    assert overrides(engine.launch(None))["approval_policy"]["granular"]["sandbox_approval"] is False
+    assert '"sandbox_approval"=false' in engine.resume_command("abc")
