@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ....config.git_repository import find_repository
 from ....config.team import Agent
-from ..common.options import given_words, has_option
+from ..common.options import given_words, has_option, option_values
 from .arguments import last_value, working_folder
 from .settings import OwnersSettings, override
 
@@ -41,7 +41,7 @@ def owners_mode(agent: Agent, settings: OwnersSettings, past_profiles: Sequence[
     """None if it cannot be told. `past_profiles` are those that the conversation has had, oldest first."""
     if has_option(given_words(agent), *_OUTRANK_PROFILES):
         return None
-    given = last_value(agent, *MODE_OPTIONS) or _chosen_in_conversation(settings, past_profiles)
+    given = _given_mode(agent) or _chosen_in_conversation(settings, past_profiles)
     name = given or settings.first_of(*_MODE_SETTINGS)
     mode = Mode(str(name)) if name else _default_mode(agent, settings)
     is_distrusted = settings.distrusts(working_folder(agent))
@@ -49,13 +49,14 @@ def owners_mode(agent: Agent, settings: OwnersSettings, past_profiles: Sequence[
     if not mode or (is_distrusted and not name) or (not given and any(other != mode.name for other in awaited)):
         return None
     is_unsure = any(SANDBOX_SETTINGS & layer.keys() for layer in settings.left_out)
-    if is_unsure or (is_distrusted and mode.name == "workspace-write"):
+    is_in_wrapper = _given_mode(agent) != last_value(agent, *MODE_OPTIONS)  # It would outrank inview's profile.
+    if is_unsure or is_in_wrapper or (is_distrusted and mode.name == "workspace-write"):
         return mode._replace(may_restate=False)
     return mode
 
 
 def is_set_by_arguments(agent: Agent) -> bool:
-    return has_option(agent.args, *MODE_OPTIONS) or has_option(given_words(agent), *_OUTRANK_PROFILES)
+    return bool(_given_mode(agent)) or has_option(given_words(agent), *_OUTRANK_PROFILES)
 
 
 def flags_for(mode: Mode | None) -> list[str]:
@@ -64,6 +65,12 @@ def flags_for(mode: Mode | None) -> list[str]:
     if mode.name in _SANDBOX_MODES:
         return [*mode.policy_flags, "--sandbox", mode.name]
     return override("default_permissions", mode.name)
+
+
+def _given_mode(agent: Agent) -> str | None:
+    """A wrapper in `command` may pass one on, or have an `-s` of its own."""
+    values = option_values(given_words(agent), *MODE_OPTIONS)
+    return next((value for value in reversed(values) if value in _SANDBOX_MODES), None)
 
 
 def _chosen_in_conversation(settings: OwnersSettings, past_profiles: Sequence[str]) -> str | None:

@@ -16,9 +16,9 @@ from support.codex import (
 def make(tmp_path):
     """An engine that is `healthy` must have had no fault by the end of the test."""
     healthy_engines = []
-    (program := tmp_path / "codex.py").write_text(STAND_IN)
 
-    def make(args=(), env=None, write=None, healthy=True, in_command=(), enable_hooks=False, **setup):
+    def make(args=(), env=None, write=None, healthy=True, in_command=(), enable_hooks=False, name="codex", **setup):
+        (program := tmp_path / f"{name}.py").write_text(STAND_IN)
         command = (sys.executable, str(program), *in_command)
         agent = Agent(name="kelly", command=command, cwd=str(tmp_path), args=args, folders=Folders(write=write))
         agent = replace(agent, enable_hooks=enable_hooks)

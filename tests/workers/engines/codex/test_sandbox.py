@@ -158,3 +158,9 @@ def test_outside_a_project_no_command_may_ask_to_leave_the_sandbox_of_a_resumed_
     engine = make(conversation="abc")
     assert overrides(engine.launch(None))["approval_policy"]["granular"]["sandbox_approval"] is False
     assert '"sandbox_approval"=false' in engine.resume_command("abc")
+
+
+def test_a_mode_that_is_given_to_a_wrapper_stays(make):
+    engine = make(name="wrapper", in_command=("--sandbox", "read-only"))
+    assert extended(engine.launch(LIMITS)) is None
+    assert engine.resume_command("abc").endswith("wrapper.py --sandbox read-only resume abc")
