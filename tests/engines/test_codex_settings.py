@@ -64,7 +64,8 @@ def test_a_change_of_permissions_is_seen_and_a_restart_does_not_widen_it(stage, 
     kelly.press(re.search(r"(\d)\. Read Only", kelly.screen)[1].encode())
     kelly.reaches(sandboxed=False)
     assert crew.history("sandbox")
-    crew.cli("restart", "kelly")
+    assert ":read-only" in crew.cli("down")
+    stage.up()
     kelly.turn()
     assert permissions_of_last_turn(kelly)[0] == "read-only"
 

@@ -74,6 +74,9 @@ class Conversation:
             self.folder = moved
             self._word_resume_command()
 
+    def on_sandbox_changed(self) -> None:
+        self._word_resume_command()
+
     def _word_resume_command(self) -> None:
         command = self.id and self._engine.resume_command(self.id)
         self.resume_command = command and f"cd {shlex.quote(self.folder or self._engine.setup.agent.cwd)} && {command}"

@@ -284,6 +284,7 @@ class RunState:
     def _on_sandbox_seen(self, is_inviews: bool) -> None:
         was_sandboxed, self._sandbox_replaced = self.sandboxed, not is_inviews
         self._check_sandbox()
+        self.conversation.on_sandbox_changed()
         if was_sandboxed and not is_inviews:
             self.note("sandbox", "Its sandbox was changed in its terminal, and no longer holds its folder limits.")
 

@@ -38,7 +38,7 @@ class Codex(Engine):
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
         threads = Threads(setup)
-        self.launcher = CodexLauncher(setup)
+        self.launcher = CodexLauncher(setup, threads)
         self.hooks = CodexDialect(setup, threads)
         self.screen = CodexScreenReader(threads)
         self.transcript = CodexTranscriptReader(setup, threads)

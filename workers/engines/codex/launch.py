@@ -15,11 +15,12 @@ from . import arguments
 from .causes import MANAGED_FILES, find_causes
 from .hook_flags import HookFlags
 from .keys import submit_key
-from .owners_sandbox import MODE_OPTIONS, PROFILE, flags_for, is_set_by_arguments, owners_mode
+from .owners_sandbox import MODE_OPTIONS, PROFILE, Mode, flags_for, is_kept, is_set_by_arguments, owners_mode
 from .records import TurnContext
 from .rollouts import find_rollout, past_settings
 from .sandbox import narrow_sandbox
 from .settings import OwnersSettings, codex_home, override
+from .threads import Threads
 
 _USUAL_TITLE = ["activity", "thread-name", "project-name"]
 # Either menu would hold mail up: one offers an update, and the other a cheaper model near a usage limit.
@@ -29,9 +30,9 @@ _NO_MESSAGING = override("mcp_servers.codex_tui", {"command": "true", "enabled":
 
 
 class CodexLauncher(Launcher):
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: Setup, threads: Threads) -> None:
         super().__init__(replace(setup, agent=arguments.GRAMMAR.gathered(setup.agent)))
-        self._given_command = setup.agent.command
+        self._given_command, self._threads = setup.agent.command, threads
         self._flags_without_inview: list[str] = []
 
     def launch(self, limits: Limits | None) -> Launch:
@@ -88,9 +89,12 @@ class CodexLauncher(Launcher):
         agent = self.setup.agent
         prefix = f"CODEX_HOME={shlex.quote(str(codex_home(self.setup)))} " if "CODEX_HOME" in agent.env else ""
         alone = arguments.for_restart(replace(agent, command=self._given_command, args=()), None)
-        replaced = ("--worktree", *(MODE_OPTIONS if self._flags_without_inview else ()))
+        flags, chosen = self._flags_without_inview, self._threads.profile
+        if flags and chosen and is_kept(chosen):  # The owner has chosen it in `/permissions`.
+            flags = flags_for(Mode(chosen))
+        replaced = ("--worktree", *(MODE_OPTIONS if flags else ()))
         command = arguments.GRAMMAR.without(alone, replaced).command
-        return prefix + shlex.join([*command, *self._flags_without_inview, "resume", conversation])
+        return prefix + shlex.join([*command, *flags, "resume", conversation])
 
     def causes(self) -> list[Cause]:
         return find_causes(self.setup.agent)

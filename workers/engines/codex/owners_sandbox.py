@@ -67,6 +67,11 @@ def flags_for(mode: Mode | None) -> list[str]:
     return override("default_permissions", mode.name)
 
 
+def is_kept(profile: str) -> bool:
+    """Whether a choice in `/permissions` outlasts the run. Codex's wider profiles do not."""
+    return profile == ":read-only" or not (profile.startswith(":") or profile == PROFILE)
+
+
 def _given_mode(agent: Agent) -> str | None:
     """A wrapper in `command` may pass one on, or have an `-s` of its own."""
     values = option_values(given_words(agent), *MODE_OPTIONS)

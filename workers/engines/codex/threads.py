@@ -50,6 +50,7 @@ class Threads:
         self._locked: set[str] = set()  # Codex locks each thread that it will save, before it has a file.
         self._in_title: str | None = None  # the start of the id of the thread on screen
         self._shown: list[str] = []  # the threads that have been on screen, the latest last
+        self.profile: str | None = None  # the conversation's permission profile, by its latest record
 
     def header(self, rollout: Path) -> Header | None:
         """None means that it cannot be read, which is usual until Codex has written the whole line."""

@@ -65,9 +65,9 @@ class CodexTranscriptReader(TranscriptReader):
             case "turn_context":
                 self._models.note(context := self._decode(body, records.TurnContext))
                 if main:
-                    yield _sandbox_in(context, at)
+                    yield self._sandbox_in(context, at)
             case "thread_settings_applied" if main:
-                yield _sandbox_in(self._decode(body, records.SettingsApplied).thread_settings, at)
+                yield self._sandbox_in(self._decode(body, records.SettingsApplied).thread_settings, at)
             case "session_meta":
                 header = self._decode(body, Header)
                 if header.thread_source in _UNHOOKED_THREADS:
@@ -82,6 +82,11 @@ class CodexTranscriptReader(TranscriptReader):
                 yield self._read_turn_start(self._decode(body, records.TurnStarted), at)
             case "task_complete" | "turn_aborted" if main:
                 yield from self._read_turn_end(self._decode(body, records.TurnOver), at, kind == "turn_aborted")
+
+    def _sandbox_in(self, settings: records.TurnContext, at: float) -> SandboxSeen:
+        profile = settings.active_permission_profile
+        self._threads.profile = profile.id if profile else None
+        return SandboxSeen(at, is_inviews=self._threads.profile == PROFILE)
 
     def _is_for_the_model(self, kind: str, body: Json) -> bool:
         """Whether a record is of a kind that the turn of the owner's `!` command never has."""
@@ -170,11 +175,6 @@ class CodexTranscriptReader(TranscriptReader):
 
     def _decode(self, raw: Json, kind: type[PayloadT]) -> PayloadT:
         return decode(raw, kind, self._setup.report)
-
-
-def _sandbox_in(settings: records.TurnContext, at: float) -> SandboxSeen:
-    profile = settings.active_permission_profile
-    return SandboxSeen(at, is_inviews=profile is not None and profile.id == PROFILE)
 
 
 def _finished(status: str, at: float, call: Call) -> ToolRan | ToolFailed | None:

@@ -11,7 +11,9 @@ from inview.workers.engines.facts import Limits
 from support.codex import (
     LIMITS,
     NETWORK,
+    event,
     overrides,
+    read,
     rollout_of,
 )
 from support.crew import alive, until
@@ -164,3 +166,10 @@ def test_a_mode_that_is_given_to_a_wrapper_stays(make):
     engine = make(name="wrapper", in_command=("--sandbox", "read-only"))
     assert extended(engine.launch(LIMITS)) is None
     assert engine.resume_command("abc").endswith("wrapper.py --sandbox read-only resume abc")
+
+
+def test_the_resume_command_keeps_a_narrower_choice_made_since_the_launch(make):
+    engine = make(("-s", "workspace-write"))
+    engine.launch(LIMITS)
+    read(engine, event(type="thread_settings_applied", thread_settings=having(":read-only")[0]), main=True)
+    assert engine.resume_command("abc").endswith(""".py -c 'default_permissions=":read-only"' resume abc""")
