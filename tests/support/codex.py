@@ -29,6 +29,8 @@ hooks = [
 ]
 hooks += json.loads(os.environ.get("HOOKS", "[]"))
 config = json.loads(os.environ.get("SETTINGS", "{}"))
+if "--disable=codex_hooks" in sys.argv:
+    config["features"] = {"codex_hooks": False}
 layers = [*json.loads(os.environ.get("LAYERS", "[]")), {"name": {"type": "user"}, "config": config}]
 are_off = config.get("features", {}).get("hooks") is False and "--enable" not in sys.argv
 results = {

@@ -19,11 +19,7 @@ MACOS_PREFERENCES = Path("/Library/Managed Preferences")  # A device profile put
 
 def find_causes(agent: Agent) -> list[Cause]:
     words = given_words(agent)
-    found = [
-        _flag_cause(f"--disable {feature}", "turns hooks off")
-        for feature in ("hooks", "codex_hooks")
-        if feature in option_values(words, "--disable")
-    ]
+    found = [_flag_cause("--disable hooks", "turns hooks off")] if "hooks" in option_values(words, "--disable") else []
     for flag in ("--remote", "--cloud"):
         if has_option(words, flag):
             found.append(_flag_cause(flag, "runs the conversation away from inview's hooks"))

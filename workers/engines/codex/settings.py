@@ -98,6 +98,8 @@ def given_overrides(agent: Agent) -> list[str]:
 def helper_command(agent: Agent) -> list[str]:
     """Runs Codex with the agent's settings, and without those of its arguments that a subcommand would refuse."""
     features = [f"--enable={name}" for name in option_values(agent.args, "--enable")]
+    # `--disable hooks` outranks inview's flags, and has a card of its own.
+    features += [f"--disable={name}" for name in option_values(agent.args, "--disable") if name != "hooks"]
     return [*agent.command, *(f"--config={given}" for given in given_overrides(agent)), *features]
 
 

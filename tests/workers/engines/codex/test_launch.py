@@ -126,6 +126,11 @@ def test_where_the_owner_turned_hooks_off_only_inviews_run(make):
     assert state["PreToolUse:0"]["enabled"]
 
 
+def test_the_older_name_of_the_switch_turns_hooks_off_too(make):
+    launch = make(("--disable", "codex_hooks"), {"HOOKS": json.dumps([THEIRS])}).launch(None)
+    assert overrides(launch)["hooks.state"]["theirs"]["enabled"] is False
+
+
 def test_a_profile_turns_hooks_off_too(make, tmp_path):
     (tmp_path / "work.config.toml").write_text("features.hooks = false")
     launch = make(("-p", "work"), {"CODEX_HOME": str(tmp_path), "HOOKS": json.dumps([THEIRS])}).launch(None)
