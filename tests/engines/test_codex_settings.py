@@ -87,6 +87,21 @@ def test_hooks_that_the_owner_turned_off_stay_off_and_inviews_run(stage, crew, e
     assert not crew.cards()
 
 
+@pytest.mark.thorough
+def test_hooks_stay_off_in_a_project_that_turns_them_off_and_is_trusted_after_the_launch(stage, crew):
+    kelly, ran = stage.cast(), crew.folder / "ran"
+    DRIVER.untrusted(kelly.place)
+    DRIVER.owner_hooks(kelly.place, f"touch {ran}", f"touch {ran}")
+    (kelly.folder / ".codex").mkdir()
+    (kelly.folder / ".codex/config.toml").write_text("features.hooks = false\n")
+    stage.up(wait=False)
+    kelly.reaches(activity="blocked")
+    kelly.press_until(DRIVER.trust, lambda: kelly.row["activity"] == "idle")
+    crew.delivered(crew.send("kelly", "Are you there?"))
+    kelly.reaches(sight="in_sight", activity="idle")
+    assert not ran.exists()
+
+
 def test_no_update_is_offered_and_no_tool_sends_work_to_another_conversation(stage, crew):
     kelly = stage.cast()
     settings = kelly.place.home / ".codex/config.toml"

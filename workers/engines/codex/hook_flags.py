@@ -2,12 +2,15 @@
 
 import re
 import tomllib
+from collections.abc import Iterable
 
 from ....config.errors import UserError
-from ..common.settings import hook_command
+from ....config.team import Agent
+from ..common.settings import dig, hook_command
 from ..decoding import Payload, decode
 from ..facts import Json, Setup
 from . import app_server
+from .arguments import working_folder
 from .settings import OwnersSettings, given_overrides, override
 
 _HOOK_TIMEOUT = 10
@@ -22,6 +25,7 @@ _HANDLERS: dict[str, Json] = {
     "Stop": {},
     "Interrupt": {"timeout": 3},  # Codex allows no more.
 }
+_SWITCHES = ("hooks", "codex_hooks")
 _ENABLE = ["--enable", "hooks"]
 _OPT_IN = (
     "`features.hooks = false` in its settings turns hooks off, and inview's cannot run without the managed ones. "
@@ -54,14 +58,14 @@ class HookFlags:
 
     def flags(self) -> list[str]:
         """Where the owner has turned hooks off, inview's run and every other stays off."""
-        setup, are_off = self._setup, _are_off(self.settings)
+        setup = self._setup
         listed = self._listed or app_server.ask(setup, [*_ENABLE, *self._groups]).hooks
         hooks = [decode(hook, _ListedHook, setup.report) for hook in listed]
         own = [hook for hook in hooks if hook.command == self._command]
         if not any(hook.event_name == "preToolUse" for hook in own):
             raise UserError("it left them out of its list of hooks")
         state = self._given_trust
-        if are_off and not setup.agent.enable_hooks:
+        if others_stay_off(setup.agent, self.settings):
             if any(hook.is_managed for hook in hooks):
                 raise UserError(_OPT_IN)
             # The trusted ones include those of a named profile and of other projects, which are not listed here.
@@ -74,9 +78,17 @@ class HookFlags:
         return [*_ENABLE, *self._groups, *override("hooks.state", state | trust)]
 
 
-def _are_off(settings: OwnersSettings) -> bool:
-    switches = (settings.get("features", name) for name in ("hooks", "codex_hooks"))
-    return next((switch for switch in switches if switch is not None), True) is False
+def others_stay_off(agent: Agent, settings: OwnersSettings) -> bool:
+    """A project that is not yet trusted counts, since Codex runs in it once the owner has said yes."""
+    given = [layer.config for layer in settings.layers if layer.name.type == "sessionFlags"]
+    awaited = [] if settings.distrusts(working_folder(agent)) else settings.awaiting_trust
+    now = _switch(settings.get("features", name) for name in _SWITCHES)
+    once_trusted = _switch(dig(source, "features", name) for name in _SWITCHES for source in (*given, *awaited))
+    return not (agent.enable_hooks or (now and once_trusted))
+
+
+def _switch(values: Iterable[object]) -> bool:
+    return next((value for value in values if value is not None), True) is not False
 
 
 def _given_hooks(overrides: list[str]) -> tuple[dict[str, list[Json]], Json]:

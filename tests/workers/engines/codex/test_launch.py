@@ -131,6 +131,14 @@ def test_the_older_name_of_the_switch_turns_hooks_off_too(make):
     assert overrides(launch)["hooks.state"]["theirs"]["enabled"] is False
 
 
+@pytest.mark.parametrize("is_refused", [False, True])
+def test_a_project_that_awaits_trust_turns_hooks_off_and_one_that_was_refused_does_not(make, tmp_path, is_refused):
+    layer = {"name": {"type": "project"}, "config": {"features": {"hooks": False}}, "disabledReason": "not trusted"}
+    settings = {"projects": {str(tmp_path.resolve()): {"trust_level": "untrusted"}}} if is_refused else {}
+    env = {"SETTINGS": json.dumps(settings), "LAYERS": json.dumps([layer]), "HOOKS": json.dumps([THEIRS])}
+    assert ("theirs" not in overrides(make(env=env).launch(None))["hooks.state"]) is is_refused
+
+
 def test_a_profile_turns_hooks_off_too(make, tmp_path):
     (tmp_path / "work.config.toml").write_text("features.hooks = false")
     launch = make(("-p", "work"), {"CODEX_HOME": str(tmp_path), "HOOKS": json.dumps([THEIRS])}).launch(None)
