@@ -13,7 +13,7 @@ from ..fault_guard import describe_error
 from ..interface import Launcher
 from . import arguments
 from .causes import MANAGED_FILES, find_causes
-from .hook_flags import HookFlags
+from .hook_flags import HookFlags, others_stay_off
 from .keys import submit_key
 from .owners_sandbox import MODE_OPTIONS, PROFILE, Mode, flags_for, is_kept, is_set_by_arguments, owners_mode
 from .records import TurnContext
@@ -40,9 +40,11 @@ class CodexLauncher(Launcher):
         rollout = find_rollout(self.setup, conversation) if conversation else None
         past = list(past_settings(self.setup, rollout)) if rollout else []
         setup = self._for_restart(rollout, past) if conversation else self.setup
-        agent = setup.agent
 
         flags, settings, bridge_error = _hook_flags(setup)
+        if others_stay_off(setup.agent, settings):  # Only trust holds back a hook that Codex finds after the launch.
+            setup = replace(setup, agent=arguments.GRAMMAR.without(setup.agent, ("--dangerously-bypass-hook-trust",)))
+        agent = setup.agent
         flags += [*_tool_flags(setup, settings), *_NO_MENUS, *_NO_MESSAGING, *_title_flags(settings)]
         # The shared daemon would run this agent's tools outside its process tree, with another agent's variables.
         if "--no-daemon" not in agent.args:

@@ -139,6 +139,12 @@ def test_a_project_that_awaits_trust_turns_hooks_off_and_one_that_was_refused_do
     assert ("theirs" not in overrides(make(env=env).launch(None))["hooks.state"]) is is_refused
 
 
+def test_trust_in_hooks_is_bypassed_only_while_hooks_are_on(make):
+    flag = "--dangerously-bypass-hook-trust"
+    assert flag in make((flag,)).launch(None).argv
+    assert flag not in make((flag,), {"SETTINGS": HOOKS_OFF}).launch(None).argv
+
+
 def test_a_profile_turns_hooks_off_too(make, tmp_path):
     (tmp_path / "work.config.toml").write_text("features.hooks = false")
     launch = make(("-p", "work"), {"CODEX_HOME": str(tmp_path), "HOOKS": json.dumps([THEIRS])}).launch(None)
