@@ -157,6 +157,6 @@ class Sender:
         with theirs, contextlib.ExitStack() as on_failure:
             on_failure.enter_context(control)
             command = [*module_command(str(__package__)), self._folder]
-            self._running = subprocess.Popen(command, stdin=theirs, stdout=nowhere, stderr=nowhere), control
+            self._running = subprocess.Popen(command, stdin=theirs.fileno(), stdout=nowhere, stderr=nowhere), control
             on_failure.pop_all()
         control.setblocking(False)
