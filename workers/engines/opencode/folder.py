@@ -35,7 +35,7 @@ def bring_along(setup: Setup, session: SessionFeed, last_folder: str | None) -> 
 def _move(session: SessionFeed, old: str, new: str) -> None:
     """This is the change that OpenCode's own `/move` makes, which only a running OpenCode offers."""
     try:
-        with contextlib.closing(sqlite3.connect(session.database.path, _LOCK_TIMEOUT)) as database, database:
+        with contextlib.closing(sqlite3.connect(session.database.path, timeout=_LOCK_TIMEOUT)) as database, database:
             database.execute(_MOVE, {"id": session.id, "old": old, "new": new})
     except sqlite3.Error as error:
         raise UserError(f"its conversation is in {old}, which is gone, and could not be moved: {error}") from error
