@@ -266,7 +266,9 @@ class Delivery:
         if not wanted:
             self._forced = False
             return []
-        if not self._offered.issuperset(letter.id for letter in self._filed):  # Some of it has been cancelled.
+        # A file with cancelled mail is not named again. Until then, the model may yet answer the rest of it.
+        some_cancelled = not self._offered.issuperset(letter.id for letter in self._filed)
+        if some_cancelled and (self._forced or not tick.box.obstacle(now, self._line)):
             self._filed, self._file_line_entered = (), False
         if self._bridge.replies or self._filed:
             return self._begin_line(tick.box, now)

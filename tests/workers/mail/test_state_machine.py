@@ -201,3 +201,15 @@ def test_a_file_whose_mail_has_been_cancelled_is_not_named_again():
     delivery.handle(e.Filed((Letter(1, "owner", ""),), "line"), 0)
     delivery.handle(e.Offered((2,)), 0)
     assert delivery.handle(e.Tick(True, Box()), 0) == [e.ClaimMail(())]
+
+
+def test_cancelling_part_of_a_file_that_is_with_the_model_does_not_repeat_the_rest():
+    delivery, box = Delivery(BRIDGES["proxy"], reads_screen=True, enter_delay=0), Box()
+    delivery.handle(e.Filed((Letter(1, "owner", ""), Letter(2, "owner", "")), "line"), 0)
+    delivery.handle(e.Offered((1, 2)), 0)
+    box.text = "line"
+    assert delivery.handle(e.Tick(True, box), 0) == [e.PressEnter()]
+    box.text, box.busy = "", True
+    for event in (e.RequestSeen(), e.Offered((2,)), e.Tick(True, box)):
+        assert not delivery.handle(event, 1)
+    assert delivery.handle(e.RequestAnswered(("line",)), 2) == [e.ReportDelivered((1, 2))]
