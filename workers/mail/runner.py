@@ -18,6 +18,7 @@ from .delivery import Delivery
 from .receipts import ReceiptFinder
 
 CLAIM_TIMEOUT = 2.0  # The shim gives up after 4 s, so this leaves time to answer it.
+ASK_AGAIN = 5.0
 
 log = logging.getLogger(__name__)
 
@@ -39,13 +40,17 @@ class DeliveryRunner:
         self._offer_ends = 0.0
         self._sent_to_self = 0
         self._opening = False
+        self._refused: list[tuple[m.Message, Callable[[], None]]] = []
+        self._ask_again_at = 0.0
 
     def on_offer(self, waiting: m.Waiting, sent: float) -> None:
         self._offer_ends = sent + LEASE
         self.handle(e.Offered(() if self._opening else waiting.ids))
 
     def step(self) -> None:
-        """Forget an offer that the router has not renewed, and repeat a report that it has not stored."""
+        """Forget an offer that the router has not renewed, and repeat what it has not stored."""
+        while self._refused and self._clock.now >= self._ask_again_at:
+            self._have_stored(*self._refused.pop(0))
         if not self.delivery.is_at_rest and time.monotonic() >= self._offer_ends:
             self.handle(e.Offered(()))
 
@@ -120,29 +125,32 @@ class DeliveryRunner:
     def open_conversation(self, resumed: bool, on_stored: Callable[[], None]) -> None:
         """The router then sends the config's prompt. Until it has heard, what it offers may be for the last one."""
 
-        def on_reply(reply: m.Message | None) -> None:
+        def on_opened() -> None:
             self._opening = False
-            if isinstance(reply, m.Done):
-                on_stored()
-            else:
-                log.warning("The router did not take note of the new conversation: %s", reply)
+            on_stored()
 
         self._opening = True
         self.handle(e.Offered(()))
-        self._requests.ask("router", m.Opening(self._run_id, resumed), on_reply)
+        self._have_stored(m.Opening(self._run_id, resumed), on_opened)
 
     def send_carry_on(self, text: str, on_stored: Callable[[], None]) -> None:
         """It goes through the router too, so that it waits for sight like any other work."""
-
-        def on_reply(reply: m.Message | None) -> None:
-            if isinstance(reply, m.Accepted):
-                on_stored()
-            else:
-                log.warning("The router did not take the carry-on: %s", reply)
-
         self._sent_to_self += 1
         key = f"{self._run_id}:{self._sent_to_self}"
-        self._requests.ask("router", m.Send(key, self._engine.setup.agent.name, text, kind="carry_on"), on_reply)
+        self._have_stored(m.Send(key, self._engine.setup.agent.name, text, kind="carry_on"), on_stored)
+
+    def _have_stored(self, request: m.Message, on_stored: Callable[[], None]) -> None:
+        """The router refuses while it cannot write, as on a full disk, so `step` asks again."""
+
+        def on_reply(reply: m.Message | None) -> None:
+            if isinstance(reply, m.Done | m.Accepted):
+                on_stored()
+            else:
+                log.warning("The router did not store the %s: %s", type(request).__name__, reply)
+                self._refused.append((request, on_stored))
+                self._ask_again_at = self._clock.now + ASK_AGAIN
+
+        self._requests.ask("router", request, on_reply)
 
     def _on_claimed(self, reply: m.Message | None) -> None:
         self.handle(e.Claimed(reply.letters if isinstance(reply, m.Letters) else ()))
