@@ -64,10 +64,18 @@ class CardPlanner:
             text = card_text.limited(names, requests[0].text)
             drafts[CardKind.LIMITED, engine] = _CardDraft(names[0] if len(names) == 1 else None, text, names[0])
         for request in builder.mail.card_requests if builder.mail else ():
-            self._add_request(drafts, request, "router")
+            if not self._waits_for_cap(request):
+                self._add_request(drafts, request, "router")
         if supervisor_is_missing:
             drafts[CardKind.NO_SUPERVISOR, ""] = _CardDraft(None, card_text.NO_SUPERVISOR)
         return {topic: draft.content() for topic, draft in drafts.items()}
+
+    def _waits_for_cap(self, request: CardRequest) -> bool:
+        """The cap's card has the remedy for such mail, which `inview resume` is not."""
+        watched = self._builder.agents.get(request.subject or request.agent or "")
+        if request.kind != CardKind.MAIL_HELD or not watched or watched.is_absent:
+            return False
+        return any(own.kind == CardKind.CAP for own in watched.card_requests)
 
     def _add_degraded(self, drafts: dict[Topic, _CardDraft], team: Team) -> None:
         """All the agents on one version of an engine share a card."""

@@ -99,3 +99,12 @@ def test_each_version_has_its_own_degraded_card_and_a_dismissed_one_comes_back_o
     assert [(card.id, card.dismissed) for card in open_cards(10**6, weak, ())] == [(first.id, True)]
     graver = (m.Weakness("usage_records", "Not counted."),)
     assert [(card.id, card.dismissed) for card in open_cards(10**6, graver, ())] == [(first.id, False)]
+
+
+def test_mail_for_an_agent_that_a_cap_has_paused_gets_no_second_card():
+    watchdog = Watchdog()
+    watchdog.beat("kelly", card_requests=(m.CardRequest(CardKind.CAP, None, "The team is at its cap."),))
+    watchdog.mail_is_held("Mail waits until `inview resume kelly`.")
+    assert watchdog.only_text() == "The team is at its cap."
+    watchdog.beat("kelly", activity="paused")
+    assert watchdog.only_text() == "Mail waits until `inview resume kelly`."
