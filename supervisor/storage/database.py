@@ -54,10 +54,15 @@ def check(path: str, migrations: Sequence[str]) -> None:
         if not database:
             return
         _version(database, path, migrations)
-        if (verdict := database.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
-            error = sqlite3.DatabaseError(verdict.splitlines()[-1])
-            error.sqlite_errorcode = sqlite3.SQLITE_CORRUPT
-            raise error
+        check_pages(database)
+
+
+def check_pages(database: sqlite3.Connection) -> None:
+    """Raises sqlite3.Error if it is damaged."""
+    if (verdict := database.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
+        error = sqlite3.DatabaseError(verdict.splitlines()[-1])
+        error.sqlite_errorcode = sqlite3.SQLITE_CORRUPT
+        raise error
 
 
 def read(path: str, query: str, *parameters: Any) -> list[Any]:

@@ -5,6 +5,8 @@ import logging
 import os
 import sqlite3
 
+from .database import check_pages
+
 log = logging.getLogger(__name__)
 
 
@@ -14,8 +16,10 @@ def close_and_rescue(database: sqlite3.Connection, path: str) -> None:
         database.close()
         return
     try:
-        with contextlib.closing(database), contextlib.closing(sqlite3.connect(draft := f"{path}.new")) as copy:
-            database.backup(copy)
+        with contextlib.closing(database):
+            check_pages(database)  # The owner is told to move a damaged file away, so it must not come back.
+            with contextlib.closing(sqlite3.connect(draft := f"{path}.new")) as copy:
+                database.backup(copy)
         for stale in (f"{path}-wal", f"{path}-shm"):
             with contextlib.suppress(FileNotFoundError):
                 os.unlink(stale)
