@@ -118,6 +118,8 @@ class MailDispatcher:
 
     def deliver(self, name: str, numbers: tuple[int, ...]) -> None:
         self.mail.deliver(name, numbers)
+        if name not in self._team.agents:
+            self._prompts.on_delivered_after_leaving(name, numbers)
 
     def carry_out_task_order(self, sender: str, order: m.TaskOrder) -> str:
         if order.action == "add" or order.text.strip():

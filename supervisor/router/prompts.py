@@ -39,6 +39,13 @@ class Prompts:
         if (waiting := self._waiting(agent.name)) and waiting["id"] not in carried:
             self._renew(agent)
 
+    def on_delivered_after_leaving(self, name: str, numbers: tuple[int, ...]) -> None:
+        """Its conversation has had the prompt after all, so it is owed none if the agent is put back."""
+        for number in numbers:
+            row = self._mail.by_id(number)
+            if row and (row["kind"], row["holder"], row["state"]) == ("prompt", name, "delivered"):
+                self._execute("UPDATE openings SET mail = ? WHERE agent = ?", (number, name))
+
     def withdraw(self, name: str, why: str) -> None:
         """Cancel a prompt that still waits. Its conversation is then owed another."""
         if waiting := self._waiting(name):

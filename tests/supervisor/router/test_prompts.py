@@ -1,5 +1,7 @@
 """Each conversation gets the prompt that is in the config, once."""
 
+import pytest
+
 from inview.supervisor.bus import messages as m
 from support.crew import fake, until
 
@@ -77,3 +79,20 @@ def test_an_older_worker_that_sends_its_own_prompt_gets_the_configs(router):
     router.add("kelly", prompt="New.")
     assert isinstance(router.dispatcher.accept("kelly", m.Send("run:1", "kelly", "Old.", kind="prompt")), m.Accepted)
     assert router.read("kelly") == ["New."]
+
+
+@pytest.mark.parametrize(
+    ("fate", "then"), [("waiting", ["Begin."]), ("dropped", ["Begin."]), ("answered_late", []), ("delivered", [])]
+)
+def test_an_agent_that_is_put_back_as_it_was_has_its_prompt_once(router, fate, then):
+    router.add("kelly", prompt="Begin.")
+    router.open("kelly")
+    if fate != "waiting":
+        router.claim("kelly")
+    if fate == "delivered":
+        router.deliver("kelly", [1])
+    router.remove("kelly")
+    if fate == "answered_late":
+        router.deliver("kelly", [1])
+    router.add("kelly", prompt="Begin.")
+    assert router.read("kelly") == then
