@@ -367,8 +367,24 @@ def test_a_session_follows_a_renamed_folder_and_stays_with_the_original_of_a_cop
     moved = [(str(tmp_path), str(tmp_path)[1:])] * 2 + [("/gone", "gone")]
     assert folders() == moved
     (copy := tmp_path / "copy").mkdir()
-    assert not make(conversation=MAIN, cwd=copy).launch(None).resumed
+    for _ in range(2):  # A start that fails is tried again with the same conversation.
+        assert not make(conversation=MAIN, cwd=copy).launch(None).resumed
     assert folders() == moved
+
+
+def stored_folder(database, change_to=None):
+    if change_to:
+        with database:
+            database.execute("UPDATE session SET directory = ?", [str(change_to)])
+    return database.execute("SELECT directory FROM session WHERE id = ?", [MAIN]).fetchone()[0]
+
+
+def test_a_copy_does_not_take_the_originals_session_whose_worktree_is_gone(make, database, tmp_path):
+    make(conversation=MAIN).launch(None)
+    worktree = stored_folder(database, change_to=tmp_path / "worktree")
+    (copy := tmp_path / "copy").mkdir()
+    assert not make(conversation=MAIN, cwd=copy).launch(None).resumed
+    assert stored_folder(database) == worktree
 
 
 def test_the_files_that_a_subagents_prompt_mentions_are_reads(make, tmp_path):

@@ -25,10 +25,14 @@ def bring_along(setup: Setup, session: SessionFeed, last_folder: str | None) -> 
     if (stored := session.folder()) is None:
         return True
     wanted = os.path.realpath(setup.folder or setup.agent.cwd)
+    if (
+        last_folder
+        and os.path.isdir(last_folder)
+        and os.path.realpath(last_folder) != os.path.realpath(setup.agent.cwd)
+    ):
+        return os.path.realpath(stored) == wanted
     if not os.path.isdir(stored):
         _move(session, stored, wanted)
-    elif last_folder and last_folder != os.path.realpath(setup.agent.cwd) and os.path.isdir(last_folder):
-        return os.path.realpath(stored) == wanted
     return True
 
 

@@ -83,7 +83,9 @@ class OpenCodeLauncher(Launcher):
         """The session to continue, if there is one."""
         wanted = self.setup.conversation
         last_folder = os.fsdecode(folder_note.read_bytes()) if folder_note.exists() else None
-        if wanted and wanted != NEW_CONVERSATION and self._can_continue(wanted, last_folder):
+        if wanted and wanted != NEW_CONVERSATION:
+            if not self._can_continue(wanted, last_folder):
+                return None  # The note stays, since this start may fail and the next must decide the same.
             self._sessions.resume(wanted)
         replace_file(str(folder_note), os.fsencode(os.path.realpath(self.setup.agent.cwd)))
         return self._sessions.current
