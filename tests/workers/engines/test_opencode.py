@@ -43,9 +43,13 @@ def make(tmp_path):
     """A test fails if one of its engines has had a fault, unless that was built with `faulty`."""
     healthy = []
 
-    def make(*args, conversation=None, faulty=False, cwd=tmp_path, enable_hooks=False, capped=False, **env):
+    def make(
+        *args, conversation=None, faulty=False, cwd=tmp_path, enable_hooks=False, capped=False, resume=None, **env
+    ):
         setup = Setup(
-            agent=Agent(name="kelly", command=("opencode",), args=args, cwd=str(cwd), enable_hooks=enable_hooks),
+            agent=Agent(
+                name="kelly", command=("opencode",), args=args, cwd=str(cwd), enable_hooks=enable_hooks, resume=resume
+            ),
             env={"XDG_DATA_HOME": str(tmp_path), **env},
             private=tmp_path / "private",
             mail_folder=tmp_path / "mail",
@@ -385,6 +389,31 @@ def test_a_copy_does_not_take_the_originals_session_whose_worktree_is_gone(make,
     (copy := tmp_path / "copy").mkdir()
     assert not make(conversation=MAIN, cwd=copy).launch(None).resumed
     assert stored_folder(database) == worktree
+
+
+def test_a_session_is_moved_neither_to_a_missing_folder_nor_from_one_that_cannot_be_reached(make, database, tmp_path):
+    on_disk = stored_folder(database, change_to=tmp_path / "unmounted/part")
+    make(conversation=MAIN, cwd=tmp_path / "unmounted").launch(None)
+    assert stored_folder(database) == on_disk
+    (tmp_path / "loop").symlink_to("loop")  # Even root gets an error from it.
+    unreachable = stored_folder(database, change_to=tmp_path / "loop")
+    assert make(conversation=MAIN).launch(None).resumed
+    assert stored_folder(database) == unreachable
+
+
+def test_the_owner_is_told_when_a_conversation_of_their_own_is_moved(make, database, tmp_path):
+    stored_folder(database, change_to="/gone")
+    engine = make(conversation=MAIN, resume=MAIN, faulty=True)
+    assert engine.launch(None).resumed
+    assert engine.faults[0].endswith(f"worked in /gone, which is gone. It now works in {tmp_path}.")
+
+
+def test_a_database_of_another_shape_is_left_as_it_is(make, database):
+    database.execute("ALTER TABLE session RENAME path TO subfolder")
+    stored_folder(database, change_to="/gone")
+    with pytest.raises(EngineError, match="could not be moved: no such column"):
+        make(conversation=MAIN, faulty=True).launch(None)
+    assert stored_folder(database) == "/gone"
 
 
 def test_the_files_that_a_subagents_prompt_mentions_are_reads(make, tmp_path):

@@ -31,9 +31,20 @@ def bring_along(setup: Setup, session: SessionFeed, last_folder: str | None) -> 
         and os.path.realpath(last_folder) != os.path.realpath(setup.agent.cwd)
     ):
         return os.path.realpath(stored) == wanted
-    if not os.path.isdir(stored):
+    if _is_gone(stored) and os.path.isdir(wanted):
         _move(session, stored, wanted)
+        if session.id == setup.agent.resume and stored != last_folder and not setup.folder:
+            setup.report(f"The conversation in `resume` worked in {stored}, which is gone. It now works in {wanted}.")
     return True
+
+
+def _is_gone(folder: str) -> bool:
+    """One that cannot be reached just now, as on a network disk, may still be there."""
+    try:
+        os.stat(folder)
+    except OSError as error:
+        return isinstance(error, FileNotFoundError | NotADirectoryError)
+    return False
 
 
 def _move(session: SessionFeed, old: str, new: str) -> None:
