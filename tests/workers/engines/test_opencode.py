@@ -418,5 +418,5 @@ def test_a_database_of_another_shape_is_left_as_it_is(make, database):
 
 def test_the_files_that_a_subagents_prompt_mentions_are_reads(make, tmp_path):
     (tmp_path / ".git").mkdir()
-    prompt = "Sum up @books/a.txt, @~/b and @/c. Tell me@example.com about `@d`."
+    prompt = "请看@books/a.txt\u3000@~/b\xa0and @/c. Tell me@example.com about `@d`."
     assert make().access(Call("", "task", {"prompt": prompt})).reads == (f"{tmp_path}/books/a.txt", "~/b", "/c")

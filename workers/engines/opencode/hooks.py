@@ -26,7 +26,9 @@ _EVENTS = {
     "tool.execute.before": Event.BEFORE_TOOL,
     "tool.execute.after": Event.AFTER_TOOL,
 }
-_MENTION = re.compile(r"(?<![\w`])@((?=[^\s`,])\.?(?:\.?[^\s`,.])*)", re.ASCII)
+# As in JavaScript, letters are ASCII's and white space is Unicode's.
+_ENDS = r"\s\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000\ufeff`,"
+_MENTION = re.compile(rf"(?<![\w`])@((?=[^{_ENDS}])\.?(?:\.?[^{_ENDS}.])*)", re.ASCII)
 
 
 class OpenCodeDialect(HookDialect[OpenCodePayload]):
