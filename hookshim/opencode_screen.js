@@ -18,7 +18,8 @@ function reportConversation(api, report) {
 // Enter submits inview's own line whatever it is bound to. All other text keeps the owner's bindings.
 function submitWakeLine(api, wakeLine) {
   api.keymap.intercept("key", ({ event, consume }) => {
-    if (event.name !== "return" || api.renderer.currentFocusedEditor?.plainText !== wakeLine) return
+    if (event.name !== "return" || event.shift || event.ctrl || event.meta) return
+    if (api.renderer.currentFocusedEditor?.plainText !== wakeLine) return
     consume()
     api.keymap.dispatchCommand("prompt.submit")
   })

@@ -138,6 +138,16 @@ def test_mail_arrives_with_enter_bound_to_a_new_line_and_the_owner_keeps_that_bi
     until(lambda: kelly.model.saw("one\ntwo"))
 
 
+def test_shift_and_enter_adds_a_line_to_inviews_own_when_the_owner_calls_that_up_again(stage, crew):
+    kelly = stage.cast()
+    stage.up()
+    ask_by_mail(crew, kelly)
+    kelly.press(b"\x1b[A")
+    line = until(lambda: crew.inspection("kelly").box)
+    kelly.press(b"\x05\x1b[13;2umore")
+    until(lambda: crew.inspection("kelly").box == f"{line} more")
+
+
 def test_a_file_that_a_subagents_prompt_mentions_is_checked_and_a_failing_call_trips_the_breaker(stage, crew):
     kelly = stage.cast()
     kelly.config["breaker"] = {"repeats": 2, "refuse_after": 1, "gap": 60}
