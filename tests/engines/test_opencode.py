@@ -183,6 +183,20 @@ def test_a_pause_leaves_the_database_free_for_the_owners_other_opencodes(stage, 
         kelly.reaches(activity="idle")
 
 
+def test_it_looks_for_no_update_though_the_owners_own_opencode_would(stage, crew):
+    kelly, control = stage.cast(), stage.cast("control")
+    control.config["command"] = ["env", "-u", "OPENCODE_DISABLE_AUTOUPDATE", "opencode"]
+    for actor in (kelly, control):
+        # The updater begins by asking npm whether it installed OpenCode.
+        (npm := actor.place.home / "npm").write_text('#!/bin/sh\n[ "$1" = list ] && touch "$HOME/asked"\n')
+        npm.chmod(0o755)
+        actor.config["env"] |= {"OPENCODE_DISABLE_AUTOUPDATE": "0", "PATH": f"{npm.parent}:{crew.env['PATH']}"}
+    stage.up()
+    until((control.place.home / "asked").exists)
+    kelly.turn()
+    throughout(2, lambda: not (kelly.place.home / "asked").exists())
+
+
 def test_a_sigterm_from_elsewhere_is_a_failure_though_opencode_exits_with_0(stage, crew):
     kelly = stage.cast()
     stage.up()
