@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import shutil
 import stat
 import subprocess
@@ -17,6 +18,8 @@ import psutil
 from inview.workers.mock.script import Answer
 from support import owners_server
 from support.crew import until
+
+GRANTING_KEY = re.compile(r"hasTrust|trusted|allowed|bypassPermissions|enabledMcp|(hooks|mcpServers|permissions|env)$")
 
 
 class Entry(NamedTuple):
@@ -61,6 +64,14 @@ def includes(whole, part):
     return whole == part
 
 
+def grants(settings, path=()):
+    """Each setting that trusts, allows or runs something."""
+    found = {}
+    for key, value in settings.items() if isinstance(settings, dict) else ():
+        found |= {(*path, key): value} if value and GRANTING_KEY.match(key) else grants(value, (*path, key))
+    return found
+
+
 def json_in(entry):
     return json.loads(b"\n".join(line for line in entry.content.splitlines() if not line.lstrip().startswith(b"//")))
 
@@ -79,6 +90,7 @@ def assert_home_is_kept(before, after, habits, crew):
     assert changed <= set(habits.rewrites), "These files of the owner's are changed or gone."
     for path in changed:
         assert includes(json_in(after[path]), json_in(before[path])), f"{path} has lost a setting."
+        assert grants(json_in(after[path])) == grants(json_in(before[path])), f"{path} allows more than it did."
         assert not after[path].mode & ~before[path].mode, f"{path} is open to more people."
         assert after[path].content.count(b"inview") == before[path].content.count(b"inview")
 
@@ -86,6 +98,9 @@ def assert_home_is_kept(before, after, habits, crew):
     files = {path for path in added if not stat.S_ISDIR(after[path].mode)}
     assert files == matching(files, habits.writes), "The engine is not known to write these."
     assert matching(added, ["*inview*"]) == matching(added, ["*/mcp-logs-inview*"])  # An engine logs each MCP server.
+    # Transcripts and logs may name inview's files. Settings that did would outlive the team.
+    settings = matching(files, ["*.json", "*.jsonc", "*.toml", "*.yaml", "*.md"])
+    assert not settings & holding(str(crew.state), after)
     links = {path: after[path].content for path in added if stat.S_ISLNK(after[path].mode)}
     assert not [path for path, target in links.items() if target.is_relative_to(crew.state)]
 

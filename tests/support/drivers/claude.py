@@ -50,10 +50,11 @@ class Claude(Driver):
             login=".claude/.credentials.json",
             dotfiles=(".claude/settings.json", ".claude/CLAUDE.md", ".claude/commands"),
             writes=(
-                ".claude/projects/*",
+                ".claude/projects/*.jsonl",
                 ".claude/backups/*",
                 ".claude/history.jsonl",
-                ".cache/*",
+                ".cache/claude*",
+                ".cache/dconf/user",
                 ".local/share/applications/claude-code-url-handler.desktop",
             ),
             rewrites=(".claude/.claude.json",),

@@ -81,7 +81,7 @@ class Gemini(Driver):
         return Habits(
             login=".gemini/oauth_creds.json",
             dotfiles=(".gemini/settings.json", ".gemini/GEMINI.md", ".gemini/policies"),
-            writes=(".gemini/tmp/*", ".gemini/installation_id", ".gemini/trusted_hooks.json"),
+            writes=(".gemini/tmp/*", ".gemini/installation_id"),
             private_copies=("agents/*/engine/gemini/.gemini/settings.json",),
         )
 
