@@ -88,7 +88,9 @@ class Supervisor:
                 self._looked_at = self._loop.now
                 self._follow_upgrade()
                 if not self.trial:  # A trial's engine is the one that is being checked.
-                    self._follow_versions()
+                    self.keeper.watch_versions()
+        while self.keeper.notes and self._bus.send("watchdog", self.keeper.notes[0]):
+            self.keeper.notes.popleft()
         roster = self.keeper.roster(filter(None, (self.repairs.loss, self.repairs.failure)))
         if (is_due or roster != self._told) and self._bus.send("watchdog", roster):
             self._told = roster
@@ -118,7 +120,7 @@ class Supervisor:
             self.repairs.tie_to_project(team)
             self.keeper.restart(team.agents)
         if news := self.repairs.step(team):
-            self._bus.send("watchdog", m.Note(None, "repaired", news))
+            self.keeper.notes.append(m.Note(None, "repaired", news))
         if self._sockets != self.repairs.socket_folder:
             for link in (self._control, self._bus):
                 self._loop.watch(link.socket)
@@ -136,7 +138,7 @@ class Supervisor:
         except OSError as error:
             self.repairs.fail(f"The project has moved to {folder}, and inview cannot follow it: {error}.")
             return
-        self._bus.send("watchdog", m.Note(None, "moved", f"The project has moved to {folder}."))
+        self.keeper.notes.append(m.Note(None, "moved", f"The project has moved to {folder}."))
         self._project.close()
         self._project = ProjectFolder(folder)
 
@@ -160,10 +162,6 @@ class Supervisor:
             self.repairs.tie_to_project(team)
         self.keeper.shut_down()
         self.alarm.close()
-
-    def _follow_versions(self) -> None:
-        self.keeper.watch_versions()
-        self.keeper.versions.send_notes(lambda note: self._bus.send("watchdog", note))
 
     def _follow_upgrade(self) -> None:
         for name in self.keeper.outdated_workers():

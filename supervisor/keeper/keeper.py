@@ -9,6 +9,7 @@ import secrets
 import signal
 import subprocess
 import time
+from collections import deque
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -39,6 +40,7 @@ KEPT_SERVICES = tuple(name for name in SERVICES if name != "supervisor")
 HUNG_SERVICE, HUNG_WORKER = 8.0, 30.0
 EXIT_TIMEOUT = STOP_TIMEOUT + TERM_WAIT + 3
 SIGNING_TIMEOUT = 10.0
+MOST_NOTES = 1000
 STARTS_PER_TURN = 5  # More would keep the supervisor from answering while a large team starts.
 
 log = logging.getLogger(__name__)
@@ -53,7 +55,8 @@ class Keeper:
         self._processes = ProcessTracker()
         self._deaths = DeathWatch(paths, loop.nudge)
         self._forks = ForkServer(paths)
-        self.versions = VersionWatch(paths)
+        self.notes: deque[m.Note] = deque(maxlen=MOST_NOTES)  # for the history, once the bus takes them
+        self.versions = VersionWatch(paths, self.notes.append)
         self._popens: dict[str, subprocess.Popen[bytes]] = {}
 
     def adopt(self) -> None:
@@ -307,6 +310,8 @@ class Keeper:
             child.detail = None
             return
         log.info("%s has ended. %s", child.name, child.detail)
+        if child.name not in KEPT_SERVICES:
+            self.notes.append(m.Note(child.name, "ended", child.detail))
         if outcome.kind == "clean":
             child.wanted = False
             self._store_stopped()

@@ -22,12 +22,12 @@ log = logging.getLogger(__name__)
 
 
 class VersionWatch:
-    def __init__(self, paths: Paths) -> None:
+    def __init__(self, paths: Paths, note: Callable[[Note], None]) -> None:
         self._paths = paths
         self._records, self._installed = VersionRecords(paths), InstalledVersions(paths)
         self._check: tuple[str, CheckProcess] | None = None  # with its subject
         self._start_at = 0.0
-        self._notes: list[Note] = []
+        self._note = note
         self.card_requests: tuple[CardRequest, ...] = ()
 
     def step(self, team: Team, runs: Mapping[str, str], now: float) -> None:
@@ -45,9 +45,6 @@ class VersionWatch:
         in_use = _subjects_in_use(sightings)
         failed = (record for record in records.values() if record.state == "failed" and record.subject in in_use)
         self.card_requests = tuple(map(_card, failed))
-
-    def send_notes(self, send: Callable[[Note], bool]) -> None:
-        self._notes = [note for note in self._notes if not send(note)]
 
     def close(self) -> None:
         """A check that is cut short is still due, so the next supervisor runs it."""
@@ -77,7 +74,7 @@ class VersionWatch:
         if record.state == "due":  # `inview doctor` may have passed it meanwhile.
             self._records.store(record := record.after(outcome))
             if record.state != "due":
-                self._notes.append(_note(record, outcome))
+                self._note(_note(record, outcome))
 
 
 def _updated_record(sighting: Sighting, records: Mapping[str, VersionRecord]) -> VersionRecord | None:

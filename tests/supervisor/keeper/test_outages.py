@@ -74,7 +74,7 @@ def test_an_exit_with_status_0_that_nobody_asked_for_is_a_failure_though_the_own
     until(lambda: crew.desk("kelly").journal("prompt"))
     crew.desk("kelly").order("exit 0")
     until(lambda: "carry on" in crew.desk("kelly").mail())
-    assert "nobody had asked it to stop" in crew.cli("logs", "supervisor")
+    assert "nobody had asked it to stop" in until(lambda: crew.history("ended"))[0]
     assert "stopped" not in crew.history("sight")
 
 

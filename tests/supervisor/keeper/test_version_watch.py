@@ -39,10 +39,9 @@ class Team:
             for name in self.team.agents:
                 saved = SavedState(version=(fingerprint, version), good_version=good_version)
                 SavedStateFile(self.paths, name).save(saved)
-            watch = version_watch.VersionWatch(self.paths)
+            watch = version_watch.VersionWatch(self.paths, lambda note: self.notes.append(note.text))
             for now in range(10):
                 watch.step(self.team, dict.fromkeys(self.team.agents, "run"), now)
-        watch.send_notes(lambda note: self.notes.append(note.text) or True)
         assert not self.outcomes
         return [request.subject for request in watch.card_requests]
 
