@@ -179,7 +179,8 @@ def test_a_hook_with_an_old_or_wrong_secret_is_logged_and_is_no_check_in(crew):
 def test_cards_name_a_cause_only_when_one_is_found(crew):
     agents = {"flag": fake("--no-hooks"), "socket": fake(), "unknown": fake()}
     crew.up(agents, watchdog=QUICK)
-    os.unlink(crew.client.paths.socket("hooks", "socket"))
+    os.unlink(socket := crew.client.paths.socket("hooks", "socket"))
+    os.symlink("nowhere", socket)  # The worker would otherwise make it again.
     crew.cli("drill", "unknown")
     for name in agents:
         crew.turn(name)
