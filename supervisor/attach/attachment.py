@@ -22,7 +22,15 @@ from ..client.client import Client
 from ..client.wording import NOT_RUNNING
 from .input_sorter import ANSWER, DETACH, InputSorter
 from .output_filter import OutputFilter
-from .owner_terminal import KEYBOARD, SCREEN, catch_signals, raw_terminal, screen_size, write_screen
+from .owner_terminal import (
+    KEYBOARD,
+    SCREEN,
+    catch_signals,
+    may_ask_for_colours,
+    raw_terminal,
+    screen_size,
+    write_screen,
+)
 
 RECONNECT_INTERVAL = 0.05
 
@@ -65,7 +73,8 @@ class Attachment:
 
     def relay(self) -> str:
         """Returns a sentence on why it ended."""
-        write_screen(colours.QUESTION)
+        if may_ask_for_colours():
+            write_screen(colours.QUESTION)
         try:
             while not self._detached:
                 if not self._worker and (ending := self._connect()):

@@ -18,7 +18,7 @@ KEYBOARD, SCREEN = 0, 1
 _ENDING_SIGNALS = (signal.SIGTERM, signal.SIGHUP, signal.SIGINT, signal.SIGQUIT)
 _PUSH_TITLE, _POP_TITLE = b"\x1b[22;0t", b"\x1b[23;0t"
 _WHO_ARE_YOU, _I_AM = b"\x1b[c", re.compile(rb"\x1b\[\?[\d;]*c")  # Every terminal answers this, after the rest.
-_ANSWER_TIMEOUT = 1.0
+_ANSWER_TIMEOUT = 3.0  # An answer that comes later, over a slow link, is typed at the shell.
 
 
 class Signalled(BaseException):
@@ -68,9 +68,16 @@ def raw_terminal() -> Iterator[None]:
                 termios.tcsetattr(KEYBOARD, termios.TCSAFLUSH, before)  # Mouse reports must not reach the shell.
 
 
+def may_ask_for_colours() -> bool:
+    """GNU Screen passes the question on and answers the next one itself, so the colours would reach the shell."""
+    kind = os.environ.get("TERM", "dumb")
+    is_screen = "STY" in os.environ or (kind.startswith("screen") and "TMUX" not in os.environ)
+    return os.isatty(SCREEN) and kind != "dumb" and not is_screen
+
+
 def ask_for_colours() -> colours.Colours | None:
     """This process must be in the terminal's foreground. Nothing is asked if the owner has typed ahead."""
-    if not os.isatty(SCREEN) or os.environ.get("TERM", "dumb") == "dumb":
+    if not may_ask_for_colours():
         return None
     before, answers, deadline = termios.tcgetattr(KEYBOARD), b"", time.monotonic() + _ANSWER_TIMEOUT
     if select.select([KEYBOARD], [], [], 0)[0]:

@@ -2,6 +2,9 @@
 
 import sys
 
+import pexpect
+import pytest
+
 from inview.workers.terminal import colours
 from support.crew import until
 from support.owner import OwnerTerminal
@@ -39,3 +42,19 @@ def test_the_colours_come_from_up_and_follow_attach(crew):
     until(lambda: has_heard(light))
     with OwnerTerminal(crew, "attach", "kelly", fg=WHITE, bg=NAVY) as owner:
         owner.until(lambda: has_heard(light + dark))
+
+
+@pytest.mark.parametrize(
+    ("env", "is_asked"),
+    [
+        ({"TERM": "screen.xterm-256color"}, False),
+        ({"TERM": "xterm", "STY": "1.pts-0"}, False),
+        ({"TERM": "screen", "TMUX": "socket,1,0"}, True),
+    ],
+)
+def test_gnu_screen_is_not_asked_since_its_answer_would_reach_the_shell(env, is_asked):
+    code = "from inview.supervisor.attach.owner_terminal import ask_for_colours; ask_for_colours()"
+    shown, status = pexpect.run(
+        f"{sys.executable} -c '{code}'", env=env, events={r"\x1b\[c": "\x1b[?1;2c"}, withexitstatus=True
+    )
+    assert (status, colours.QUESTION in shown) == (0, is_asked)
