@@ -9,7 +9,7 @@ import warnings
 from typing import TYPE_CHECKING
 
 from ..process.preload import load_modules
-from . import desktop
+from . import desktop, mac_proxies
 from .destinations import DESKTOP
 from .notices import Notice
 
@@ -69,6 +69,7 @@ def _plain(text: str, module: str) -> str:
 def _to_apprise(url: str, notice: Notice) -> str | None:
     import apprise
 
+    mac_proxies.put_in_environment()
     if (service := _service(url)) is None:
         return NOT_UNDERSTOOD
     if not re.search(r"[?&]rto=", url):  # After Apprise's own 4 s, a slow service would be sent the message again.
