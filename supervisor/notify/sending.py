@@ -30,8 +30,11 @@ def run_job(job: SendJob) -> str | None:
     """Returns why it failed, or None. A try that takes too long ends this process."""
     signal.alarm(SEND_TIMEOUT)
     if job.receipt and job.receipt_meanwhile:
+        # An all-clear must be remembered after a power cut. An alarm must not wait for a busy disk.
+        may_clear = any(state == "cleared" for _, state in job.receipt_meanwhile.unconfirmed)
+        store = replace_durably if may_clear else replace_file
         with contextlib.suppress(OSError):  # On a full disk, the watchdog's memory is the receipt.
-            replace_durably(job.receipt[0], msgspec.json.encode(job.receipt_meanwhile))
+            store(job.receipt[0], msgspec.json.encode(job.receipt_meanwhile))
     with contextlib.redirect_stdout(sys.stderr):
         error = carry(job.url, job.notice)
     if job.receipt and not error:

@@ -7,6 +7,8 @@ import threading
 
 import pytest
 
+from inview.supervisor.notify import sending
+from inview.supervisor.notify.notices import Notice, Receipt
 from inview.supervisor.process import durable
 from inview.supervisor.storage import database
 from support.crew import WAIT_TIMEOUT, fake, until
@@ -73,3 +75,14 @@ def test_an_agent_keeps_its_conversation_and_its_spend(crew):
     first, second = until(lambda: len(starts := crew.desk("kelly").journal("start")) == 2 and starts)
     assert first["session"] == second["session"]
     assert crew.reaches("kelly", sight="in_sight")["usage"]["cost"] == spent
+
+
+@pytest.mark.parametrize(("state", "expected"), [("open", ["sent"]), ("cleared", ["flushed", "flushed", "sent"])])
+def test_an_all_clear_waits_for_the_disk_and_an_alarm_does_not(path, monkeypatch, state, expected):
+    steps = []
+    monkeypatch.setattr(sending.signal, "alarm", lambda _: None)
+    monkeypatch.setattr(durable, "flush", lambda _: steps.append("flushed"))
+    monkeypatch.setattr(sending, "carry", lambda *_: steps.append("sent"))
+    meanwhile = Receipt(0, unconfirmed=frozenset({("1", state)}))
+    sending.run_job(sending.SendJob("desktop", Notice("Title", "Body"), (str(path), Receipt(0)), meanwhile))
+    assert steps == expected
