@@ -27,6 +27,7 @@ class ProjectFolder:
 
     def look(self) -> Whereabouts:
         now = self._locate()
+        self._opened_as = self._opened_as or now  # It may have been out of reach when it was opened.
         if now and now == self._opened_as:
             return Whereabouts("here")
         if now and not _TRASH.search(now):

@@ -30,7 +30,7 @@ class Repairs:
     def would_undo_deletion(self, team: Team) -> bool:
         """With its config and the state in it both gone, the project is being deleted."""
         is_inside = self._paths.state.startswith(f"{os.path.dirname(team.config)}/")
-        return is_inside and not (os.path.exists(self._paths.lock("supervisor")) or os.path.exists(team.config))
+        return is_inside and _is_deleted(self._paths.lock("supervisor")) and _is_deleted(team.config)
 
     def tie_to_project(self, team: Team) -> None:
         """A deleted note is not made again at once, since that would get in the way of deleting the project."""
@@ -78,6 +78,14 @@ class Repairs:
         if not self.failure:
             log.warning("%s", text)
         self.failure = CardRequest(CardKind.SERVICE_DOWN, None, text, subject="state")
+
+
+def _is_deleted(path: str) -> bool:
+    try:
+        os.stat(path)
+    except OSError as error:  # A disk that does not answer is no deletion.
+        return isinstance(error, FileNotFoundError)
+    return False
 
 
 def _state_was_deleted(state: str) -> str:
