@@ -261,3 +261,18 @@ def test_notify_test_tries_each(crew, webhook):
         "URL 2 (json): failed, because the service answered HTTP 403.",
         f"URL 3 (ODD): failed, because {carriers.NOT_UNDERSTOOD}.",
     ]
+
+
+def test_a_url_that_reload_adds_is_told_and_a_killed_service_leaves_no_sender(crew, webhook):
+    old, new = webhook(), webhook()
+    crew.up({"kelly": fake()}, notify=[old.url])
+    crew.write({"kelly": fake()}, notify=[new.url])
+    crew.cli("reload")
+    crew.order("kelly", "hooks off", "turn")
+    until(lambda: new.messages)
+    assert not old.messages
+    watchdog = psutil.Process(crew.client.pid("watchdog"))
+    (sender,) = watchdog.children()
+    assert SECRET not in f"{sender.cmdline()} {sender.environ()}"
+    watchdog.kill()
+    until(lambda: not alive(sender.pid))
