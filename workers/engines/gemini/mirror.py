@@ -11,7 +11,7 @@ from pathlib import Path
 
 from ....config.paths import replace_file
 from .login import LOGIN, Login
-from .moves import KEPT, Mover, copy_over, entries, move_behind_link, replace_link
+from .moves import KEPT, Mover, changed_at, copy_over, entries, is_same, move_behind_link, replace_link
 from .paths import GeminiPaths
 from .settings import NAME
 
@@ -26,7 +26,7 @@ class Mirror:
     def __init__(self, paths: GeminiPaths, mover: Mover) -> None:
         self._paths, self._mover = paths, mover
         self._login = Login(paths, mover)
-        self._linked: set[Path] = set()
+        self._linked: dict[Path, int] = {}  # Each has the time of the owner's file when the link was last seen.
 
     def prepare(self, home_names: Collection[str]) -> None:
         """`home_names` are what Gemini will look for beside `.gemini`, since to it `~` is the agent's home."""
@@ -40,6 +40,8 @@ class Mirror:
                     self._drop(own, owners)
                 elif own.parent.name == "extensions" and own.is_dir() and owners.is_dir():
                     self._mover.set_aside(own, owners)  # Two versions of an extension do not mix.
+                elif own.name != LOGIN and own in earlier and own.is_file() and not owners.exists():
+                    self._mover.set_aside(own, owners)  # The owner has deleted theirs, which may have been a token.
                 elif own.name != LOGIN:
                     self._mover.merge(own, owners)
         for link in filter(Path.is_symlink, entries(paths.agent_home)):
@@ -54,8 +56,10 @@ class Mirror:
         with self._mover.trying(self._paths.agent_config / LOGIN):
             self._login.tend()
         for own, owners in self._pairs():
-            if not (own.is_symlink() or own.name == LOGIN or fnmatchcase(own.name, _COUNTERS)):
-                with self._mover.trying(own):
+            with self._mover.trying(own):
+                if own.is_symlink():
+                    self._linked[own] = changed_at(owners)
+                elif own.name != LOGIN and not fnmatchcase(own.name, _COUNTERS):
                     if time.time() - own.stat().st_mtime >= _SETTLED_AFTER:
                         self._hand_back(own, owners)
         self._link_new_files()
@@ -69,7 +73,10 @@ class Mirror:
     def _hand_back(self, own: Path, owners: Path) -> None:
         """What this leaves is merged at the next start."""
         if own.is_file() and own in self._linked:  # Gemini has read the owner's file, and saved it over the link.
-            copy_over(own, owners)
+            if changed_at(owners) == self._linked[own]:
+                copy_over(own, owners)
+            elif not is_same(own, owners):  # The owner or a teammate has changed it too.
+                self._mover.set_aside(own, owners)
             replace_link(own, owners)
         elif own.is_file() and not owners.exists():
             move_behind_link(own, owners)
@@ -84,7 +91,7 @@ class Mirror:
             own.symlink_to(owners)
         else:
             return
-        self._linked.add(own)
+        self._linked[own] = changed_at(owners)
 
     def _link_new_files(self) -> None:
         """A link that Gemini has removed in this run stays away, or it could never sign out."""
@@ -98,7 +105,7 @@ class Mirror:
         if os.path.exists(target):
             with contextlib.suppress(FileExistsError, FileNotFoundError):  # The state folder may have been deleted.
                 link.symlink_to(target)
-                self._linked.add(link)
+                self._linked[link] = changed_at(target)
 
     def _pairs(self) -> Iterator[tuple[Path, Path]]:
         """Each shared entry of the agent's home, with its place in the owner's."""

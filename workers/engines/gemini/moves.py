@@ -58,6 +58,14 @@ def is_same(file: Path, other: Path) -> bool:
     return other.is_file() and file.is_file() and filecmp.cmp(file, other, shallow=False)
 
 
+def changed_at(file: Path) -> int:
+    """0 for a file that is missing."""
+    try:
+        return file.stat().st_mtime_ns
+    except FileNotFoundError:
+        return 0
+
+
 def entries(folder: Path) -> list[Path]:
     """A folder that is missing has none."""
     try:
@@ -107,4 +115,4 @@ class Mover:
         if os.path.lexists(kept):
             kept = self._kept / f"{secrets.token_hex(2)}-{path.name}"
         shutil.move(path, kept)
-        self._report(f"This agent had its own version of {rival}. Yours is in use, and the agent's is now {kept}.")
+        self._report(f"This agent had its own version of {rival}. Yours is unchanged, and the agent's is now {kept}.")

@@ -12,7 +12,7 @@ from ....config.paths import replace_file
 from ..common.conversations import UUID
 from ..common.settings import read_json
 from . import projects
-from .moves import Mover, copy_over, entries, is_same
+from .moves import Mover, changed_at, copy_over, entries, is_same
 from .paths import GeminiPaths
 
 _MEMORY = "memory"
@@ -58,7 +58,7 @@ class Notes:
         self._owners = self._owners or projects.claim_folder(self._paths.owner_config, self._paths.project)
         own, owners = self._paths.temp / name, self._owners / name
         own_then, owners_then = self._in_step.get(str(name), (0, 0))
-        own_now, owners_now = _changed_at(own), _changed_at(owners)
+        own_now, owners_now = changed_at(own), changed_at(owners)
         if (own_now, owners_now) == (own_then, owners_then):
             return
         is_edited = own_now not in (0, own_then)
@@ -66,12 +66,12 @@ class Notes:
             pass
         elif is_edited and owners_now in (0, owners_then):
             copy_over(own, owners)
-            owners_now = _changed_at(owners)
+            owners_now = changed_at(owners)
         elif owners_now:
             if is_edited:
                 self._mover.set_aside(own, owners)
             copy_over(owners, own)
-            own_now = _changed_at(own)
+            own_now = changed_at(own)
         elif name.parts[0] == _MEMORY:
             own.unlink()
         self._in_step[str(name)] = [own_now, owners_now]
@@ -88,10 +88,3 @@ def _files(path: Path) -> Iterator[Path]:
         yield path
     for folder, _, names in os.walk(path):
         yield from (Path(folder, name) for name in names if not name.endswith((".tmp", ".lock")))
-
-
-def _changed_at(file: Path) -> int:
-    try:
-        return file.stat().st_mtime_ns
-    except FileNotFoundError:
-        return 0

@@ -163,3 +163,25 @@ def test_project_memory_and_plans_are_shared_with_the_owner(make, tend, owners, 
 
 def test_no_agent_inherits_an_editors_connection():
     assert all(not_inherited().match(f"GEMINI_CLI_IDE_{name}") for name in ("SERVER_PORT", "WORKSPACE_PATH", "PID"))
+
+
+@pytest.mark.parametrize("owners_next", ["The owner's.", None])
+def test_a_file_saved_over_its_link_never_undoes_the_owners_change(make, tend, owners, owners_next):
+    file = owners / "mcp-oauth-tokens.json"
+    for settle in (tend, lambda _: make(faulty=True).launch(None)):
+        os.utime(write(file, "Before."), (1, 1))
+        save(home_of((engine := make(faulty=True)).launch(None)) / file.name, "The agent's.")
+        write(file, owners_next) if owners_next else file.unlink()
+        settle(engine)
+        assert (read(file) if file.exists() else None) == owners_next
+    assert list(map(read, owners.glob("kept-by-inview/*/*"))) == ["The agent's."] * 2
+
+
+def test_a_change_of_the_owners_that_the_agent_has_seen_is_no_clash(make, tend, owners):
+    os.utime(file := write(owners / "GEMINI.md", "First."), (1, 1))
+    home = home_of((engine := make()).launch(None))
+    write(file, "Second.")
+    tend(engine)
+    save(home / file.name, "Third.")
+    tend(engine)
+    assert read(file) == "Third."
