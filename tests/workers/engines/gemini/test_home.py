@@ -185,3 +185,10 @@ def test_a_change_of_the_owners_that_the_agent_has_seen_is_no_clash(make, tend, 
     save(home / file.name, "Third.")
     tend(engine)
     assert read(file) == "Third."
+
+
+def test_a_private_file_stays_private(make, tend, owners):
+    (file := write(owners / "GEMINI.md", "Before.")).chmod(0o600)
+    save(home_of((engine := make()).launch(None)) / file.name, "After.").chmod(0o644)
+    tend(engine)
+    assert (read(file), file.stat().st_mode & 0o777) == ("After.", 0o600)
