@@ -1,6 +1,7 @@
 """Moves files from the agent's home to the owner's, while Gemini CLI may be writing them. Nothing is overwritten."""
 
 import contextlib
+import errno
 import filecmp
 import os
 import secrets
@@ -57,6 +58,26 @@ def move_behind_link(file: Path, target: Path) -> None:
         replace_link(file, target)
 
 
+def move_whole(path: Path, target: Path) -> None:
+    """`target` must not exist. A crash or a full disk leaves no part of a file or folder under that name."""
+    try:
+        path.rename(target)
+    except OSError as error:
+        if error.errno != errno.EXDEV:
+            raise
+        if not path.is_dir() or path.is_symlink():
+            copy_over(path, target)
+            path.unlink()
+            return
+        draft = _draft_of(target)
+        try:
+            shutil.copytree(path, draft, symlinks=True)
+            draft.rename(target)
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+        shutil.rmtree(path)
+
+
 def is_same(file: Path, other: Path) -> bool:
     return other.is_file() and file.is_file() and filecmp.cmp(file, other, shallow=False)
 
@@ -102,7 +123,7 @@ class Mover:
         """Move a file or folder while Gemini is not running. Where both have a file, the owner's stays in use."""
         if not target.exists():
             target.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            shutil.move(path, target.resolve())
+            move_whole(path, target.resolve())
         elif path.is_dir() and not path.is_symlink() and target.is_dir():
             for entry in entries(path):
                 self.merge(entry, target / entry.name)

@@ -1,10 +1,12 @@
 """The owner's files in the home that Gemini CLI is given."""
 
+import errno
 import io
 import json
 import os
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -192,3 +194,25 @@ def test_a_private_file_stays_private(make, tend, owners):
     save(home_of((engine := make()).launch(None)) / file.name, "After.").chmod(0o644)
     tend(engine)
     assert (read(file), file.stat().st_mode & 0o777) == ("After.", 0o600)
+
+
+@pytest.mark.parametrize("name", ["GEMINI.md", "policies/auto-saved.toml"])
+def test_a_move_to_another_disk_that_fails_leaves_no_part_behind(make, owners, tmp_path, monkeypatch, name):
+    own, rename = write(home_of(make().launch(None)) / name, "Whole."), os.rename
+
+    def rename_on_one_disk(old, new):
+        if Path(old).is_relative_to(owners) != Path(new).is_relative_to(owners):
+            raise OSError(errno.EXDEV, "Invalid cross-device link")
+        rename(old, new)
+
+    def fill_the_disk(_, new, **__):
+        Path(new).write_text("Wh")
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(os, "rename", rename_on_one_disk)
+    with monkeypatch.context() as patch:
+        patch.setattr(shutil, "copyfile", fill_the_disk)
+        make(faulty=True).launch(None)
+    assert (list(owners.iterdir()), read(own)) == ([], "Whole.")
+    make().launch(None)
+    assert (own.resolve(), read(own)) == (owners / name, "Whole.")
