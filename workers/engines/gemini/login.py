@@ -25,9 +25,7 @@ class Login:
         self._seen = set(read_json(self._paths.seen_logins).get("seen", ()))
         if made := self._unseen():
             owners = _identity(self._owners)
-            if owners and owners != made and owners not in self._seen:
-                self._mover.set_aside(self._agents, self._owners)  # Nothing tells which login was the later one.
-            elif not owners and was_linked and not self._seen:
+            if not owners and was_linked and not self._seen:
                 self._agents.unlink()
             elif owners != made:
                 self._hand_back()
@@ -40,11 +38,16 @@ class Login:
         self._note_owners()
 
     def _unseen(self) -> str | None:
-        identity = None if self._agents.is_symlink() else _identity(self._agents)
+        """A bare access token is no login, and would end the owner's within the hour."""
+        is_login = not self._agents.is_symlink() and read_json(self._agents).get("refresh_token")
+        identity = _identity(self._agents) if is_login else None
         return None if identity in self._seen else identity
 
     def _hand_back(self) -> None:
-        copy_over(self._agents, self._owners)
+        if (owners := _identity(self._owners)) and owners not in self._seen:
+            self._mover.set_aside(self._agents, self._owners)  # Nothing tells which login was the later one.
+        else:
+            copy_over(self._agents, self._owners)
         replace_link(self._agents, self._owners)
 
     def _note_owners(self) -> None:

@@ -216,3 +216,12 @@ def test_a_move_to_another_disk_that_fails_leaves_no_part_behind(make, owners, t
     assert (list(owners.iterdir()), read(own)) == ([], "Whole.")
     make().launch(None)
     assert (own.resolve(), read(own)) == (owners / name, "Whole.")
+
+
+@pytest.mark.parametrize(("agents", "owners_next"), [(login("second"), "third"), ({"access_token": "bare"}, "first")])
+def test_the_owners_login_gives_way_to_no_earlier_one_and_no_bare_token(make, tend, owners, agents, owners_next):
+    file = write(owners / "oauth_creds.json", login("first"))
+    save(home_of((engine := make(faulty=True)).launch(None)) / file.name, agents)
+    write(file, login(owners_next))
+    tend(engine)
+    assert read(file) == login(owners_next)
