@@ -9,7 +9,7 @@ from pathlib import Path
 from ....config.errors import UserError
 from ....config.paths import replace_file
 from ..common.options import given_words, has_option
-from ..common.settings import read_commented_json
+from ..common.settings import read_commented_json, read_json
 from ..facts import Json, Setup
 from .moves import Mover, copy_over, replace_link
 from .paths import GeminiPaths
@@ -41,6 +41,8 @@ class Trust:
 
     def prepare(self, opened: Sequence[Path]) -> Path:
         """Returns the file that Gemini is to read."""
+        self.tend()
+        self._is_linked = False
         rules = read_rules(self._paths)
         undecided = {str(folder): "TRUST_FOLDER" for folder in opened if is_trusted(folder, rules) is None}
         if not undecided or not self._trusts_own_folder(rules):  # In an untrusted folder, Gemini asks about no others.
@@ -53,15 +55,32 @@ class Trust:
     def on_started_up(self) -> None:
         if self._is_widened:
             with self._mover.trying(self._link):
+                self._hand_back_answers()
                 replace_link(self._link, self._paths.owner_trust)
                 self._is_widened, self._is_linked = False, True
+            self.tend()
 
     def tend(self) -> None:
-        """An answer at the agent's terminal is saved over the link."""
-        if self._is_linked and self._link.is_file() and not self._link.is_symlink():
-            with self._mover.trying(self._link):
-                copy_over(self._link, self._paths.owner_trust)
-                replace_link(self._link, self._paths.owner_trust)
+        with self._mover.trying(self._link):
+            self._hand_back_answers()
+            if self._is_linked and (rules := read_rules(self._paths)) != read_json(self._paths.start_trust):
+                replace_file(str(self._paths.start_trust), json.dumps(rules).encode())
+
+    def _hand_back_answers(self) -> None:
+        """An answer is saved over the link, with all that Gemini was shown. Only the answer goes to the owner."""
+        shown, saved = read_json(self._paths.start_trust), {} if self._link.is_symlink() else read_json(self._link)
+        if not (saved and self._paths.start_trust.exists()):
+            return
+        if answers := {folder: rule for folder, rule in saved.items() if shown.get(folder) != rule}:
+            try:
+                rules = read_commented_json(self._paths.owner_trust) | answers
+            except UserError:
+                return  # The answer waits until the owner has mended the file.
+            replace_file(str(draft := self._link.with_suffix(".tmp")), json.dumps(rules, indent=2).encode())
+            copy_over(draft, self._paths.owner_trust)
+            draft.unlink()
+        replace_link(self._link, self._paths.owner_trust)
+        self._is_linked = True
 
     def _trusts_own_folder(self, rules: Json) -> bool:
         setup = self._setup

@@ -130,3 +130,19 @@ def test_folders_added_at_the_terminal_are_part_of_a_search(make, owners):
     (engine := make(conversation=FIRST)).launch(None)
     engine.read_line(b'{"$set":{"directories":["/now"]}}', True)
     assert searched(engine) == ["earlier", "now"]
+
+
+@pytest.mark.parametrize("has_started_up", [False, True])
+@pytest.mark.parametrize("noticed_by", ["its worker", "the next start"])
+def test_only_the_answer_reaches_the_owners_trusted_folders(
+    make, tend, owners, folders, tmp_path, has_started_up, noticed_by
+):
+    rules = {str(tmp_path / "project"): "TRUST_FOLDER"}
+    file = write(owners / "trustedFolders.json", rules | {"/revoked": "TRUST_FOLDER"})
+    given = Path((engine := make(folders=folders)).launch(None).env["GEMINI_CLI_TRUSTED_FOLDERS_PATH"])
+    if has_started_up:
+        hear(engine, {"hook_event_name": "SessionStart", "source": "startup"})
+    save(given, json.loads(given.read_text()) | {"/answered": "DO_NOT_TRUST"})
+    write(file, rules)
+    tend(engine) if noticed_by == "its worker" else make(folders=folders).launch(None)
+    assert json.loads(file.read_text()) == rules | {"/answered": "DO_NOT_TRUST"}
