@@ -1,6 +1,7 @@
 """Where Gemini CLI's files are, for the owner and for one agent."""
 
 import hashlib
+import re
 import secrets
 import sys
 from functools import cached_property
@@ -12,6 +13,7 @@ from ..facts import Setup
 
 WORKTREE_OPTIONS = ("-w", "--worktree")
 PROJECT_MARK = ".project_root"  # Gemini gives a project the temporary folder that has this file, with its path in it.
+_IN_AN_AGENTS_HOME = re.compile(r"/agents/[^/]+/engine/gemini(/|$)")
 
 
 class GeminiPaths:
@@ -52,8 +54,12 @@ class GeminiPaths:
 
     @cached_property
     def owner_config(self) -> Path:
-        env = self._setup.env
-        return Path(env.get("GEMINI_CLI_HOME") or env.get("HOME") or Path.home(), ".gemini")
+        return Path(self._owners("GEMINI_CLI_HOME") or self._setup.env.get("HOME") or Path.home(), ".gemini")
+
+    def _owners(self, variable: str) -> str | None:
+        """A tmux server that an agent started hands that agent's home on to the shell in which `up` is typed."""
+        value = self._setup.env.get(variable)
+        return None if value and _IN_AN_AGENTS_HOME.search(value) else value
 
     @cached_property
     def temp(self) -> Path:
@@ -71,7 +77,7 @@ class GeminiPaths:
 
     @property
     def owner_trust(self) -> Path:
-        return Path(self._setup.env.get("GEMINI_CLI_TRUSTED_FOLDERS_PATH") or self.owner_config / "trustedFolders.json")
+        return Path(self._owners("GEMINI_CLI_TRUSTED_FOLDERS_PATH") or self.owner_config / "trustedFolders.json")
 
     @property
     def project_settings(self) -> Path:

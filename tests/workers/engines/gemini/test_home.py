@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from inview.config.paths import Paths
 from inview.workers.engines.gemini import Gemini
 from inview.workers.launch.environment import not_inherited
 from support.gemini_files import FIRST, home_of, save, temp_of, write
@@ -225,3 +226,12 @@ def test_the_owners_login_gives_way_to_no_earlier_one_and_no_bare_token(make, te
     write(file, login(owners_next))
     tend(engine)
     assert read(file) == login(owners_next)
+
+
+def test_an_agents_home_in_the_owners_variables_is_not_taken_for_the_owners(make, owners, tmp_path):
+    write(owners / "GEMINI.md", "The owner's.")
+    other = Paths(str(tmp_path)).agent("kelly", "engine/gemini")
+    env = {"GEMINI_CLI_HOME": other, "GEMINI_CLI_TRUSTED_FOLDERS_PATH": f"{other}/.gemini/trustedFolders.json"}
+    launch = make(env=env).launch(None)
+    assert read(home_of(launch) / "GEMINI.md") == "The owner's."
+    assert launch.env["GEMINI_CLI_TRUSTED_FOLDERS_PATH"] == str(owners / "trustedFolders.json")
