@@ -1,25 +1,21 @@
 """Counts the model calls that Gemini CLI keeps out of its transcript, such as routing, compression and web search.
 
-Only its telemetry has them, so inview has that written to a private file. Gemini adds all its metrics to the file
-every ten seconds, so the file is emptied as it is read.
+Only its telemetry has them, so inview has that written to a private file.
 """
 
 import contextlib
 import json
-import os
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-from ..common.settings import dig
+from ..common.telemetry import TelemetryFile, sets_variables
 from ..decoding import Payload
 from ..facts import Json, Setup, Spent
 from .paths import GeminiPaths
-from .records import whole_records
 from .settings import Settings
 
 _VARIABLES = "GEMINI_TELEMETRY_"
-_END_OF_RECORD = b"\n}\n"  # Records are indented JSON.
 _RESPONSE = "gemini_cli.api_response"
 
 
@@ -44,18 +40,10 @@ def telemetry_settings(setup: Setup, paths: GeminiPaths, settings: Settings) -> 
     """Gemini sends telemetry to one place only, so there are none if the owner has said anything about it."""
     folders = (paths.project, *paths.project.parents, paths.owner_config.parent)
     env_files = [file for folder in folders for file in (folder / ".env", folder / ".gemini" / ".env")]
-    if settings.values("telemetry") or any(name.startswith(_VARIABLES) for name in setup.env):
-        return {}
-    if any(map(_names_telemetry, env_files)):
+    if settings.values("telemetry") or sets_variables(_VARIABLES, setup.env, env_files):
         return {}
     paths.telemetry.touch(0o600)
     return {"telemetry": {"enabled": True, "target": "local", "outfile": str(paths.telemetry), "logPrompts": False}}
-
-
-def _names_telemetry(env_file: Path) -> bool:
-    with contextlib.suppress(OSError):
-        return env_file.is_file() and _VARIABLES.encode() in env_file.read_bytes()
-    return False
 
 
 @dataclass(unsafe_hash=True)
@@ -65,7 +53,7 @@ class SideCalls:
     _file: Path
 
     def __post_init__(self) -> None:
-        self._offset = 0
+        self._telemetry = TelemetryFile(self._file, _RESPONSE)
         self._taken: int | None = None  # Positions go on from wherever the last run stopped.
         self._waiting: list[bytes] = []
 
@@ -84,17 +72,7 @@ class SideCalls:
 
     def _collect(self) -> None:
         with contextlib.suppress(FileNotFoundError):
-            if self._file.stat().st_size == self._offset:
-                return
-            with self._file.open("r+b") as file:
-                file.seek(self._offset)
-                *records, unfinished = file.read().split(_END_OF_RECORD)
-                self._offset = file.tell() - len(unfinished)
-                if os.fstat(file.fileno()).st_size <= self._offset:
-                    self._offset = file.truncate(0)
-            for record in whole_records(record + b"}" for record in records if _RESPONSE.encode() in record):
-                said = dig(record, "attributes")
-                if dig(said, "event.name") == _RESPONSE and str(said.get("role")).startswith("utility"):
-                    self._waiting.append(
-                        json.dumps(said | {"type": "side_call", "timestamp": said.get("event.timestamp")}).encode()
-                    )
+            for said in self._telemetry.new_events():
+                if str(said.get("role")).startswith("utility"):
+                    record = said | {"type": "side_call", "timestamp": said.get("event.timestamp")}
+                    self._waiting.append(json.dumps(record).encode())

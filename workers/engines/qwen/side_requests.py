@@ -1,20 +1,18 @@
 """Gets the usage of Qwen Code's side requests, such as the `auto` approval mode's, which only its telemetry has."""
 
 import json
-import os
-from collections.abc import Iterator
 from pathlib import Path
 
 from ..common.conversations import seconds
 from ..common.options import given_words
+from ..common.telemetry import TelemetryFile, sets_variables
 from ..facts import Json, Setup
 from .paths import QwenPaths
 from .settings import Settings
 
 _VARIABLES = "QWEN_TELEMETRY_"
 _UNRECORDED = ("side-query:", "prompt_suggestion", "forked_query", "speculation")  # The transcript skips these ids.
-_RECORD_END = b"\n}\n"  # Records are indented JSON.
-_LARGEST = 1 << 20  # The engine adds its metrics every ten seconds.
+_LARGEST = 1 << 20
 
 
 def owner_sets_telemetry(setup: Setup, paths: QwenPaths, settings: Settings) -> bool:
@@ -23,14 +21,9 @@ def owner_sets_telemetry(setup: Setup, paths: QwenPaths, settings: Settings) -> 
     env_files = [paths.home / ".env", *(folder / name for folder in folders for name in (".qwen/.env", ".env"))]
     return (
         settings.sets_telemetry()
-        or any(name.startswith(_VARIABLES) for name in setup.env)
+        or sets_variables(_VARIABLES, setup.env, env_files)
         or any(word.startswith(("--telemetry", "--no-telemetry")) for word in given_words(setup.agent))
-        or any(_VARIABLES.encode() in file.read_bytes() for file in env_files if _is_readable(file))
     )
-
-
-def _is_readable(file: Path) -> bool:
-    return os.path.isfile(file) and os.access(file, os.R_OK)
 
 
 class SideRequests:
@@ -38,7 +31,7 @@ class SideRequests:
 
     def __init__(self, file: Path) -> None:
         self._file = file
-        self._offset = 0
+        self._telemetry = TelemetryFile(file, "qwen-code.api_response", _LARGEST)
         self._caught_up = False
         self.is_on = False
 
@@ -57,25 +50,10 @@ class SideRequests:
 
     def entries(self, position: int, size: int) -> list[tuple[int, bytes]]:
         """Each is worded as the record that the transcript would have had."""
-        with self._file.open("rb") as file:
-            file.seek(self._offset)
-            records, end, _ = file.read().rpartition(_RECORD_END)
-            self._offset += len(records) + len(end)
-            if self._offset > _LARGEST and self._offset == os.fstat(file.fileno()).st_size:
-                os.truncate(self._file, 0)
-                self._offset = 0
-        found = [(round(seconds(event["event.timestamp"]) * 1000), event) for event in _unrecorded_usage(records)]
+        events = [event for event in self._telemetry.new_events() if event["prompt_id"].startswith(_UNRECORDED)]
+        found = [(round(seconds(event["event.timestamp"]) * 1000), event) for event in events]
         counted_until, self._caught_up = 0 if self._caught_up else position, True  # An earlier run read those.
         return [(at, _as_record(event)) for at, event in found if at > counted_until]
-
-
-def _unrecorded_usage(records: bytes) -> Iterator[Json]:
-    for record in records.split(_RECORD_END):
-        if b'"qwen-code.api_response"' in record:
-            whole = record[record.rfind(b'{\n  "') :]  # A killed engine may have left half a record before it.
-            event = json.loads(whole + _RECORD_END)["attributes"]
-            if event.get("event.name") == "qwen-code.api_response" and event["prompt_id"].startswith(_UNRECORDED):
-                yield event
 
 
 def _as_record(event: Json) -> bytes:

@@ -25,6 +25,7 @@ def test_side_calls_are_counted_once_and_the_file_is_emptied(make):
     session(temp_of(engine), FIRST, 1)
     (feed,) = engine.find_transcripts(0).subagents
     text = response("main") + response("subagent") + json.dumps({"metrics": []}, indent=2) + "\n"
+    text += response("main")[:50]  # A killed Gemini left this.
     text += response("utility_router") + response("utility_compressor")
     position, spent = 5, []  # An earlier run has read five.
     for part in (text[:-20], text[-20:], ""):
