@@ -59,9 +59,10 @@ class Mirror:
             with self._mover.trying(own):
                 if own.is_symlink():
                     self._linked[own] = changed_at(owners)
-                elif own.name != LOGIN and not fnmatchcase(own.name, _COUNTERS):
-                    if time.time() - own.stat().st_mtime >= _SETTLED_AFTER:
-                        self._hand_back(own, owners)
+                elif own.name == LOGIN or fnmatchcase(own.name, _COUNTERS):
+                    continue
+                elif time.time() - own.stat().st_mtime >= _SETTLED_AFTER:
+                    self._hand_back(own, owners)
         self._link_new_files()
 
     @staticmethod

@@ -24,15 +24,15 @@ def replace_link(link: Path, target: Path) -> None:
 
 
 def copy_over(file: Path, target: Path) -> None:
-    """Readers see the old contents or the new. The target keeps its mode, and a dotfile manager's link stays."""
+    """Readers see the old contents or the new. Nobody gains access, and a dotfile manager's link at `target` stays."""
     target = target.resolve()
     target.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     draft = _draft_of(target)
     try:
         draft.touch(0o600)
         shutil.copyfile(file, draft)
-        shutil.copymode(target if target.exists() else file, draft)
-        status = file.stat()
+        status, allowed = file.stat(), target.stat().st_mode if target.exists() else 0o777
+        draft.chmod(status.st_mode & (allowed | 0o700) & 0o777)
         os.utime(draft, ns=(status.st_atime_ns, status.st_mtime_ns))
         draft.replace(target)
     finally:
