@@ -30,6 +30,7 @@ ACTIONS_BY_KIND: dict[CardKind, dict[int, CardAction]] = {
     CardKind.KEEPS_RESTARTING: {1: CardAction.ATTACH},
     CardKind.INCOMPLETE_RESTART: {1: CardAction.ATTACH},
     CardKind.NO_TEAM_TOOLS: {},
+    CardKind.ENGINE_FILES: {},
     CardKind.WAITING_AT_DIALOG: {1: CardAction.ATTACH, 3: CardAction.PAUSE},
     CardKind.LIMITED: {1: CardAction.ATTACH, 3: CardAction.PAUSE},
     CardKind.CAP: {1: CardAction.ATTACH, 3: CardAction.PAUSE},

@@ -179,3 +179,17 @@ def test_deleting_the_state_folder_under_the_agent_loses_nothing(stage, crew):
     assert all(text in asked for text in (cue, "Noted."))
     assert (owners / "GEMINI.md").read_text() == "Of all."
     assert [file.read_text() for file in owners.glob("tmp/*/memory/MEMORY.md")] == ["Of the project."]
+
+
+@thorough
+def test_a_distrusted_folder_has_cards_that_blame_no_update(stage, crew):
+    kelly = stage.cast(auto_approve=False)
+    (docs := crew.folder / "docs").mkdir()
+    kelly.config["folders"] = {"read": [str(docs)]}
+    (kelly.place.home / ".gemini/trustedFolders.json").write_text(json.dumps({str(crew.folder): "DO_NOT_TRUST"}))
+    stage.up()
+    crew.card("engine_files", f"not to trust {docs}")
+    crew.card("no_team_tools", f"not to trust {kelly.folder}")
+    kelly.turn()
+    assert "mcp_inview" not in json.dumps(kelly.model.requests[-1].body["tools"])
+    assert len(crew.cards()) == 2

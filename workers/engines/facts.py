@@ -41,6 +41,7 @@ class Setup(Struct, frozen=True, kw_only=True):
     wake_line: str = ""  # what inview types to make an idle agent take its mail
     capped: bool = False  # The agent or its team has a cap on spending.
     report: Callable[[str], object] = lambda _: None  # shows the owner a sentence about trouble that the run survives
+    tell: Callable[[str], object] = lambda _: None  # the same for the owner's files and settings, which are no fault
 
 
 class Launch(Struct, frozen=True, kw_only=True):

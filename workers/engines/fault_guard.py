@@ -52,7 +52,8 @@ class GuardedEngine:
     def __init__(self, kind: type[Engine], setup: Setup) -> None:
         """Raises EngineError if the engine cannot be built."""
         self.traits = kind
-        self.setup = replace(setup, report=self._report)
+        self.setup = replace(setup, report=self._report, tell=self._tell)
+        self.notices: tuple[str, ...] = ()  # what the engine has told the owner in this run
         self._faults: dict[str, str] = {}
         self._engine = self._call("set the engine up", lambda: kind(self.setup))
         self.mcp_rule = self._engine.hooks.mcp_rule
@@ -94,6 +95,10 @@ class GuardedEngine:
             return False
         self._faults = self._faults | {key: one_line(fault, 400)}  # Threads report too, so it is replaced whole.
         return True
+
+    def _tell(self, notice: str) -> None:
+        if (line := one_line(notice, 600)) not in self.notices and len(self.notices) < MOST_FAULTS:
+            self.notices += (line,)
 
     # Launching
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from ...config.names import title
+from ...config.paths import digest
 from ...config.text import inert
 from ...supervisor.bus.card_kinds import CardKind
 from ...supervisor.bus.messages import CardRequest
@@ -18,3 +19,6 @@ def launch_cards(run: RunState) -> Iterator[CardRequest]:
     if why := run.why_no_tools:
         text = f"{title(name)} has no team tools, so it gets mail but cannot send any or work with tasks. {why}"
         yield CardRequest(CardKind.NO_TEAM_TOOLS, name, inert(text))
+    for notice in run.engine.notices:  # Each has its own card, so dismissing one hides no other.
+        text = inert(f"{title(name)}: {notice}")
+        yield CardRequest(CardKind.ENGINE_FILES, name, text, subject=f"{name} {digest(notice)}")

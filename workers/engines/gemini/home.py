@@ -27,7 +27,7 @@ _TEND_EVERY = 1.0
 class Home:
     def __init__(self, setup: Setup, paths: GeminiPaths, settings: Settings, workspace: Workspace) -> None:
         self._setup, self._paths, self._settings, self._workspace = setup, paths, settings, workspace
-        mover = Mover(paths.owner_config, setup.agent.name, setup.report)
+        mover = Mover(paths.owner_config, setup.agent.name, setup.tell)
         self.chats = Chats(paths, mover, setup.report)
         self._mirror, self._notes, self._trust = Mirror(paths, mover), Notes(paths, mover), Trust(setup, paths, mover)
         self._is_built = False

@@ -18,6 +18,7 @@ from .home import Home
 from .keys import submit_key
 from .paths import WORKTREE_OPTIONS, GeminiPaths
 from .settings import NAME, Settings
+from .trust import why_no_tools
 from .workspace import Workspace
 
 _GRAMMAR = Grammar(
@@ -49,7 +50,7 @@ class GeminiLauncher(Launcher):
     def launch(self, limits: Limits | None) -> Launch:
         self._settings.check()
         if file := self._settings.forced_updates():
-            self.setup.report(f"{file} turns on general.enableAutoUpdate, so this agent may update Gemini CLI.")
+            self.setup.tell(f"{file} turns on general.enableAutoUpdate, so this agent may update Gemini CLI.")
         env = self._home.build()
         self.mail_folder().mkdir(exist_ok=True)
         self._conversations.remove_stubs()
@@ -74,6 +75,7 @@ class GeminiLauncher(Launcher):
             cwd=cwd,
             conversation=conversation,
             resumed=bool(conversation),
+            why_no_tools=why_no_tools(self.setup, self._paths, self._settings),
             submit_key=self._submit_key(),
         )
 
@@ -103,9 +105,7 @@ class GeminiLauncher(Launcher):
         with contextlib.suppress(OSError, UserError):  # Gemini ignores a file that it cannot read.
             key = submit_key(read_commented_value(file))
         if not key:
-            self.setup.report(
-                f"{file} binds input.submit to no key that inview can press, so it cannot wake the agent."
-            )
+            self.setup.tell(f"{file} binds input.submit to no key that inview can press, so it cannot wake the agent.")
         return key or b"\r"
 
     @staticmethod

@@ -105,9 +105,9 @@ def _draft_of(path: Path) -> Path:
 class Mover:
     """Deals with the moves that cannot be made, and tells the owner of each."""
 
-    def __init__(self, owner_config: Path, agent: str, report: Callable[[str], object]) -> None:
+    def __init__(self, owner_config: Path, agent: str, tell: Callable[[str], object]) -> None:
         self._kept = owner_config / KEPT / f"{agent}-{time.strftime('%Y%m%d-%H%M%S')}"
-        self._report = report
+        self._tell = tell
 
     @contextlib.contextmanager
     def trying(self, path: Path) -> Iterator[None]:
@@ -117,7 +117,7 @@ class Mover:
         except FileNotFoundError:
             pass  # Gemini has just removed it.
         except OSError as error:
-            self._report(f"inview could not move {path} to your own Gemini CLI folder: {error.strerror or error}.")
+            self._tell(f"inview could not move {path} to your own Gemini CLI folder: {error.strerror or error}.")
 
     def merge(self, path: Path, target: Path) -> None:
         """Move a file or folder while Gemini is not running. Where both have a file, the owner's stays in use."""
@@ -139,4 +139,4 @@ class Mover:
         if os.path.lexists(kept):
             kept = self._kept / f"{secrets.token_hex(2)}-{path.name}"
         shutil.move(path, kept)
-        self._report(f"This agent had its own version of {rival}. Yours is unchanged, and the agent's is now {kept}.")
+        self._tell(f"This agent had its own version of {rival}. Yours is unchanged, and the agent's is now {kept}.")

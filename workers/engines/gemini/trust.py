@@ -13,6 +13,7 @@ from ..common.settings import read_commented_json, read_json
 from ..facts import Json, Setup
 from .moves import Mover, copy_over, replace_link
 from .paths import GeminiPaths
+from .settings import Settings
 
 
 def read_rules(paths: GeminiPaths) -> Json:
@@ -29,6 +30,19 @@ def is_trusted(folder: Path, rules: Json) -> bool | None:
         if folder.is_relative_to(os.path.realpath(covered)):
             return rules[path] != "DO_NOT_TRUST"
     return None
+
+
+def why_no_tools(setup: Setup, paths: GeminiPaths, settings: Settings) -> str | None:
+    """In a folder that has no rule Gemini asks, and that dialog has a card of its own."""
+    if not setup.tools or _skips_trust(setup) or settings.value("security", "folderTrust", "enabled") is False:
+        return None
+    if is_trusted(paths.project, read_rules(paths)) is not False:
+        return None
+    return f"{paths.owner_trust} says not to trust {paths.project}, where Gemini CLI then starts no MCP server."
+
+
+def _skips_trust(setup: Setup) -> bool:
+    return setup.env.get("GEMINI_CLI_TRUST_WORKSPACE") == "true" or has_option(given_words(setup.agent), "--skip-trust")
 
 
 class Trust:
@@ -84,8 +98,6 @@ class Trust:
 
     def _trusts_own_folder(self, rules: Json) -> bool:
         setup = self._setup
-        if setup.env.get("GEMINI_CLI_TRUST_WORKSPACE") == "true" or has_option(
-            given_words(setup.agent), "--skip-trust"
-        ):
+        if _skips_trust(setup):
             return True
         return all(is_trusted(folder, rules) for folder in (self._paths.project, Path(setup.agent.cwd).resolve()))

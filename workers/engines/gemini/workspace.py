@@ -59,7 +59,7 @@ class Workspace:
     def _is_usable(self, folder: Path) -> bool:
         """Gemini fails at its start if a folder is missing, and could not make one outside its workspace."""
         if is_trusted(folder, read_rules(self._paths)) is False:
-            self._setup.report(f"{self._paths.owner_trust} says not to trust {folder}, so Gemini CLI cannot use it.")
+            self._setup.tell(f"{self._paths.owner_trust} says not to trust {folder}, so Gemini CLI cannot use it.")
             return False
         folders = self._setup.agent.folders
         if not folder.suffix and folders and folder in (Path(path).resolve() for path in folders.write or ()):

@@ -15,7 +15,7 @@ def owners(tmp_path):
 
 @pytest.fixture
 def make(tmp_path, owners):
-    """A test fails if one of its engines has had a fault, unless that was built with `faulty`."""
+    """A test fails if one of its engines has had a fault or a notice, unless that was built with `faulty`."""
     (tmp_path / "project").mkdir()
 
     healthy = []
@@ -38,7 +38,7 @@ def make(tmp_path, owners):
         return engine
 
     yield make
-    assert not [fault for engine in healthy for fault in engine.faults]
+    assert not [fault for engine in healthy for fault in (*engine.faults, *engine.notices)]
 
 
 @pytest.fixture

@@ -213,4 +213,4 @@ def test_an_owners_folder_that_cannot_be_written_costs_no_conversation(make, own
     as_released(tmp_path, tmp_path / "project", FIRST)
     write(owners / "tmp", "Not a folder.")
     assert (engine := make(conversation=FIRST, faulty=True)).launch(None).resumed
-    assert "could not move" in engine.faults[0]
+    assert "could not move" in engine.notices[0]

@@ -122,7 +122,7 @@ def test_a_folder_around_the_agents_own_never_makes_that_trusted(make, owners, t
 def test_a_folder_that_the_owner_distrusts_is_left_out_and_named(make, owners, folders, tmp_path):
     write(owners / "trustedFolders.json", {"/": "TRUST_FOLDER", str(tmp_path / "docs"): "DO_NOT_TRUST"})
     assert "docs" not in included((engine := make(folders=folders, faulty=True)).launch(None))
-    assert str(tmp_path / "docs") in engine.faults[0]
+    assert str(tmp_path / "docs") in engine.notices[0]
 
 
 def test_folders_added_at_the_terminal_are_part_of_a_search(make, owners):
@@ -146,3 +146,10 @@ def test_only_the_answer_reaches_the_owners_trusted_folders(
     write(file, rules)
     tend(engine) if noticed_by == "its worker" else make(folders=folders).launch(None)
     assert json.loads(file.read_text()) == rules | {"/answered": "DO_NOT_TRUST"}
+
+
+def test_an_agent_in_a_distrusted_folder_is_said_to_have_no_team_tools(make, owners, tmp_path):
+    assert not make().launch(None).why_no_tools
+    file = write(owners / "trustedFolders.json", {str(tmp_path): "DO_NOT_TRUST"})
+    assert str(file) in make().launch(None).why_no_tools
+    assert not make("--skip-trust").launch(None).why_no_tools

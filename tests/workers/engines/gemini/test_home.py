@@ -95,7 +95,7 @@ def test_a_file_that_both_have_is_kept_and_the_owner_is_told(make, tend, owners)
     (engine := make(faulty=True)).launch(None)
     (kept,) = owners.glob("kept-by-inview/*/GEMINI.md")
     assert (read(home / "GEMINI.md"), read(kept)) == ("The owner's.", "The agent's.")
-    assert str(kept) in engine.faults[0]
+    assert str(kept) in engine.notices[0]
 
 
 def test_a_file_saved_over_its_link_goes_through_the_owners_own_link(make, tend, owners):

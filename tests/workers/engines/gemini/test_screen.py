@@ -133,4 +133,4 @@ def test_the_owners_submit_key_is_pressed(make, owners, bindings, key):
 def test_bindings_with_no_way_to_submit_are_named(make, owners):
     file = write(owners / "keybindings.json", [{"command": "-input.submit", "keys": ["enter"]}])
     (engine := make(faulty=True)).launch(None)
-    assert str(file) in engine.faults[0]
+    assert str(file) in engine.notices[0]

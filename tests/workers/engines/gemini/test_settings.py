@@ -102,7 +102,8 @@ def test_a_project_that_forces_updates_is_named(make, tmp_path):
     make().launch(None)
     write(file, {"general": {"enableAutoUpdate": True, "enableAutoUpdateNotification": True}})
     (engine := make(faulty=True)).launch(None)
-    assert str(file) in engine.faults[0]
+    assert str(file) in engine.notices[0]
+    assert not engine.faults
 
 
 def test_a_setting_changed_at_the_agents_terminal_holds_until_the_owner_changes_it(make, owners, tmp_path):
