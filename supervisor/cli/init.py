@@ -14,6 +14,7 @@ from ...config.json_schema import json_schema
 from ...config.loader import built_in_presets
 from ...config.paths import CONFIG_NAMES
 from ..client.client import Client
+from .only_copies import warn_of_only_copies
 from .options import as_json
 from .output import say, say_json, say_table
 
@@ -100,6 +101,7 @@ def paths(client: Client, as_json: bool) -> None:
         say_json(kept)
     else:
         say_table(("WHAT", "WHERE"), [(what, path or "(made when the team starts)") for what, path in kept.items()])
+        warn_of_only_copies(paths)
 
 
 @click.command()

@@ -22,6 +22,7 @@ from ..keeper import spared
 from ..storage.records import EventCursor
 from .journal import show_event
 from .notify import warn_if_unreachable
+from .only_copies import warn_of_only_copies
 from .output import say
 from .status import show_status
 
@@ -125,6 +126,7 @@ def _stop(client: Client) -> None:
         say("\nTo continue a conversation without inview:", bold=True)
         for name, command in commands.items():
             say(f"  {name + ':':{max(map(len, commands)) + 1}} {command}")
+    warn_of_only_copies(client.paths)
 
 
 def _last_names(paths: Paths) -> list[str]:

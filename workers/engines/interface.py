@@ -63,6 +63,11 @@ class Launcher:
         return agent
 
     @staticmethod
+    def only_copies(private: Path) -> list[Path]:
+        """What the owner would lose with this `Setup.private`, which may be that of any engine or of a removed agent."""
+        return []
+
+    @staticmethod
     def hook_paths(setup: Setup) -> list[Path]:
         """Files outside `setup.private` through which a file tool could turn inview's hooks off.
 

@@ -44,7 +44,7 @@ class Chats:
             project = self._paths.project if temp == self._paths.temp else projects.project_of(temp)
             if not project:
                 continue
-            for file in _own_transcripts(temp / "chats"):
+            for file in own_transcripts(temp / "chats"):
                 with self._mover.trying(file):
                     self._publish(file, file.relative_to(temp), project)
 
@@ -95,14 +95,14 @@ class Chats:
         replace_link(link, target)
 
 
-def _own_transcripts(folder: Path) -> list[Path]:
+def own_transcripts(folder: Path) -> list[Path]:
     """Those that are not links yet. A conversation's subagents have a folder beside it."""
     found = []
     try:
         with os.scandir(folder) as listing:
             for entry in listing:
                 if entry.is_dir(follow_symlinks=False):
-                    found += _own_transcripts(Path(entry))
+                    found += own_transcripts(Path(entry))
                 elif entry.is_file(follow_symlinks=False) and entry.name.endswith(".jsonl"):
                     found.append(Path(entry))
     except (FileNotFoundError, NotADirectoryError):

@@ -16,6 +16,7 @@ from .causes import find_causes
 from .conversations import Conversations
 from .home import Home
 from .keys import submit_key
+from .only_copies import only_copies
 from .paths import WORKTREE_OPTIONS, GeminiPaths
 from .settings import NAME, Settings
 from .trust import why_no_tools
@@ -135,6 +136,10 @@ class GeminiLauncher(Launcher):
 
     def opened_folders(self) -> list[Path]:
         return self._workspace.opened
+
+    @staticmethod
+    def only_copies(private: Path) -> list[Path]:
+        return only_copies(private)
 
     @staticmethod
     def hook_paths(setup: Setup) -> list[Path]:

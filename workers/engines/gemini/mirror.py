@@ -97,7 +97,7 @@ class Mirror:
     def _link_new_files(self) -> None:
         """A link that Gemini has removed in this run stays away, or it could never sign out."""
         for folder, owners_folder in self._folders():
-            for owners in _shared(owners_folder):
+            for owners in shared(owners_folder):
                 if folder / owners.name not in self._linked:
                     self._link(folder / owners.name, owners)
 
@@ -111,13 +111,13 @@ class Mirror:
     def _pairs(self) -> Iterator[tuple[Path, Path]]:
         """Each shared entry of the agent's home, with its place in the owner's."""
         for folder, owners_folder in self._folders():
-            yield from ((own, owners_folder / own.name) for own in _shared(folder))
+            yield from ((own, owners_folder / own.name) for own in shared(folder))
 
     def _folders(self) -> list[tuple[Path, Path]]:
         agents, owners = self._paths.agent_config, self._paths.owner_config
         return [(agents, owners), (agents / "extensions", owners / "extensions")]
 
 
-def _shared(folder: Path) -> list[Path]:
+def shared(folder: Path) -> list[Path]:
     left_out = (*_UNFINISHED, *([NAME] if folder.name == "extensions" else _NOT_SHARED))
     return [path for path in entries(folder) if not any(fnmatchcase(path.name, name) for name in left_out)]

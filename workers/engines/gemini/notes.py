@@ -26,7 +26,7 @@ class Notes:
 
     @property
     def _record(self) -> Path:
-        return self._paths.temp.with_suffix(".copied")
+        return record_of(self._paths.temp)
 
     def prepare(self) -> None:
         paths = self._paths
@@ -34,7 +34,7 @@ class Notes:
             if (temp / _MEMORY).is_symlink():
                 (temp / _MEMORY).unlink()
             if temp != paths.temp and projects.is_abandoned(temp) and (paths.all_chats / temp.name).is_dir():
-                for entry in _notes(temp):  # The agent's folder has been renamed.
+                for entry in notes_in(temp):  # The agent's folder has been renamed.
                     if not (paths.temp / entry.name).exists():
                         entry.rename(paths.temp / entry.name)
         self._owners = projects.find_folder(paths.owner_config, paths.project)
@@ -43,9 +43,9 @@ class Notes:
 
     def tend(self) -> None:
         temp, before = self._paths.temp, dict(self._in_step)
-        names = {file.relative_to(temp) for entry in _notes(temp) for file in _files(entry)}
+        names = {file.relative_to(temp) for entry in notes_in(temp) for file in files_in(entry)}
         if self._owners and temp.is_dir():
-            names |= {file.relative_to(self._owners) for file in _files(self._owners / _MEMORY)}
+            names |= {file.relative_to(self._owners) for file in files_in(self._owners / _MEMORY)}
         for name in sorted(names):
             with self._mover.trying(temp / name):
                 self._bring_in_step(name)
@@ -77,13 +77,18 @@ class Notes:
         self._in_step[str(name)] = [own_now, owners_now]
 
 
-def _notes(temp: Path) -> list[Path]:
+def record_of(temp: Path) -> Path:
+    """It exists once notes have been copied from this folder."""
+    return temp.with_suffix(".copied")
+
+
+def notes_in(temp: Path) -> list[Path]:
     """Each conversation has a folder for its plans and tasks."""
     kept = (_MEMORY, "checkpoint-", "plans")
     return [entry for entry in entries(temp) if entry.name.startswith(kept) or UUID.fullmatch(entry.name)]
 
 
-def _files(path: Path) -> Iterator[Path]:
+def files_in(path: Path) -> Iterator[Path]:
     if path.is_file():
         yield path
     for folder, _, names in os.walk(path):

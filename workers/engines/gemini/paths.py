@@ -11,6 +11,7 @@ from ....config.git_repository import find_repository
 from ..common.options import given_words, has_option, option_values
 from ..facts import Setup
 
+HOME, ALL_CHATS = "gemini", "gemini-chats"  # These are in the agent's private folder.
 WORKTREE_OPTIONS = ("-w", "--worktree")
 PROJECT_MARK = ".project_root"  # Gemini gives a project the temporary folder that has this file, with its path in it.
 _IN_AN_AGENTS_HOME = re.compile(r"/agents/[^/]+/engine/gemini(/|$)")
@@ -19,10 +20,10 @@ _IN_AN_AGENTS_HOME = re.compile(r"/agents/[^/]+/engine/gemini(/|$)")
 class GeminiPaths:
     def __init__(self, setup: Setup) -> None:
         self._setup = setup
-        self.agent_home = setup.private / "gemini"
+        self.agent_home = setup.private / HOME
         self.agent_config = self.agent_home / ".gemini"
         self.agent_settings = self.agent_config / "settings.json"
-        self.all_chats = setup.private / "gemini-chats"
+        self.all_chats = setup.private / ALL_CHATS
         self.link_list = setup.private / "gemini-links.json"  # It names the links that the last launch made.
         self.seen_logins = setup.private / "gemini-logins.json"
         self.given_settings = setup.private / "gemini-settings.json"

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from inview.workers.engines.gemini.projects import claim_folder
+from support.crew import fake
 from support.gemini_files import (
     FIRST,
     PROMPT,
@@ -214,3 +215,19 @@ def test_an_owners_folder_that_cannot_be_written_costs_no_conversation(make, own
     write(owners / "tmp", "Not a folder.")
     assert (engine := make(conversation=FIRST, faulty=True)).launch(None).resumed
     assert "could not move" in engine.notices[0]
+
+
+def test_down_and_paths_name_what_only_the_state_folder_has(make, crew, tmp_path):
+    (chat,) = as_released(tmp_path, tmp_path / "project", FIRST)
+    write(chat.with_name("session-unused.jsonl"), {"sessionId": SECOND})
+    memory = write(tmp_path / "private/gemini/.gemini/GEMINI.md", "Remembered.")
+    crew.up({"oscar": fake()})
+    (removed := crew.state / "agents/kelly").mkdir()
+    (removed / "engine").symlink_to(tmp_path / "private")
+
+    def listed(command):
+        return [Path(line.strip()).name for line in crew.cli(command).splitlines() if str(removed) in line]
+
+    assert listed("down") == listed("paths") == [chat.name, memory.name, "checkpoint-saved.json"]
+    make().launch(None)
+    assert listed("paths") == []
