@@ -213,6 +213,17 @@ def test_an_entry_that_an_earlier_process_left_names_no_conversation(make, tmp_p
     assert engine.find_transcripts(os.getpid()).main.name == f"{OLD}.jsonl"
 
 
+def test_the_folder_that_a_wrapper_starts_it_in_is_no_move_and_has_its_conversation(make, tmp_path):
+    (inner := tmp_path / "project/api").mkdir()
+    chat, engine = stored(tmp_path, inner), make(command=("./in-api",))
+    entry = {"sessionId": OLD, "cwd": str(inner), "startedAt": (time.time() + 1) * 1000}
+    write(tmp_path / f".qwen/sessions/{os.getpid()}.json", entry)
+    assert engine.find_transcripts(os.getpid()).folder == str(inner.parent)
+    launch = make(command=("./in-api",), conversation=OLD).launch(None)
+    assert (launch.resumed, launch.cwd, chat.exists()) == (True, None, True)
+    assert not make(conversation=OLD).launch(None).resumed  # Without the wrapper, the engine would refuse it.
+
+
 def test_the_transcript_is_followed_to_the_folder_that_the_engine_registers(make, tmp_path):
     engine = make()
     for folder in (tmp_path / "project", tmp_path / "other"):

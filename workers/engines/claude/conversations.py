@@ -7,10 +7,10 @@ from functools import cached_property
 from pathlib import Path
 
 from ..common.conversations import folder_slug
+from ..common.folder import FolderTracker
 from ..common.settings import dig
 from ..facts import Setup
 from . import paths
-from .folder import FolderTracker
 
 
 class Conversations:

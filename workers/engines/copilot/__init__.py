@@ -1,5 +1,6 @@
 """GitHub Copilot CLI. Its hooks come from a plugin folder, and it keeps one event log for each conversation."""
 
+from ..common.folder import FolderTracker
 from ..facts import Setup
 from ..interface import Engine
 from .conversations import Conversations
@@ -33,10 +34,10 @@ class Copilot(Engine):
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
-        notes = HookNotes()
-        conversations = Conversations(notes)
+        notes, folder = HookNotes(), FolderTracker(setup, "copilot")
+        conversations = Conversations(notes, folder)
         self.launcher = CopilotLauncher(setup, notes, conversations)
-        self.hooks = CopilotDialect(setup, notes)
+        self.hooks = CopilotDialect(setup, notes, folder)
         self.screen = CopilotScreenReader()
         self.transcript = CopilotTranscriptReader(setup, conversations)
         self.mock = CopilotMockSetup(setup)

@@ -9,6 +9,7 @@ import psutil
 import yaml
 
 from ..common.conversations import outermost_first
+from ..common.folder import FolderTracker
 from ..common.settings import dig
 from ..facts import Transcripts
 from .hook_notes import HookNotes
@@ -19,8 +20,8 @@ _CHUNK = 1 << 20
 
 
 class Conversations:
-    def __init__(self, notes: HookNotes) -> None:
-        self._notes = notes
+    def __init__(self, notes: HookNotes, folder: FolderTracker) -> None:
+        self._notes, self._folder = notes, folder
         self._process: psutil.Process | None = None  # the one that last had a conversation open
         self._log_offsets: dict[Path, int] = {}
         self._foreground: str | None = None
@@ -45,7 +46,9 @@ class Conversations:
 
         current = max(opened_at, key=rank)
         others = tuple(folder / EVENT_LOG for folder in sorted(opened_at) if folder != current)
-        return Transcripts(current.name, current / EVENT_LOG, others, self._working_folder(current))
+        return Transcripts(
+            current.name, current / EVENT_LOG, others, self._folder.place_of(self._working_folder(current))
+        )
 
     def _open_files(self, pid: int) -> list[Path]:
         """Those of the process that holds a conversation open. `pid` may be npm's launcher."""

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from ....config.errors import UserError
 from ..common import standard_hooks
+from ..common.folder import FolderTracker
 from ..common.tool_paths import ToolPaths
 from ..decoding import Payload
 from ..facts import Access, Call, Event, Hook, Json, Setup
@@ -49,8 +50,8 @@ class CopilotDialect(HookDialect[CopilotPayload]):
     payload_type = CopilotPayload
     mcp_rule = McpRule("preToolUse", "toolName", ".+-")  # An MCP tool is SERVER-TOOL, and its own have no hyphen.
 
-    def __init__(self, setup: Setup, notes: HookNotes) -> None:
-        self._notes = notes
+    def __init__(self, setup: Setup, notes: HookNotes, folder: FolderTracker) -> None:
+        self._notes, self._folder = notes, folder
         self._cwd = setup.folder or setup.agent.cwd
         self._paths = ToolPaths(lambda call: known_access(call, self._cwd), "-", setup.report)
         self._continued_with: str | None = None  # the text with which the last turn was told to go on
@@ -77,6 +78,7 @@ class CopilotDialect(HookDialect[CopilotPayload]):
 
     def on_hook(self, hook: Hook, payload: CopilotPayload) -> Hook:
         self._cwd = hook.cwd or self._cwd
+        hook = replace(hook, folder=self._folder.place_of(hook.folder))
         if hook.subagent:
             return hook
         if hook.event is Event.TURN_END and self._notes.owner_has_stop_hook:

@@ -1,5 +1,6 @@
 """Qwen Code. Its hooks come from a system defaults file of the agent's own. See docs/engines/qwen.md."""
 
+from ..common.folder import FolderTracker
 from ..facts import Setup
 from ..interface import Engine
 from .conversations import Conversations
@@ -48,7 +49,7 @@ class Qwen(Engine):
         super().__init__(setup)
         paths, turns = QwenPaths(setup), TurnKeys()
         settings = Settings(setup, paths)
-        conversations = Conversations(paths, settings, setup.report)
+        conversations = Conversations(paths, settings, FolderTracker(setup, "qwen"), setup.report)
         side_requests = SideRequests(setup.private / "telemetry.log")
         self.launcher = QwenLauncher(setup, paths, settings, conversations, side_requests)
         self.hooks = QwenDialect(setup, settings, conversations, turns)

@@ -9,6 +9,7 @@ from pathlib import Path
 import psutil
 
 from ..common.conversations import has_messages, outermost_first
+from ..common.folder import FolderTracker
 from ..common.settings import read_json
 from ..decoding import Payload, decode
 from ..facts import Transcripts
@@ -26,7 +27,10 @@ class _Registration(Payload, frozen=True, rename="camel"):
 
 
 class Conversations:
-    def __init__(self, paths: QwenPaths, settings: Settings, report: Callable[[str], object]) -> None:
+    def __init__(
+        self, paths: QwenPaths, settings: Settings, folder: FolderTracker, report: Callable[[str], object]
+    ) -> None:
+        self.tracker = folder
         self._paths, self._settings, self._report = paths, settings, report
         self._began = time.time()
         self._current: str | None = None
@@ -76,7 +80,8 @@ class Conversations:
             if self._folder:
                 self._named_files.clear()  # `/cd` takes the file along, with no hook.
             self._folder = Path(entry.cwd)
-        return Transcripts(self._current, self._file(self._current), folder=entry.cwd) if self._current else None
+        folder = self.tracker.place_of(entry.cwd)
+        return Transcripts(self._current, self._file(self._current), folder=folder) if self._current else None
 
     def _registered(self, pid: int) -> _Registration:
         """What the engine has registered under its process id. `pid` is that of an ancestor."""

@@ -106,9 +106,8 @@ class QwenLauncher(Launcher):
         is_id = bool(UUID.fullmatch(wanted))  # Otherwise it is a title, which the engine looks up.
         folder = Path(self.setup.folder) if self.setup.folder else is_id and self._conversations.last_folder(wanted)
         worktree = name_to_reattach(folder, own) if folder else None
-        found = is_id and self._conversations.prepare_resume(
-            wanted, folder if folder and worktree else self._paths.project
-        )
+        start = self._conversations.tracker.wrappers_folder() or self._paths.project
+        found = is_id and self._conversations.prepare_resume(wanted, folder if folder and worktree else start)
         has_place = found or self.setup.folder
         spent = CHOOSING if self.setup.just_adopted else ONCE
         agent = GRAMMAR.without(
