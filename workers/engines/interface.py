@@ -64,7 +64,7 @@ class Launcher:
 
     @staticmethod
     def only_copies(private: Path) -> list[Path]:
-        """What the owner would lose with this `Setup.private`, which may be that of any engine or of a removed agent."""
+        """What the owner would lose with this `Setup.private`, which may be any engine's or a removed agent's."""
         return []
 
     @staticmethod
