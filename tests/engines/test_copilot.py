@@ -108,7 +108,9 @@ def test_mail_arrives_beside_the_sidebar_and_a_restart_continues_the_conversatio
     kelly.type("/new")
     until(lambda: crew.inspection("kelly").conversation != first)
     kelly.type("/cwd ..")
-    kelly.press_until(b"\x1b[D", lambda: "use sidebar" in kelly.screen)
+    until(lambda: "open sidebar" in kelly.screen)
+    kelly.press(b"\x1b[D")  # A second press would give the sidebar the keys.
+    until(lambda: "use sidebar" in kelly.screen)
     crew.delivered(crew.send("kelly", "Beside the sidebar."))
     kelly.reaches(activity="idle")
 
