@@ -5,7 +5,8 @@ import pytest
 
 from inview.workers.mail.delivery import WAKE_LINE
 from support import mail_cases
-from support.set_ups import SET_UPS
+from support.drivers.gemini import DRIVER as GEMINI
+from support.set_ups import SET_UPS, SetUp
 
 SEPARATE = [pytest.param(name, marks=pytest.mark.thorough) for name in SET_UPS if name not in ("usual", "combined")]
 
@@ -39,3 +40,12 @@ def test_mail_arrives_under_a_set_up(stage, crew, set_up):
     assert kelly.model.requests[-1].said.count(WAKE_LINE) == before + 1  # No letter of it was taken for a command.
     assert_in_force(set_up, kelly)
     assert not crew.cards()
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize(("driver", "set_up"), [(GEMINI, SetUp(columns=22))], ids=["gemini"])
+def test_mail_arrives_where_the_placeholder_no_longer_fits_on_one_row(stage, set_up):
+    kelly = stage.cast()
+    stage.up()
+    assert_in_force(set_up, kelly)
+    mail_cases.while_idle(kelly, "While idle.")
