@@ -98,12 +98,6 @@ def test_the_card_for_a_config_that_opencode_refuses_does_not_quote_it(stage, cr
     assert "hunter2" not in str(crew.cards()) + crew.cli("events") + crew.cli("status")
 
 
-def ask_by_mail(crew, actor):
-    crew.delivered(crew.send(actor.name, "Are you there?"))
-    actor.reaches(sight="in_sight", activity="idle")
-    return actor.model.requests[-1].said
-
-
 def test_a_restart_continues_the_conversation_on_screen_though_it_has_had_no_prompt(stage, crew):
     kelly = stage.cast()
     kelly.config["args"] += ["--prompt", "The opening words."]
@@ -113,7 +107,7 @@ def test_a_restart_continues_the_conversation_on_screen_though_it_has_had_no_pro
     kelly.type("/new")
     until(lambda: crew.inspection("kelly").conversation != first)
     crew.cli("restart", "kelly")
-    assert "The opening words." not in ask_by_mail(crew, kelly)
+    assert "The opening words." not in kelly.ask_by_mail()
 
     kelly.type("/sessions")
     until(lambda: "Search" in kelly.screen)
@@ -121,7 +115,7 @@ def test_a_restart_continues_the_conversation_on_screen_though_it_has_had_no_pro
     kelly.press_until(b"\r", lambda: "The opening words." in kelly.screen)
     until(lambda: crew.inspection("kelly").conversation == first)
     crew.cli("restart", "kelly")
-    assert ask_by_mail(crew, kelly).count("The opening words.") == 1
+    assert kelly.ask_by_mail().count("The opening words.") == 1
     assert not crew.cards()
 
 
@@ -131,7 +125,7 @@ def test_mail_arrives_with_enter_bound_to_a_new_line_and_the_owner_keeps_that_bi
     (extra := kelly.place.home / "keys.jsonc").write_text('{"keybinds": {"input_submit": "ctrl+s",}} // mine')
     kelly.config["env"]["OPENCODE_TUI_CONFIG"] = str(extra)
     stage.up()
-    ask_by_mail(crew, kelly)
+    kelly.ask_by_mail()
     kelly.press(b"one\rtwo")
     until(lambda: crew.inspection("kelly").box == "one two")
     kelly.press(b"\x13")
@@ -141,7 +135,7 @@ def test_mail_arrives_with_enter_bound_to_a_new_line_and_the_owner_keeps_that_bi
 def test_shift_and_enter_adds_a_line_to_inviews_own_when_the_owner_calls_that_up_again(stage, crew):
     kelly = stage.cast()
     stage.up()
-    ask_by_mail(crew, kelly)
+    kelly.ask_by_mail()
     kelly.press(b"\x1b[A")
     line = until(lambda: crew.inspection("kelly").box)
     kelly.press(b"\x05\x1b[13;2umore")

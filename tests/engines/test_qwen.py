@@ -101,12 +101,6 @@ def test_settings_that_it_would_refuse_are_named_and_not_quoted(stage, crew):
     assert not crew.row("oscar")["faults"]
 
 
-def said_with_mail(crew, actor):
-    crew.delivered(crew.send(actor.name, "Are you there?"))
-    actor.reaches(sight="in_sight", activity="idle")
-    return actor.model.requests[-1].said
-
-
 @pytest.mark.thorough
 def test_the_owners_settings_start_no_updater_no_messaging_and_no_uncounted_request(stage, crew):
     kelly = stage.cast()
@@ -133,7 +127,7 @@ def test_hooks_that_the_owner_turned_off_stay_off_until_the_agent_opts_in(stage,
     crew.cli("down")
     kelly.config["enable_hooks"] = True
     stage.up()
-    assert "Are you there?" in said_with_mail(crew, kelly)
+    assert "Are you there?" in kelly.ask_by_mail()
 
 
 @pytest.mark.thorough

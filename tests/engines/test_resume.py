@@ -9,12 +9,6 @@ from support.crew import alive, until
 from support.drivers import copilot, opencode
 
 
-def next_request(crew, actor):
-    crew.delivered(crew.send(actor.name, "Are you there?"))
-    actor.reaches(sight="in_sight", activity="idle")
-    return actor.model.requests[-1].said
-
-
 def test_restart_kill_and_down_all_keep_the_conversation_and_fresh_does_not(stage, crew):
     kelly = stage.cast()
     kelly.config["prompt"] = "The opening brief."
@@ -26,23 +20,23 @@ def test_restart_kill_and_down_all_keep_the_conversation_and_fresh_does_not(stag
     crew.cli("kill", "kelly")
     until(lambda: not alive(tool))
     until(lambda: kelly.model.saw("carry on where you left off"))
-    assert cue in next_request(crew, kelly)
+    assert cue in kelly.ask_by_mail()
 
     conversation = crew.inspection("kelly").conversation
     assert conversation[: stage.driver.id_shown] in crew.cli("down")
     stage.up()
-    assert cue in next_request(crew, kelly)
+    assert cue in kelly.ask_by_mail()
     assert [letter["kind"] for letter in crew.client.mail()].count("prompt") == 1
 
     crew.cli("restart", "kelly", "--fresh")
-    said = next_request(crew, kelly)
+    said = kelly.ask_by_mail()
     assert cue not in said
     assert "The opening brief." in said
 
     crew.cli("down")
     kelly.config["resume"] = conversation
     stage.up()
-    assert cue in next_request(crew, kelly)
+    assert cue in kelly.ask_by_mail()
     assert not crew.cards()
 
 
@@ -54,7 +48,7 @@ def test_a_restart_works_before_the_first_turn_and_when_no_hook_ever_came(stage,
     cue = kelly.begin(Answer("Unseen."))
     crew.card("out_of_sight")
     crew.cli("restart", "kelly")
-    assert cue in next_request(crew, kelly)
+    assert cue in kelly.ask_by_mail()
     assert [card["kind"] for card in crew.cards()] == ["out_of_sight"]
 
 
@@ -76,7 +70,7 @@ def test_a_conversation_that_is_stored_with_its_folder_follows_a_renamed_project
     stage.up()
     assert cue in kelly.turn(kelly.shell("touch here")).said
     assert (crew.folder / "kelly/here").exists()
-    assert cue in next_request(crew, kelly)
+    assert cue in kelly.ask_by_mail()
     assert not crew.cards()
 
 
@@ -97,7 +91,7 @@ def test_an_adopted_conversation_is_given_the_first_prompt_once(stage, crew):
     kelly.config["resume"] = conversation
     stage.up()
     until(lambda: kelly.model.saw("The opening words."))
-    assert cue in next_request(crew, kelly)
+    assert cue in kelly.ask_by_mail()
     crew.cli("restart", "kelly")
-    assert next_request(crew, kelly).count("The opening words.") == 1
+    assert kelly.ask_by_mail().count("The opening words.") == 1
     assert not crew.cards()

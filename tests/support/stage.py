@@ -127,6 +127,12 @@ class Actor:
         self.reaches(activity="idle")
         return asked[0]
 
+    def ask_by_mail(self):
+        """A turn that mail starts. Returns all that the model was last sent."""
+        self.crew.delivered(self.crew.send(self.name, "Are you there?"))
+        self.reaches(sight="in_sight", activity="idle")
+        return self.model.requests[-1].said
+
     def gate(self):
         """For `Answer(after=...)`: a model that is slow until the test sets this."""
         self._gates.append(threading.Event())
