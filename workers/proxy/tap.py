@@ -143,15 +143,16 @@ class Tap:
         if exchange.usage:
             with self._reading("the usage in a response"):
                 counts = exchange.counts()
-        fresh, output, *cached = counts
+        fresh, output, read, written, for_an_hour = counts
         is_final = any(counts) and (exchange.complete or exchange.closed) and not exchange.usage_is_early
         if not is_final:
             if not (any(counts) or exchange.complete or self._bytes_written or (self._events and not self._failed)):
                 return None
-            if not (fresh or any(cached)):
+            if not (fresh or read or written):
                 fresh = self._request_size // BYTES_A_TOKEN
             output = max(output, self._pieces, self._bytes_written // BYTES_A_TOKEN)
-        return Used(Spent(time.time(), uuid.uuid4().hex, str(exchange.model), fresh, output, *cached), not is_final)
+        spent = Spent(time.time(), uuid.uuid4().hex, str(exchange.model), fresh, output, read, written, for_an_hour)
+        return Used(spent, not is_final)
 
     def _lacks_usage(self, exchange: Format) -> bool:
         """An answer that failed or was cut short is not expected to have any."""
