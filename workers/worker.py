@@ -64,7 +64,7 @@ class Worker:
         self._pty = EnginePty(loop, self._on_output)
         self._take_colours()
         self._saved_screen = SavedScreen(self._pty.terminal, paths.agent(name, "screen.txt"))
-        self._viewers = Viewers(loop, name, self._pty.terminal, self._on_input, self._on_resize, self._take_colours)
+        self._viewers = Viewers(loop, name, self._pty.terminal, self._on_input, self._on_resize, self._on_viewer)
         self._processes = ProcessTracker()
 
         team, clock = self._team.current(), RunClock(loop)
@@ -126,6 +126,7 @@ class Worker:
     def _step(self) -> None:
         run, now = self._run, self._loop.now
         self._follow_team()
+        self._follow_viewers()
         run.spend.read_others(run.team, now, may_spend=self._is_lively or run.mail.delivery.has_mail)
         self._requests.resend_due()
         run.mail.step()
@@ -221,6 +222,10 @@ class Worker:
         self._pty.resize(columns, rows)
         self._schedule_step(TICK)
 
+    def _on_viewer(self) -> None:
+        self._take_colours()
+        self._step_at = 0
+
     def _take_colours(self) -> None:
         self._pty.terminal.set_colours(colours.load(self._paths.colours))
 
@@ -267,6 +272,12 @@ class Worker:
     def _follow_team(self) -> None:
         if (team := self._team.current()) is not self._run.team:
             self._run.on_team(team)
+            self._idle_beat = None
+
+    def _follow_viewers(self) -> None:
+        viewers, run = self._viewers, self._run
+        if (viewers.attached, viewers.attended) != (run.attached, run.attended):
+            run.on_viewers(viewers.attached, viewers.attended)
             self._idle_beat = None
 
     # What goes out

@@ -14,6 +14,7 @@ from .card_kinds import CardKind
 
 VERSION = 1
 MAX_MAIL_BYTES = 1 << 20
+MAX_QUOTE = 2000  # characters of a request or a last message in a snapshot. The worker has all of it.
 
 Sight = Literal["starting", "in_sight", "out_of_sight", "unwatched", "down", "stopped"]
 Reason = Literal["never_checked_in", "went_silent", "tools_unchecked", "bridge_failed", "replies_ignored"]
@@ -110,6 +111,28 @@ class Usage(Struct, frozen=True):
     unpriced: tuple[str, ...] = ()  # models whose tokens are missing from `cost`
 
 
+class Dialog(Struct, frozen=True, kw_only=True):
+    """What an agent is waiting for the owner to answer. Of several, it is the oldest."""
+
+    id: str  # It names this one request, and no other in any run.
+    action: str  # what follows the agent's name, such as "asks to run a command" or "is at a trust dialog"
+    quote: str = ""  # the command, the file and its change, or the question, up to `MAX_QUOTE`
+    is_whole: bool = True  # Otherwise `Inspection.dialog` has the rest.
+    answerable: bool = False  # An `Answer` can settle it now.
+    others: int = 0  # how many more requests wait behind it
+
+
+class FinishedTurn(Struct, frozen=True, kw_only=True):
+    """The last turn that an agent finished. It outlasts a restart."""
+
+    id: str
+    at: float  # since the epoch
+    message: str = ""  # the model's last words, up to `MAX_QUOTE`
+    for_owner: bool = False  # It was work that the owner gave, and not a teammate's mail.
+    tasks: tuple[int, ...] = ()  # the tasks that it reported on in that turn
+    seen: bool = False  # The owner has looked since, or the agent has had other work.
+
+
 class Heartbeat(Message, frozen=True):
     run: str
     pid: int | None = None
@@ -130,6 +153,11 @@ class Heartbeat(Message, frozen=True):
     engine_version: str | None = None  # None until it has been asked in this run, and empty if it did not say
     tried: bool = False  # A whole turn has been checked in this run, so an empty `degraded` means something.
     product: str = ""  # the engine's name, for people
+    dialog: Dialog | None = None
+    finished: FinishedTurn | None = None
+    job: str | None = None  # one line of the prompt, mail or task that its turn began with
+    attended: bool = False  # The owner is at its terminal.
+    folder: str | None = None  # where it works, if that is not its own folder
 
 
 class WorkerStatus(Struct, frozen=True, kw_only=True):
@@ -154,6 +182,7 @@ class Mailbox(Struct, frozen=True):
 class MailReport(Message, frozen=True):
     mailboxes: dict[str, Mailbox]
     card_requests: tuple[CardRequest, ...] = field(default=(), name="concerns")
+    inbox: int = 0  # the messages that the owner has not read
 
 
 class Row(Struct, frozen=True, kw_only=True):
@@ -174,6 +203,14 @@ class Row(Struct, frozen=True, kw_only=True):
     outdated: bool = False
     faults: tuple[str, ...] = ()
     degraded: tuple[Reliance, ...] = ()
+    engine: str = ""
+    folder: str = ""
+    dialog: Dialog | None = None
+    done: bool = False  # It has finished a turn, and the owner has neither looked nor given it work.
+    last_message: str | None = None
+    turn: str | None = None  # the id of the finished turn that `last_message` ended
+    job: str | None = None
+    attended: bool = False
 
 
 class Card(Struct, kw_only=True):
@@ -204,6 +241,7 @@ class Table(Message, frozen=True):
     cards: list[Card] = []
     notify: list[DestinationStatus] = []
     changed_at: float = 0  # on the monotonic clock
+    inbox: int = 0  # the messages that the owner has not read
 
 
 class Note(Message, frozen=True):
@@ -309,6 +347,16 @@ class Wake(Message, frozen=True):
     pass
 
 
+class Answer(Message, frozen=True):
+    dialog: str  # Only the request with this id is answered.
+    allow: bool
+    reason: str = ""  # what the model is told of a refusal
+
+
+class Seen(Message, frozen=True):
+    turn: str  # The owner has read the last message of this finished turn.
+
+
 class Drill(Message, frozen=True):
     seconds: float | None = None  # None means the rest of the run.
 
@@ -326,6 +374,7 @@ class TeamSpend(Message, frozen=True):
 class Inspect(Message, frozen=True):
     scrollback: bool = False
     coloured: bool = False
+    whole: bool = False
 
 
 class UnseenToolCall(Struct, frozen=True):
@@ -346,6 +395,8 @@ class Inspection(Message, tag="Insight", frozen=True):
     witness_proven: bool = False  # The transcript has matched a hook in this run.
     trusted: tuple[str, ...] = ()  # the kinds of record that it is trusted for: prompt, response, tool and usage
     degraded: tuple[Weakness, ...] = ()
+    dialog: Dialog | None = None  # with its whole `quote`, if `Inspect.whole` asked for that
+    finished: FinishedTurn | None = None  # with its whole `message`, likewise
 
 
 # Orders for the supervisor

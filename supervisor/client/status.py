@@ -33,6 +33,17 @@ class UsageCounts(TypedDict):
     unpriced: list[str]
 
 
+class DialogRow(TypedDict):
+    """`bus.messages.Dialog` explains the fields."""
+
+    id: str
+    action: str
+    quote: str
+    is_whole: bool
+    answerable: bool
+    others: int
+
+
 class AgentRow(TypedDict):
     """`bus.messages.Row` explains the fields."""
 
@@ -53,6 +64,15 @@ class AgentRow(TypedDict):
     outdated: bool
     faults: list[str]
     degraded: list[str]
+    engine: str
+    folder: str
+    branch: str | None  # It is read from the folder, and not from the table.
+    dialog: DialogRow | None
+    done: bool
+    last_message: str | None
+    turn: str | None
+    job: str | None
+    attended: bool
 
 
 class ServiceRow(TypedDict):
@@ -71,6 +91,7 @@ class TeamStatus(TypedDict):
     services: list[ServiceRow]
     cards: list[CardRecord]
     notify: list[DestinationRow]
+    inbox: int  # the messages that the owner has not read
     stale: bool  # The watchdog is dead, or has not renewed its table.
     disk: str | None  # A full disk is the likely cause of that.
     running: bool
@@ -94,14 +115,14 @@ def read_status(paths: Paths, agent_names: Callable[[], list[str]]) -> TeamStatu
     stale = not table or age > LEASE or not pid_of(paths, "watchdog") or (age < -LEASE and not _is_renewed(paths))
     if not table or not running:
         table = {"agents": [blank_row(name, "unknown" if running else "stopped") for name in agent_names()]}
-    for row in table["agents"]:
-        for key in ("faults", "degraded"):  # During an upgrade, the table may be an older watchdog's.
-            row.setdefault(key, [])
+    # During an upgrade, the table may be an older watchdog's, which lacks some keys.
+    rows: list[AgentRow] = [blank_row(row["name"], row["sight"]) | row for row in table["agents"]]
     return {
-        "agents": [as_stale(row) for row in table["agents"]] if stale else table["agents"],
+        "agents": [as_stale(row) for row in rows] if stale else rows,
         "services": services,
         "cards": table.get("cards", []),
         "notify": table.get("notify", []),
+        "inbox": table.get("inbox", 0),
         "stale": stale,
         "disk": paths.disk_trouble() if stale and running else None,
         "running": running,
@@ -145,4 +166,13 @@ def blank_row(name: str, sight: "ShownSight") -> AgentRow:
         "outdated": False,
         "faults": [],
         "degraded": [],
+        "engine": "",
+        "folder": "",
+        "branch": None,
+        "dialog": None,
+        "done": False,
+        "last_message": None,
+        "turn": None,
+        "job": None,
+        "attended": False,
     }

@@ -117,9 +117,8 @@ class Watchdog:
         for row in rows:
             self._apply_on_silence(team, row)
         self._cards.save()
-        table = m.Table(
-            rows, [card for card in self._cards.all_open() if not card.dismissed], self._notifier.statuses()
-        )
+        cards, mail = [card for card in self._cards.all_open() if not card.dismissed], self._builder.mail
+        table = m.Table(rows, cards, self._notifier.statuses(), inbox=mail.inbox if mail else 0)
         if (contents := msgspec.msgpack.encode(table)) != self._contents:
             self._contents, self._changed_at = contents, time.monotonic()
         table = msgspec.structs.replace(table, changed_at=self._changed_at)

@@ -7,6 +7,8 @@ from ..bus.messages import CardRequest, Heartbeat, Mailbox, MailReport, Roster, 
 from . import verdicts
 from .verdicts import Verdict
 
+_SHOWN_AT_ONCE = ("activity", "card_requests", "causes", "degraded", "dialog", "finished", "attended")
+
 
 @dataclass
 class WatchedAgent:
@@ -66,8 +68,7 @@ class TableBuilder:
         before, watched.beat, watched.heard_at = watched.beat, beat, now
         return (
             before is None
-            or (before.activity, before.card_requests, before.causes, before.degraded)
-            != (beat.activity, beat.card_requests, beat.causes, beat.degraded)
+            or any(getattr(before, field) != getattr(beat, field) for field in _SHOWN_AT_ONCE)
             or verdicts.judge(agent, watched.worker, beat, 0, 1) != watched.verdict
         )
 
@@ -88,6 +89,7 @@ class TableBuilder:
         elif watched.down_since is None:
             watched.down_since = now
         live = beat if verdict.sight not in ("down", "stopped") else None
+        finished = beat.finished if beat else None
         return Row(
             name=agent.name,
             sight=verdict.sight,
@@ -106,6 +108,14 @@ class TableBuilder:
             outdated=worker.outdated,
             faults=live.faults if live else (),
             degraded=tuple(weakness.what for weakness in live.degraded) if live else (),
+            engine=agent.engine,
+            folder=(beat and beat.folder) or agent.cwd,
+            dialog=live.dialog if live else None,
+            done=bool(live and live.activity == "idle" and finished and not finished.seen),
+            last_message=finished.message if finished else None,
+            turn=finished.id if finished else None,
+            job=live.job if live else None,
+            attended=bool(live and live.attended),
         )
 
     def has_reported(self, source: str) -> bool:

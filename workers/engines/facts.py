@@ -100,6 +100,14 @@ class Access(Struct, frozen=True):
         return (*self.writes, *self.reads, *self.searches, *self.rewrites)
 
 
+class Asked(Struct, frozen=True):
+    """What a dialog asks the owner, in full."""
+
+    action: str  # what follows the agent's name, such as "asks to run a command"
+    quote: str  # all that an answer would allow: the command, the file and its change, or the question
+    answerable: bool = False  # The engine waits for this hook's reply, and obeys `HookDialect.answer`.
+
+
 class Hook(Struct, frozen=True, kw_only=True):
     event: Event
     name: str  # the engine's own name for the event
@@ -110,6 +118,8 @@ class Hook(Struct, frozen=True, kw_only=True):
     prompt: str = ""
     call: Call | None = None
     result: Any = None  # what the model gets from the tool, without times or ids that differ on every call
+    asked: Asked | None = None  # Of the DIALOG hooks for one request, only one has this.
+    message: str | None = None  # at TURN_END, the model's last words, if the hook has them
     subagent: bool = False
     background: bool = False  # work goes on after this with no further hook
     new_process: bool = False  # a START that says the engine has just been launched

@@ -117,6 +117,10 @@ class HookDialect(ABC, Generic[PayloadT]):
     def context_reply(self, hook: Hook, text: str, shown: str | None = None) -> Json:
         """The reply to START, PROMPT, AFTER_TOOL or TURN_END that gives the model `text` and puts `shown` on screen."""
 
+    def answer(self, hook: Hook, allow: bool, reason: str) -> Json:
+        """The reply to a DIALOG whose `asked` is answerable. It settles this one request, and adds no rule."""
+        raise NotImplementedError
+
     def carries(self, text: str) -> bool:
         """Whether `context_reply` gets this text to the model uncut and unescaped."""
         return True
@@ -171,6 +175,7 @@ class Engine(ABC):
     keeps_context: ClassVar[bool] = False  # Text from a reply stays in the conversation even if its turn is dropped.
     reply_log: ClassVar[bytes | None] = None  # This marks a transcript line that logs a hook's reply, obeyed or not.
     reads_screen: ClassVar[bool] = False  # `screen` knows the input box, so a screen that it does not know is not idle.
+    hook_hides_dialog: ClassVar[bool] = False  # It shows a permission dialog only once that hook has replied.
     has_transcript: ClassVar[bool] = False
     has_mock: ClassVar[bool] = False
     hook_shell: ClassVar[HookShell] = "unknown"

@@ -33,6 +33,8 @@ def heartbeat(run: RunState, pid: int | None, causes: tuple[m.Cause, ...]) -> m.
         engine_version=run.cause_finder.reported_version,
         tried=run.has_finished_a_turn and not run.is_counting,
         product=run.engine.traits.product,
+        attended=run.attended,
+        folder=run.conversation.folder,
     )
 
 

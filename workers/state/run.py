@@ -87,6 +87,7 @@ class RunState:
         self.stirred_at = 0.0  # when it last printed, sent a hook, wrote a record or was not working
         self.last_hook_at: float | None = None  # It is since the epoch, and only for people to read.
         self.has_finished_a_turn = self._box_found = False
+        self.attached = self.attended = False
         self._unseen = saved.unseen
         self._plan: LaunchPlan | None = None
         self._folder_limits: FolderLimits | None = None
@@ -227,6 +228,10 @@ class RunState:
         self.evidence.on_owner_keys()
         if b"\r" in keys:
             self.evidence.on_enter(self.now)
+
+    def on_viewers(self, attached: bool, attended: bool) -> None:
+        """A terminal may stay attached after the owner has left it, and is then not attended."""
+        self.attached, self.attended = attached, attended
 
     def on_wake_line_entered(self) -> None:
         if self.agent.bridge_traits.reports:

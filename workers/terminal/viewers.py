@@ -63,6 +63,15 @@ class Viewers:
         if self._listener:
             self._listener.renew_if_gone()
 
+    @property
+    def attached(self) -> bool:
+        return any(viewer.size and not viewer.stream.closed for viewer in self._viewers)
+
+    @property
+    def attended(self) -> bool:
+        """Whether the owner is looking at this terminal."""
+        return self.attached
+
     def show(self, output: bytes) -> None:
         """Output that the terminal has just been fed."""
         for viewer in self._viewers:

@@ -51,6 +51,7 @@ def stored_row(**fields):
     ("typed", "sent"),
     [
         (status.AgentRow, m.Row),
+        (status.DialogRow, m.Dialog),
         (status.MailCounts, m.Mailbox),
         (status.UsageCounts, m.Usage),
         (status.DestinationRow, m.DestinationStatus),
@@ -58,7 +59,7 @@ def stored_row(**fields):
     ],
 )
 def test_each_type_has_the_keys_that_the_watchdog_writes(typed, sent):
-    assert tuple(typed.__annotations__) == sent.__struct_encode_fields__
+    assert tuple(key for key in typed.__annotations__ if key != "branch") == sent.__struct_encode_fields__
 
 
 def test_queries_return_their_types_and_status_imports_nothing_slow(crew):
