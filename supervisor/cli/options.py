@@ -1,5 +1,6 @@
 """The options and arguments that several commands take."""
 
+import time
 from typing import Any
 
 import click
@@ -35,3 +36,18 @@ class Duration(click.ParamType):
             return seconds(str(value))
         except ValueError as error:
             self.fail(str(error), param, ctx)
+
+
+class Moment(click.ParamType):
+    name = "time"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        from ..client.moments import moment
+
+        try:
+            return moment(str(value), time.time())
+        except ValueError as error:
+            self.fail(inert(str(error)), param, ctx)
+
+
+since = click.option("--since", type=Moment(), help="Such as 8h, 2d, today, yesterday, 09:00 or 2027-01-31.")

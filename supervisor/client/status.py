@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Literal, NotRequired, TypedDict
 
+from ...config.git_branch import branch_at
 from ...config.names import SERVICES
 from ...config.paths import Paths
 from ..bus import LEASE
@@ -117,6 +118,9 @@ def read_status(paths: Paths, agent_names: Callable[[], list[str]]) -> TeamStatu
         table = {"agents": [blank_row(name, "unknown" if running else "stopped") for name in agent_names()]}
     # During an upgrade, the table may be an older watchdog's, which lacks some keys.
     rows: list[AgentRow] = [blank_row(row["name"], row["sight"]) | row for row in table["agents"]]
+    branches = {folder: branch_at(folder) for folder in {row["folder"] for row in rows} if folder}
+    for row in rows:
+        row["branch"] = branches.get(row["folder"])
     return {
         "agents": [as_stale(row) for row in rows] if stale else rows,
         "services": services,

@@ -4,13 +4,14 @@ import time
 from typing import TYPE_CHECKING
 
 from ...config.names import title
-from ...config.text import span
+from ...config.text import one_line, span
 from ..storage.records import MailRecord
 from .status import AgentRow, DestinationRow, TeamStatus
 
 if TYPE_CHECKING:
     from ..bus.messages import Accepted
 
+NOTE_WIDTH = 300
 NOT_RUNNING = "The team is not running. Start it with `inview up`."
 _STALE = "STALE: the watchdog is not reporting, so nobody is known to be in sight and mail is held."
 
@@ -26,12 +27,25 @@ def in_words(code: str) -> str:
     return code.replace("_", " ")
 
 
+def activity_word(row: AgentRow) -> str:
+    return "done" if row["done"] else row["activity"]
+
+
+def row_job(row: AgentRow) -> str:
+    """One line of what the agent is working on, or of its last message while it is done."""
+    if row["done"]:
+        return one_line(row["last_message"] or "", NOTE_WIDTH)
+    return one_line(row["job"] or "", NOTE_WIDTH) if row["activity"] != "idle" else ""
+
+
 def row_note(row: AgentRow, reason_in_words: bool = False) -> str:
     """What a row's columns leave out. The command line keeps codes as `--json` spells them."""
     parts = []
     if reason := row["reason"]:
         parts.append(in_words(reason) if reason_in_words else reason)
-    if row["detail"]:
+    if (dialog := row["dialog"]) and row["activity"] == "blocked":
+        parts.append(one_line(": ".join(filter(None, (dialog["action"], dialog["quote"]))), NOTE_WIDTH))
+    elif row["detail"]:
         parts.append(row["detail"])
     if row["degraded"]:
         lost = ", ".join(in_words(what) if reason_in_words else what for what in row["degraded"])
