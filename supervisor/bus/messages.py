@@ -264,6 +264,8 @@ class Letter(Struct, frozen=True):
     sender: str
     text: str
     forwarded: str | None = None  # whom it was for, and why it came here
+    kind: str = "mail"  # as in `Send`, or "notice"
+    task: int | None = None  # the task that it hands over
 
 
 class Send(Message, frozen=True):
@@ -272,6 +274,7 @@ class Send(Message, frozen=True):
     text: str
     reply_to: int | None = None
     kind: Literal["mail", "prompt", "carry_on"] = "mail"  # A worker sends itself the last two, which go first.
+    urgent: bool = False  # It is handed over at the next tool call, and does not wait for the turn to end.
 
 
 class Opening(Message, frozen=True):
@@ -286,15 +289,18 @@ class Accepted(Message, frozen=True):
     to: str
     state: MailState
     why: str
+    urgent: bool = False
 
 
 class Waiting(Message, frozen=True):
     ids: tuple[int, ...]
+    urgent: tuple[int, ...] = ()  # those of `ids` that do not wait for the turn to end
 
 
 class Claim(Message, frozen=True):
     run: str
     skip: tuple[int, ...] = ()  # The agent has these already.
+    only_urgent: bool = False
 
 
 class Letters(Message, frozen=True):

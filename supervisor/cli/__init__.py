@@ -24,7 +24,7 @@ COMMANDS = {
     "events": "events",
     "logs": "why",
     "top": "top",
-    "send": "mail",
+    "send": "send",
     "mail": "mail",
     "task": "mail",
     "restart": "agents",

@@ -1,4 +1,4 @@
-"""`send`, `mail` and `task`."""
+"""`mail` and `task`."""
 
 import contextlib
 from collections.abc import Iterable
@@ -52,22 +52,6 @@ def _take_back(client: Client, what: Literal["mail", "task"], number: int, as_js
     else:
         say(taken.text)
     return taken.in_time
-
-
-@click.command(cls=TextCommand)
-@agent_name
-@click.argument("text", nargs=-1, required=True)
-@as_json
-@click.pass_obj
-def send(client: Client, name: str, text: tuple[str, ...], as_json: bool) -> None:
-    """Send mail to an agent. A TEXT of - reads standard input."""
-    from ..client import actions
-
-    sent = actions.send(client, client.agent(name), text_argument(text))
-    if as_json:
-        say_json({"id": sent.id, "to": sent.to, "state": sent.state, "why": sent.why})
-    else:
-        say(wording.mail_sent(sent))
 
 
 @click.command()

@@ -22,9 +22,9 @@ ACTION_TIMEOUT = 20.0
 _SHOWN_TIMEOUT = 3.0
 
 
-def send(client: Client, name: str, text: str) -> m.Accepted:
+def send(client: Client, name: str, text: str, urgent: bool = False) -> m.Accepted:
     check_mail_size(text)
-    return client.ask("router", m.Send(secrets.token_hex(12), name, text))
+    return client.ask("router", m.Send(secrets.token_hex(12), name, text, urgent=urgent))
 
 
 def release(client: Client, number: int) -> str:

@@ -15,7 +15,7 @@ from .cancelling import cancel_mail
 from .forwarding import Forwarder, Stuck
 from .hold_rules import Route
 from .hold_timer import HoldTimer
-from .mail_store import MailStore
+from .mail_store import MailStore, is_urgent
 from .members import Members
 from .prompts import Prompts
 from .tasks import TaskStore
@@ -79,7 +79,7 @@ class MailDispatcher:
             why += f", so it goes to the lead, {title(holder)}"
         elif (stuck := self._stuck.get(holder)) and stuck.needs_owner:
             why += f", and {stuck.why}"
-        return m.Accepted(number, row["recipient"], row["state"], why)
+        return m.Accepted(number, row["recipient"], row["state"], why, is_urgent(row))
 
     def _store(self, sender: str, send: m.Send) -> int:
         _check_text(send.text)
@@ -99,7 +99,7 @@ class MailDispatcher:
         if self.mail.depth.get(to, 0) >= MAX_DEPTH:
             raise UserError(f"{title(to)} already has {MAX_DEPTH:,} messages waiting, which is the limit.")
         parked = f"this thread has gone back and forth {hops} times" if hops >= self._team.mail.max_hops else None
-        return self.mail.add(send.key, "mail", sender, to, send.text, hops, parked)
+        return self.mail.add(send.key, "mail", sender, to, send.text, hops, parked, urgent=send.urgent)
 
     def open_conversation(self, name: str, opening: m.Opening) -> None:
         if not (agent := self._team.agents.get(name)):
@@ -114,7 +114,7 @@ class MailDispatcher:
             return m.Letters(())
         self._prompts.before_claim(self._team.agents[name], claim.skip)
         self.settle()
-        return m.Letters(self.mail.claim(name, claim.skip))
+        return m.Letters(self.mail.claim(name, claim.skip, claim.only_urgent))
 
     def deliver(self, name: str, numbers: tuple[int, ...]) -> None:
         self.mail.deliver(name, numbers)
@@ -202,8 +202,9 @@ class MailDispatcher:
         return {name: self._waiting(name) for name in names}
 
     def _waiting(self, name: str) -> m.Waiting:
-        deliver = hold_rules.route(self._team, name, self.rows.get(name)).deliver
-        return m.Waiting(self.mail.waiting(name) if deliver else ())
+        if not hold_rules.route(self._team, name, self.rows.get(name)).deliver:
+            return m.Waiting(())
+        return m.Waiting(self.mail.waiting(name), self.mail.waiting(name, only_urgent=True))
 
     def report(self, now: float) -> m.MailReport:
         depth = {name: number for name, number in self.mail.depth.items() if number and name in self._routes}

@@ -26,6 +26,10 @@ def is_open(mail: sqlite3.Row) -> bool:
     return mail["delivered_at"] is None and mail["state"] != "cancelled"
 
 
+def is_urgent(mail: sqlite3.Row) -> bool:
+    return mail["kind"] == "mail" and mail["rank"] == 0
+
+
 class ParkedMail(NamedTuple):
     """Mail that is held for its hop count until the owner releases it."""
 
@@ -89,9 +93,10 @@ class MailStore:
         hops: int = 0,
         parked: str | None = None,
         task: int | None = None,
+        urgent: bool = False,
     ) -> int:
         """`parked` is why it is held back whatever its recipient's sight. `task` is the task that it hands over."""
-        rank = kind in ("mail", "notice")
+        rank = kind in ("mail", "notice") and not urgent
         cursor = self._execute(
             "INSERT INTO mail"
             " (key, kind, rank, sender, recipient, holder, state, why, hops, parked, accepted_at, text, task)"
@@ -124,24 +129,25 @@ class MailStore:
             (state, why, since_id, holder),
         )
 
-    def waiting(self, holder: str) -> tuple[int, ...]:
+    def waiting(self, holder: str, only_urgent: bool = False) -> tuple[int, ...]:
         """The ids of up to two batches, so that a worker that carries one still sees the next."""
-        query = f"SELECT id FROM mail WHERE holder = ? AND {_OPEN} AND parked = 0 ORDER BY rank, id LIMIT ?"
+        scope = "AND rank = 0 AND kind = 'mail'" if only_urgent else ""
+        query = f"SELECT id FROM mail WHERE holder = ? AND {_OPEN} AND parked = 0 {scope} ORDER BY rank, id LIMIT ?"
         return tuple(row[0] for row in self._execute(query, (holder, 2 * BATCH)))
 
-    def claim(self, holder: str, skip: tuple[int, ...]) -> tuple[Letter, ...]:
+    def claim(self, holder: str, skip: tuple[int, ...], only_urgent: bool = False) -> tuple[Letter, ...]:
         letters: list[Letter] = []
         size, skipped = 0, set(skip)
-        for number in [number for number in self.waiting(holder) if number not in skipped][:BATCH]:
+        for number in [number for number in self.waiting(holder, only_urgent) if number not in skipped][:BATCH]:
             row = self._execute("SELECT * FROM mail WHERE id = ?", (number,)).fetchone()
             size += len(row["text"].encode())
             if letters and size > BATCH_BYTES:
                 break
             self._execute("UPDATE mail SET claimed = 1 WHERE id = ?", (number,))
-            letters.append(
-                Letter(number, row["sender"], row["text"], row["why"] if row["state"] == "forwarded" else None)
-            )
-        return tuple(letters)
+            forwarded = row["why"] if row["state"] == "forwarded" else None
+            letters.append(Letter(number, row["sender"], row["text"], forwarded, row["kind"], row["task"]))
+        # Urgent mail may correct earlier mail, so within one batch it keeps its place.
+        return tuple(sorted(letters, key=lambda letter: (letter.kind in ("mail", "notice"), letter.id)))
 
     def deliver(self, name: str, numbers: tuple[int, ...]) -> None:
         """The model may have had mail that has been cancelled since, or that its removed agent has left behind."""
