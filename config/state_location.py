@@ -33,7 +33,7 @@ def default_state_dir(config: str, agents: Collection[str]) -> str:
         if _is_mine(state) and belongs(state, config, agents):
             return state
     noted = _notes(os.path.dirname(config)).get(os.path.basename(config), "")
-    if os.path.dirname(noted) in state_roots() and not os.path.exists(Paths(noted).team):
+    if os.path.dirname(noted) in state_roots() and not read_origin(noted):
         return noted  # It has been deleted, and a team may still be running on it.
     fresh = (_by_path(state_roots()[0], config, "+" * taken) for taken in itertools.count())
     return next(state for state in fresh if not read_origin(state))

@@ -326,6 +326,10 @@ class TakenBack(Message, frozen=True):
     told: tuple[str, ...] = ()  # the agents that are sent a notice
 
 
+class MarkRead(Message, frozen=True):
+    ids: tuple[int, ...]  # of mail in the owner's inbox
+
+
 class TaskOrder(Message, frozen=True):
     key: str
     action: Literal["add", "assign", "done", "list"]

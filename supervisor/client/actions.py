@@ -1,4 +1,4 @@
-"""What the owner can do to a running team. Each returns once the table shows it, with a sentence that says so."""
+"""What the owner can do to a team. Each returns once the table shows it, with a sentence that says so."""
 
 import contextlib
 import os
@@ -15,6 +15,7 @@ from ..bus.mail_size import check_mail_size
 from ..process import locks
 from ..storage import queries
 from .client import Client
+from .router_requests import ask_router
 from .status import AgentRow
 from .waiting import wait_at_most, wait_for
 
@@ -24,7 +25,7 @@ _SHOWN_TIMEOUT = 3.0
 
 def send(client: Client, name: str, text: str, urgent: bool = False) -> m.Accepted:
     check_mail_size(text)
-    return client.ask("router", m.Send(secrets.token_hex(12), name, text, urgent=urgent))
+    return ask_router(client, m.Send(secrets.token_hex(12), name, text, urgent=urgent))
 
 
 def release(client: Client, number: int) -> str:
@@ -33,17 +34,7 @@ def release(client: Client, number: int) -> str:
 
 
 def take_back(client: Client, what: Literal["mail", "task"], number: int) -> m.TakenBack:
-    """It works while the team is down too."""
-    request = m.TakeBack(what, number)
-
-    def attempt() -> m.TakenBack | None:
-        if client.pid("supervisor") or client.pid("router"):
-            return client.ask("router", request)
-        from ..router import offline
-
-        return offline.take_back(client.paths, request)
-
-    return wait_for(attempt, ACTION_TIMEOUT, "Nothing was changed, since another command is using the mail.")
+    return ask_router(client, m.TakeBack(what, number))
 
 
 def work_left(client: Client, since: float) -> list[str]:
@@ -62,7 +53,7 @@ def task(
     to: str | None = None,
 ) -> str:
     check_mail_size(text)
-    return client.ask("router", m.TaskOrder(secrets.token_hex(12), action, id, text, to)).text
+    return ask_router(client, m.TaskOrder(secrets.token_hex(12), action, id, text, to)).text
 
 
 def start(client: Client, name: str, fresh: bool = False) -> str:

@@ -4,6 +4,7 @@ Reading uses files, so it works with any service dead. Acting goes over the bus.
 imported by the method that needs it, which keeps `inview status` fast.
 """
 
+import contextlib
 import json
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -11,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from ...config.errors import UserError
 from ...config.names import SERVICES, find
 from ...config.paths import Paths, find_config
-from ..storage.records import CardRecord, EventCursor, EventRecord, MailRecord, TaskRecord
+from ..storage.records import CardRecord, EventCursor, EventRecord, InboxRecord, MailRecord, TaskRecord
 from .find_state import anything_runs, current_state
 from .status import AgentRow, TeamStatus, blank_row, pid_of, read_status
 from .wording import NOT_RUNNING
@@ -43,7 +44,8 @@ class Client:
 
     def names(self) -> list[str]:
         if self.running:
-            with open(self.paths.team, "rb") as file:
+            # A team that is starting for the first time has no such file yet.
+            with contextlib.suppress(FileNotFoundError), open(self.paths.team, "rb") as file:
                 return list(json.load(file)["agents"])
         from ...config.loader import names_in
 
@@ -75,6 +77,12 @@ class Client:
         from ..storage import queries
 
         return queries.mail(self.paths, name, last)
+
+    def inbox(self, unread_only: bool = False, last: int = -1) -> list[InboxRecord]:
+        """The oldest comes first. Looking marks nothing as read."""
+        from ..storage import queries
+
+        return queries.inbox(self.paths, unread_only, last)
 
     def tasks(self) -> list[TaskRecord]:
         from ..storage import queries

@@ -8,8 +8,10 @@ from ..process import locks
 
 
 def anything_runs(paths: Paths) -> bool:
+    """A command that uses the mail while the team is down holds the router's lock, but puts no pid in it."""
     try:
-        return any(locks.is_held(paths.lock(name)) for name in os.listdir(paths.locks))
+        others = (name for name in os.listdir(paths.locks) if name != "router")
+        return any(locks.is_held(paths.lock(name)) for name in others) or bool(locks.holder(paths.lock("router")))
     except (FileNotFoundError, NotADirectoryError):
         return False
 

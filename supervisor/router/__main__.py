@@ -6,6 +6,8 @@ import sqlite3
 from collections.abc import Callable
 from typing import TypeVar
 
+from msgspec.structs import replace
+
 from ...config.errors import UserError
 from ...config.names import OWNER
 from ...config.team import TeamFile
@@ -95,6 +97,8 @@ class Router:
                 dispatcher.release(number)
             case m.TakeBack() as request if sender == OWNER:
                 answer = dispatcher.take_back(request)
+            case m.MarkRead(numbers) if sender == OWNER:
+                dispatcher.mail.mark_read(numbers)
             case m.TaskOrder() as order:
                 answer = m.Done(dispatcher.carry_out_task_order(sender, order))
             case m.ListTeam():
@@ -109,14 +113,14 @@ class Router:
         """Tell workers what they may claim, and the watchdog what waits."""
         dispatcher = self._dispatcher
         offers = dispatcher.take_offers(repeat_all)
-        if not offers and self._reported:
+        if not offers and self._reported and self._reported.inbox == dispatcher.mail.unread:
             return
         for name, waiting in offers.items():
             self._link.send(name, waiting)
         report = dispatcher.report(self._loop.now)
         if self._failure:
             request = m.CardRequest(CardKind.STORAGE, None, f"No mail can be accepted or delivered. {self._failure}")
-            report = m.MailReport(report.mailboxes, (*report.card_requests, request))
+            report = replace(report, card_requests=(*report.card_requests, request))
         if report != self._reported and dispatcher.rows:
             self._reported = report
             self._link.send("watchdog", report)

@@ -1,7 +1,7 @@
 """`inview mail --cancel`: what it does to a message in each state, and what the owner is told."""
 
 from ...config.errors import UserError
-from ...config.names import title
+from ...config.names import OWNER, title
 from ...config.team import Team
 from ..bus.messages import TakenBack
 from .hold_rules import agent_of
@@ -13,6 +13,8 @@ from .tasks import TaskStore
 def cancel_mail(number: int, team: Team, mail: MailStore, tasks: TaskStore, members: Members) -> TakenBack:
     if not (row := mail.by_id(number)):
         raise UserError(f"There is no mail {number}.")
+    if row["holder"] == OWNER:
+        raise UserError(f"Mail {number} is for you, so there is nothing to take back. `inview inbox` shows it.")
     in_time, task = not row["claimed"], row["task"]
     to_stop = f" To have work on its task stopped: `inview task rm {task}`" if task else ""
     if row["delivered_at"] is not None:

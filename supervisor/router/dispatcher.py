@@ -9,7 +9,7 @@ from ...config.text import listed
 from ..bus import messages as m
 from ..bus.mail_size import check_mail_size
 from ..storage import database
-from . import hold_rules, mail_cards
+from . import hold_rules, inbox, mail_cards
 from .absences import AbsenceTracker
 from .cancelling import cancel_mail
 from .forwarding import Forwarder, Stuck
@@ -30,8 +30,8 @@ def _check_text(text: str) -> None:
 
 
 class MailDispatcher:
-    def __init__(self, connection: sqlite3.Connection, team: Team) -> None:
-        self._connection, self._team = connection, team
+    def __init__(self, connection: sqlite3.Connection, team: Team, team_is_down: bool = False) -> None:
+        self._connection, self._team, self._team_is_down = connection, team, team_is_down
         self._applied: Team | None = None  # This is the team that the stored mail has been brought in line with.
         self.rows: dict[str, m.Row] = {}  # This is empty while the table's lease has lapsed.
         self.mail = MailStore(connection)
@@ -93,9 +93,10 @@ class MailDispatcher:
             if not to and parent["id"] <= self._members.last_mail(parent["sender"]):
                 raise UserError(f"The {title(parent['sender'])} who sent mail {parent['id']} has left the team.")
             to, hops = parent["sender"], parent["hops"] + 1
-        if to in (OWNER, INVIEW):
-            raise UserError(f"{title(to)} takes no mail. Answer in your own terminal, which the owner can see.")
-        to = find(to, self._team.agents)
+        if to == INVIEW:
+            raise UserError("inview itself takes no mail. To reach the owner, send mail to `owner`.")
+        if (to := find(to, [*self._team.agents, OWNER])) == OWNER:
+            return inbox.add_mail(self.mail, send.key, sender, send.text)
         if self.mail.depth.get(to, 0) >= MAX_DEPTH:
             raise UserError(f"{title(to)} already has {MAX_DEPTH:,} messages waiting, which is the limit.")
         parked = f"this thread has gone back and forth {hops} times" if hops >= self._team.mail.max_hops else None
@@ -124,7 +125,13 @@ class MailDispatcher:
     def carry_out_task_order(self, sender: str, order: m.TaskOrder) -> str:
         if order.action == "add" or order.text.strip():
             _check_text(order.text)
-        return self._tasks.carry_out(order, sender, self._team, self.rows)
+        answer = self._tasks.carry_out(order, sender, self._team, self._task_refusal)
+        if self._team_is_down and order.action != "done":
+            answer += " The team is not running, so it waits for `inview up`."
+        return answer
+
+    def _task_refusal(self, name: str) -> str | None:
+        return hold_rules.task_refusal(self._team, name, self.rows.get(name), self._team_is_down)
 
     def release(self, number: int) -> None:
         if not self.mail.release(number):
@@ -177,7 +184,7 @@ class MailDispatcher:
         self._labelled_to = self.mail.last_id()
 
     def _route(self, name: str, answered: int | None = None) -> None:
-        route = self._routes[name] = hold_rules.route(self._team, name, self.rows.get(name))
+        route = self._routes[name] = hold_rules.route(self._team, name, self.rows.get(name), self._team_is_down)
         if route != self._labels.get(name):
             self._labels[name] = route
             self.mail.label(name, route.state, route.why)
@@ -221,7 +228,7 @@ class MailDispatcher:
         watched = [row for row in self.rows.values() if row.sight in ("in_sight", "starting", "out_of_sight")]
         if watched and all(row.activity == "idle" for row in watched) and self._tasks.any_open():
             requests.append(mail_cards.team_idle())
-        return m.MailReport(boxes, self._cards.ripen(requests, now))
+        return m.MailReport(boxes, self._cards.ripen(requests, now), self.mail.unread)
 
     def describe_team(self, asker: str) -> str:
         lines = []
@@ -231,4 +238,5 @@ class MailDispatcher:
             state = f"{row.sight}, {row.activity}" if row else "not known just now"
             folder = f", folder {agent.folder}" if agent.folder else ""
             lines.append(f"{name}{''.join(f' ({role})' for role in roles)}: {state}{folder}")
+        lines.append(f"{OWNER}: the person who runs this team. Mail notifies them, so send only what they need.")
         return "\n".join(lines)

@@ -38,8 +38,10 @@ def agent_of(mailbox: str) -> str:
     return mailbox.removeprefix(_LEFT)
 
 
-def route(team: Team, name: str, row: Row | None) -> Route:
+def route(team: Team, name: str, row: Row | None, team_is_down: bool = False) -> Route:
     who, agent = title(agent_of(name)), team.agents.get(name)
+    if team_is_down:
+        return Route("held", "the team is not running, so it waits for `inview up`")
     if agent is None or not agent.can_receive_inbox:
         reason = "takes no mail" if agent else "has left the team"
         return Route("held", f"{who} {reason}", forward_after=0, forward_reason=reason, closed=True)
@@ -94,10 +96,12 @@ def dead_end(team: Team, name: str, rows: dict[str, Row]) -> str | None:
     return f"the lead, {title(team.lead)}, cannot take it now"
 
 
-def task_refusal(team: Team, name: str, row: Row | None) -> str | None:
+def task_refusal(team: Team, name: str, row: Row | None, team_is_down: bool = False) -> str | None:
     """Why this agent may not be given a task."""
     if not team.agents[name].can_receive_inbox:
         return f"{title(name)} takes no mail, so cannot be told of a task."
+    if team_is_down:
+        return None
     if row is None:
         return f"inview's watchdog is not reporting, so {title(name)} is not known to be in sight."
     if row.sight == "out_of_sight":

@@ -3,13 +3,15 @@
 A message keeps one row and one id for life, and is open until it is delivered or cancelled. `holder` is whose mailbox
 it is in: its recipient's, a lead's, or the one that a removed agent left. `claimed` stays set once a worker may have
 shown it to an engine. Such mail is repeated, and is forwarded only if its holder leaves the team.
+
+The owner's mailbox is left out of `depth`, so it is never routed. Its mail is delivered by being read.
 """
 
 import sqlite3
 import time
 from typing import NamedTuple
 
-from ...config.names import INVIEW
+from ...config.names import INVIEW, OWNER
 from ...config.text import one_line
 from ..bus.messages import Letter
 from ..storage import database
@@ -50,13 +52,17 @@ class MailStore:
         """Bring the counts in memory in line with the disk, as after a transaction has been rolled back."""
         query = f"SELECT holder, count(*) FROM mail WHERE {_OPEN} AND NOT parked GROUP BY holder"
         self.depth = {row[0]: row[1] for row in self._execute(query)}
+        self.unread = self.depth.pop(OWNER, 0)
         self._changed |= set(self.depth)
         parked = self._execute(f"SELECT id, sender, recipient FROM mail WHERE {_OPEN} AND parked")
         self.parked = [ParkedMail(*row) for row in parked]
 
     def _change_depth(self, holder: str, change: int) -> None:
-        self.depth[holder] = self.depth.get(holder, 0) + change
-        self.mark_changed(holder)
+        if holder == OWNER:
+            self.unread += change
+        else:
+            self.depth[holder] = self.depth.get(holder, 0) + change
+            self.mark_changed(holder)
 
     @property
     def changed(self) -> list[str]:
@@ -97,11 +103,12 @@ class MailStore:
     ) -> int:
         """`parked` is why it is held back whatever its recipient's sight. `task` is the task that it hands over."""
         rank = kind in ("mail", "notice") and not urgent
+        state, why = ("queued", "it waits in the owner's inbox") if to == OWNER else ("held", parked or "")
         cursor = self._execute(
             "INSERT INTO mail"
             " (key, kind, rank, sender, recipient, holder, state, why, hops, parked, accepted_at, text, task)"
-            " VALUES (?, ?, ?, ?, ?, ?, 'held', ?, ?, ?, ?, ?, ?)",
-            (key, kind, rank, sender, to, to, parked or "", hops, bool(parked), time.time(), text, task),
+            " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            (key, kind, rank, sender, to, to, state, why, hops, bool(parked), time.time(), text, task),
         )
         number = cursor.lastrowid or 0
         if parked:
@@ -163,6 +170,16 @@ class MailStore:
             query = "UPDATE mail SET delivered_at = ?, holder = ?, state = ?, why = ? WHERE id = ?"
             self._execute(query, (time.time(), name, state, why, number))
             database.record_event(self._connection, name, "mail_delivered", f"Mail {number} was delivered.")
+
+    def unread_from(self, sender: str) -> int:
+        query = f"SELECT count(*) FROM mail WHERE holder = ? AND {_OPEN} AND sender = ?"
+        return self._execute(query, (OWNER, sender)).fetchone()[0]
+
+    def mark_read(self, numbers: tuple[int, ...]) -> None:
+        query = f"UPDATE mail SET delivered_at = ?, state = 'delivered', why = '' WHERE id = ? AND {_OPEN}"
+        for number in numbers:
+            marked = self._execute(f"{query} AND holder = ?", (time.time(), number, OWNER)).rowcount
+            self._change_depth(OWNER, -marked)
 
     def due(self, holder: str, last_id: int, claimed_too: bool, most: int = -1) -> list[sqlite3.Row]:
         """The mail up to `last_id` that someone has sent, without its text."""

@@ -2,18 +2,21 @@
 
 import sqlite3
 import time
+from collections.abc import Callable
 
 from ...config.errors import UserError
 from ...config.names import INVIEW, OWNER, find, title
 from ...config.team import Team
 from ...config.text import one_line
-from ..bus.messages import Row, TakenBack, TaskOrder
+from ..bus.messages import TakenBack, TaskOrder
 from ..storage import database
-from . import hold_rules
+from . import inbox
 from .mail_store import MailStore, is_open
 from .members import Members
 
 _YOURS = "Task {} is yours. Report with the task_done tool when it is finished."
+
+Refusal = Callable[[str], str | None]  # It says why an agent may not be given a task now.
 
 
 class TaskStore:
@@ -27,7 +30,7 @@ class TaskStore:
     def any_open(self) -> bool:
         return bool(self._execute("SELECT 1 FROM tasks WHERE state = 'open' LIMIT 1").fetchone())
 
-    def carry_out(self, order: TaskOrder, sender: str, team: Team, rows: dict[str, Row]) -> str:
+    def carry_out(self, order: TaskOrder, sender: str, team: Team, refusal_for: Refusal) -> str:
         if order.action == "list":
             tasks = self._execute("SELECT * FROM tasks WHERE state = 'open' ORDER BY id LIMIT 500").fetchall()
             lines = [
@@ -39,7 +42,7 @@ class TaskStore:
             return self._finish(task, order.text, sender, team)
         if order.to is None:
             return f"Task {task['id']} is added."
-        return self._assign(task, find(order.to, team.agents), sender, team, rows)
+        return self._assign(task, find(order.to, team.agents), sender, team, refusal_for)
 
     def remove(self, number: int, team: Team) -> TakenBack:
         """Its row stays, so that its id is never used again."""
@@ -110,13 +113,13 @@ class TaskStore:
         self._execute(query, (order.key, order.text, sender, time.time()))
         return self._execute("SELECT * FROM tasks WHERE key = ?", (order.key,)).fetchone()
 
-    def _assign(self, task: sqlite3.Row, to: str, sender: str, team: Team, rows: dict[str, Row]) -> str:
+    def _assign(self, task: sqlite3.Row, to: str, sender: str, team: Team, refusal_for: Refusal) -> str:
         number, before = task["id"], task["assignee"]
         if task["state"] == "done":
             raise UserError(f"Task {number} is already done.")
         if team.lead and sender not in (OWNER, team.lead) and (sender != to or before not in (None, to)):
             raise UserError(f"Only the lead, {title(team.lead)}, assigns tasks. You may take an unassigned one.")
-        if refusal := hold_rules.task_refusal(team, to, rows.get(to)):
+        if refusal := refusal_for(to):
             raise UserError(refusal)
         if before != to:
             had_it = self._recall(task, f"task {number} has passed to {title(to)}")
@@ -142,7 +145,9 @@ class TaskStore:
             for letter in filter(is_open, self._mail.assignments(number)):
                 if not (letter["claimed"] and letter["holder"] == sender):  # That is about to count as delivered.
                     self._mail.cancel(letter, f"task {number} is done")
+            report = f"Task {number} is done: {one_line(task['text'], 80)}\n\n{result}".rstrip()
             if creator and creator != sender:
-                text = f"Task {number} is done: {one_line(task['text'], 80)}\n\n{result}"
-                self._mail.add(None, "mail", sender, creator, text.rstrip())
+                self._mail.add(None, "mail", sender, creator, report)
+            elif task["creator"] == OWNER and sender != OWNER:
+                inbox.add_report(self._mail, number, sender, report)
         return f"Task {number} is done."

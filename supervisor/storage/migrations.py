@@ -46,6 +46,8 @@ MAIL_MIGRATIONS = [
     CREATE TABLE openings (agent TEXT PRIMARY KEY, key TEXT, mail INTEGER);
     INSERT INTO openings SELECT holder, key, max(id) FROM mail WHERE kind = 'prompt' GROUP BY holder;
     """,
+    # The owner has an inbox.
+    "CREATE INDEX inbox ON mail (id) WHERE holder = 'owner';",
 ]
 
 SIGHT_MIGRATIONS = [

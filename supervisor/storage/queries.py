@@ -2,7 +2,12 @@
 
 from ...config.paths import Paths
 from . import database
-from .records import CardRecord, EventCursor, EventRecord, MailRecord, TaskRecord
+from .records import CardRecord, EventCursor, EventRecord, InboxRecord, MailRecord, TaskRecord
+
+_MAIL_COLUMNS = """
+    id, sender AS "from", recipient AS "to", text, state, why, kind,
+    iif(state = 'forwarded', holder, NULL) AS forwarded_to, accepted_at, delivered_at"""
+_UNREAD = "delivered_at IS NULL AND state != 'cancelled'"
 
 
 def cards(paths: Paths) -> list[CardRecord]:
@@ -11,11 +16,18 @@ def cards(paths: Paths) -> list[CardRecord]:
 
 
 def mail(paths: Paths, name: str | None, last: int) -> list[MailRecord]:
-    query = """
-        SELECT id, sender AS "from", recipient AS "to", text, state, why, kind,
-            iif(state = 'forwarded', holder, NULL) AS forwarded_to, accepted_at, delivered_at
+    query = f"""
+        SELECT {_MAIL_COLUMNS}
         FROM mail WHERE ?1 IS NULL OR ?1 IN (sender, recipient, holder) ORDER BY id DESC LIMIT ?2"""
     return database.read(paths.mail_db, query, name, last)[::-1]
+
+
+def inbox(paths: Paths, unread_only: bool, last: int) -> list[InboxRecord]:
+    query = f"""
+        SELECT {_MAIL_COLUMNS}, iif(kind = 'report', CAST(replace(key, 'report:', '') AS INTEGER), NULL) AS task
+        FROM mail WHERE holder = 'owner' AND {_UNREAD if unread_only else "TRUE"} ORDER BY id DESC LIMIT ?"""
+    rows = database.read(paths.mail_db, query, last)
+    return [row | {"read": row["delivered_at"] is not None} for row in reversed(rows)]
 
 
 def tasks(paths: Paths) -> list[TaskRecord]:

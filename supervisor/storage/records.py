@@ -42,6 +42,13 @@ MailRecord = TypedDict(
 )
 
 
+class InboxRecord(MailRecord):
+    """Its `kind` is `mail` or `report`."""
+
+    read: bool
+    task: int | None  # the task that a report is on
+
+
 class TaskRecord(TypedDict):
     id: int
     text: str

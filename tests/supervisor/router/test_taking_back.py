@@ -39,7 +39,7 @@ def test_work_is_taken_back_from_a_team_that_runs_and_from_one_that_is_down(crew
 
     crew.cli("down")
     lock = locks.take(crew.client.paths.lock("router"))
-    assert offline.take_back(crew.client.paths, m.TakeBack("mail", second)) is None
+    assert offline.carry_out(crew.client.paths, m.TakeBack("mail", second), None) is None
     os.close(lock)
     assert crew.json("mail", "--cancel", str(second))["in_time"]
     assert crew.json("task", "rm", "1")["told"] == ["kelly"]

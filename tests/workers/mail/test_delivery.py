@@ -31,7 +31,7 @@ def test_a_body_travels_in_the_hook_reply_and_stays_text(crew, engine):
 
 def test_bad_mail_is_refused_with_the_reason(crew):
     crew.write({"kelly": fake(), "oscar": fake()})
-    assert "not running" in crew.refused("send", "kelly", "Hello.")
+    assert "empty" in crew.refused("send", "kelly", " ")
     crew.cli("up", "--detach")
     assert "Known names: kelly, oscar" in crew.refused("send", "kely", "Hello.")
     assert "empty" in crew.refused("send", "kelly", " ")
