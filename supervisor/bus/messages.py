@@ -203,6 +203,7 @@ class Row(Struct, frozen=True, kw_only=True):
     outdated: bool = False
     faults: tuple[str, ...] = ()
     degraded: tuple[Reliance, ...] = ()
+    ready: bool = False  # It is `starting` only because its first hook comes with its first prompt.
     engine: str = ""
     folder: str = ""
     dialog: Dialog | None = None

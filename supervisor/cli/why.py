@@ -14,13 +14,14 @@ from ...workers.state.saved import SavedStateFile
 from ..bus.messages import Evidence
 from ..client import actions
 from ..client.client import Client
-from ..client.wording import age, clock, stale_warning
+from ..client.wording import age, clock, shown_sight, stale_warning
 from .options import agent_name, as_json
 from .output import say, say_json, say_wrapped
 
 _INSPECTED = ("evidence", "witness", "trusted", "conversation", "causes")
 _VERDICTS = {
     "starting": "is starting, and has not checked in yet",
+    "ready": "is ready, and checks in with its first prompt",
     "in_sight": "is in sight",
     "out_of_sight": "is out of sight",
     "unwatched": "is unwatched: it has no bridge, so it is never flagged",
@@ -45,7 +46,7 @@ def why(client: Client, name: str, as_json: bool) -> None:
         say_json(msgspec.to_builtins({**row, **known, "unseen": unseen, "cards": cards, "stale": report["stale"]}))
         return
     reason = f" ({row['reason']})" if row["reason"] else ""
-    say(f"{title(name)} {_VERDICTS[row['sight']]}{reason}. Activity: {row['activity']}.", bold=True)
+    say(f"{title(name)} {_VERDICTS[shown_sight(row)]}{reason}. Activity: {row['activity']}.", bold=True)
     if warning := stale_warning(report):
         say(warning, "yellow")
     for text in filter(None, (row["detail"], row["mail_wait"] and f"Mail waits, because {row['mail_wait']}.")):

@@ -65,6 +65,7 @@ class AgentRow(TypedDict):
     outdated: bool
     faults: list[str]
     degraded: list[str]
+    ready: bool
     engine: str
     folder: str
     branch: str | None  # It is read from the folder, and not from the table.
@@ -170,6 +171,7 @@ def blank_row(name: str, sight: "ShownSight") -> AgentRow:
         "outdated": False,
         "faults": [],
         "degraded": [],
+        "ready": False,
         "engine": "",
         "folder": "",
         "branch": None,

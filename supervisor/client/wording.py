@@ -27,6 +27,11 @@ def in_words(code: str) -> str:
     return code.replace("_", " ")
 
 
+def shown_sight(row: AgentRow) -> str:
+    """An engine that sends no hook before its first prompt is `starting` until then, which would look like a hang."""
+    return "ready" if row["ready"] else row["sight"]
+
+
 def activity_word(row: AgentRow) -> str:
     return "done" if row["done"] else row["activity"]
 
@@ -47,6 +52,8 @@ def row_note(row: AgentRow, reason_in_words: bool = False) -> str:
         parts.append(one_line(": ".join(filter(None, (dialog["action"], dialog["quote"]))), NOTE_WIDTH))
     elif row["detail"]:
         parts.append(row["detail"])
+    elif row["ready"]:
+        parts.append("checks in with its first prompt")
     if row["degraded"]:
         lost = ", ".join(in_words(what) if reason_in_words else what for what in row["degraded"])
         parts.append(f"degraded: {lost}, see `inview why {row['name']}`")
@@ -59,7 +66,7 @@ def row_note(row: AgentRow, reason_in_words: bool = False) -> str:
 
 def last_hook(row: AgentRow, now: float, suffix: str = "") -> str:
     """The age of an agent's last hook, with `suffix` after it."""
-    if row["sight"] == "unwatched":
+    if row["sight"] == "unwatched" or row["ready"]:
         return "-"
     return "never" if row["last_hook_at"] is None else age(row["last_hook_at"], now) + suffix
 

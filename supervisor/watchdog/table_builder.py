@@ -108,6 +108,7 @@ class TableBuilder:
             outdated=worker.outdated,
             faults=live.faults if live else (),
             degraded=tuple(weakness.what for weakness in live.degraded) if live else (),
+            ready=bool(live and verdicts.is_ready(agent, verdict, live)),
             engine=agent.engine,
             folder=(beat and beat.folder) or agent.cwd,
             dialog=live.dialog if live else None,

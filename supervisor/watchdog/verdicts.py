@@ -51,6 +51,12 @@ def weigh(evidence: Evidence, watch: Watch) -> Verdict:
     return Verdict("out_of_sight", reason, certain=timed_out or missed_again)
 
 
+def is_ready(agent: Agent, verdict: Verdict, beat: Heartbeat) -> bool:
+    """Whether it waits for its first prompt, before which its engine sends no hook."""
+    is_due = agent.checks_in == "start" or beat.evidence.waited or beat.evidence.missed is not None
+    return verdict.sight == "starting" and beat.activity == "idle" and not is_due
+
+
 def clears(card: Card, verdict: Verdict, beat: Heartbeat | None) -> bool:
     """Whether an open out-of-sight card closes. A restart alone does not close it; the right hook does."""
     if verdict.sight == "in_sight":
