@@ -5,6 +5,7 @@ import os
 import select
 import socket
 import time
+from typing import NamedTuple
 
 from ...config.errors import UserError
 from ...config.names import title
@@ -35,8 +36,13 @@ from .owner_terminal import (
 RECONNECT_INTERVAL = 0.05
 
 
-def attach_terminal(client: Client, name: str) -> str:
-    """Takes over this terminal, and returns a sentence on why that ended. It needs the main thread."""
+class Ended(NamedTuple):
+    agent: str  # the one last shown, which is another if the owner has gone on to the next
+    why: str  # a sentence
+
+
+def attach_terminal(client: Client, name: str) -> Ended:
+    """Takes over this terminal until the owner detaches. It needs the main thread."""
     name = client.agent(name)
     if not (os.isatty(KEYBOARD) and os.isatty(SCREEN)):
         raise UserError(
@@ -45,7 +51,7 @@ def attach_terminal(client: Client, name: str) -> str:
     if ending := _why_gone(client, name):
         raise UserError(ending if client.running else NOT_RUNNING)
     with catch_signals() as resized, raw_terminal():
-        return Attachment(client, name, resized).relay()
+        return Ended(name, Attachment(client, name, resized).relay())
 
 
 def _why_gone(client: Client, name: str) -> str | None:

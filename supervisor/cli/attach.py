@@ -13,4 +13,4 @@ from .output import say
 @click.pass_obj
 def attach(client: Client, name: str) -> None:
     """Use an agent's own terminal. Ctrl-] detaches, and the agent goes on."""
-    say(attach_terminal(client, name))
+    say(attach_terminal(client, name).why)

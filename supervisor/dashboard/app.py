@@ -354,7 +354,7 @@ class Dashboard(App[None]):
         try:
             with contextlib.closing(Client(self._config)) as client, self.suspend():
                 try:  # An error that left this block would leave the dashboard suspended.
-                    ending = attach_terminal(client, name), False
+                    ending = attach_terminal(client, name).why, False
                 except (UserError, OSError) as error:
                     ending = explain(error), True
         except SuspendNotSupported:

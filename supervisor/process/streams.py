@@ -12,8 +12,14 @@ from .loop import Loop
 class Stream:
     """`on_data` is called as `received` grows, and takes from it what it has used."""
 
-    def __init__(self, loop: Loop, connection: socket.socket, on_data: Callable[["Stream"], None]) -> None:
-        self._loop, self._socket, self._on_data = loop, connection, on_data
+    def __init__(
+        self,
+        loop: Loop,
+        connection: socket.socket,
+        on_data: Callable[["Stream"], None],
+        on_closed: Callable[[], None] | None = None,
+    ) -> None:
+        self._loop, self._socket, self._on_data, self._on_closed = loop, connection, on_data, on_closed
         self.received = bytearray()
         self.unsent = bytearray()
         self.opened_at = loop.now
@@ -74,6 +80,8 @@ class Stream:
             self._socket.close()
             if self.unsent and self._on_cut_short:
                 self._on_cut_short()
+            if self._on_closed:
+                self._on_closed()
 
 
 class Listener:

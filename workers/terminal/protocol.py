@@ -15,6 +15,7 @@ OUTPUT = b"O"
 AFRESH = b"A"  # Undo what earlier output has set. A picture follows.
 
 DETACH_KEY = "Ctrl-]"
+FOCUS_IN, FOCUS_OUT = b"\x1b[I", b"\x1b[O"
 
 ALTERNATE_SCREENS = (47, 1047, 1049)
 BRACKETED_PASTE = 2004

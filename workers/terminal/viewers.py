@@ -13,6 +13,7 @@ from ...config.text import one_line
 from ...supervisor.process.loop import Loop
 from ...supervisor.process.streams import Listener, Stream
 from .emulator import Terminal
+from .presence import Presence
 from .protocol import AFRESH, DETACH_KEY, KEYS, OUTPUT, REPORTS, RESIZE, SIZE, frame, take_frames
 
 # The greeting also covers the engine's redraw at the new size, which would put its history in the scrollback twice.
@@ -25,6 +26,7 @@ _SIDES = range(2, 1001)
 @dataclass
 class Viewer:
     stream: Stream
+    presence: Presence
     size: tuple[int, int] | None = None
     greeted_until: float = 0
     in_step: bool = False
@@ -49,6 +51,7 @@ class Viewers:
         """`on_input` takes bytes for the engine, and whether the owner typed them.
 
         `on_viewer` is called whenever one gives its size, which it does again once it has stored its colours.
+        It is also called when one leaves, and when what one sends changes `attended`.
         """
         self._loop, self._name, self._terminal = loop, name, terminal
         self._on_input, self._on_resize, self._on_viewer = on_input, on_resize, on_viewer
@@ -65,12 +68,12 @@ class Viewers:
 
     @property
     def attached(self) -> bool:
-        return any(viewer.size and not viewer.stream.closed for viewer in self._viewers)
+        return bool(self._attached())
 
     @property
     def attended(self) -> bool:
         """Whether the owner is looking at this terminal."""
-        return self.attached
+        return any(viewer.presence.is_there(self._loop.now) for viewer in self._attached())
 
     def show(self, output: bytes) -> None:
         """Output that the terminal has just been fed."""
@@ -93,22 +96,31 @@ class Viewers:
         for viewer in self._viewers:
             self._draw(viewer)
 
+    def _attached(self) -> list[Viewer]:
+        return [viewer for viewer in self._viewers if viewer.size and not viewer.stream.closed]
+
     def _accept(self, connection: socket.socket) -> None:
-        viewer = Viewer(Stream(self._loop, connection, lambda _: self._received(viewer)))
+        stream = Stream(self._loop, connection, lambda _: self._received(viewer), self._on_viewer)
+        viewer = Viewer(stream, Presence(self._loop.now))
         self._viewers.insert(0, viewer)
 
     def _received(self, viewer: Viewer) -> None:
+        now = self._loop.now
+        was_there = viewer.presence.is_there(now)
         for kind, body in take_frames(viewer.stream.received):
             if kind == KEYS:
+                viewer.presence.on_keys(now)
                 viewer.greeted_until = 0
                 self._use(viewer)
                 self._on_input(body, True)
             elif kind == REPORTS:
+                viewer.presence.on_reports(body, now)
                 if viewer.size == self._terminal.size:  # Elsewhere, a click is not where it seems to be.
                     self._on_input(body, False)
             elif kind == RESIZE and len(body) == SIZE.size:
+                viewer.presence.on_resize(now)
                 if not viewer.size:
-                    viewer.greeted_until = self._loop.now + GREETING
+                    viewer.greeted_until = now + GREETING
                 columns, rows = (min(max(side, _SIDES[0]), _SIDES[-1]) for side in SIZE.unpack(body))
                 viewer.size, viewer.in_step, viewer.stale = (columns, rows), False, True
                 self._on_viewer()
@@ -116,6 +128,8 @@ class Viewers:
             else:
                 viewer.stream.close()
                 return
+        if viewer.presence.is_there(now) != was_there:
+            self._on_viewer()
         if len(viewer.stream.received) > _MAX_FRAME:
             viewer.stream.close()
 
