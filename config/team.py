@@ -46,6 +46,12 @@ class Folders(Struct, frozen=True):
 class Caps(Struct, frozen=True):
     tokens: Count | None = None
     cost: Dollars | None = None
+    tokens_per_day: Count | None = None
+    cost_per_day: Dollars | None = None
+
+    @property
+    def is_daily(self) -> bool:
+        return self.tokens_per_day is not None or self.cost_per_day is not None
 
 
 class Price(Struct, frozen=True):

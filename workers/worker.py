@@ -252,7 +252,7 @@ class Worker:
             case m.Ping():
                 self._heartbeats.repeat()
             case m.TeamSpend(others):
-                run.spend.on_team_spend(others)
+                run.spend.on_team_spend(others, run.team)
             case m.Pause(why):
                 run.pause.begin(why)
             case m.Resume():

@@ -227,6 +227,7 @@ class Card(Struct, kw_only=True):
     dismissed: bool = False
     restarted: bool = False  # `on_silence: restart` has had its one try.
     reopened_at: float | None = None  # when the latest relapse began
+    cause: str | None = None  # the last one that was found. It stays when `text` no longer names it.
 
 
 class DestinationStatus(Struct, frozen=True):

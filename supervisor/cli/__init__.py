@@ -23,6 +23,7 @@ COMMANDS = {
     "why": "why",
     "events": "events",
     "logs": "why",
+    "usage": "usage",
     "top": "top",
     "send": "send",
     "mail": "mail",

@@ -1,12 +1,13 @@
 """Prints for the commands. All text goes through `inert`, since much of it comes from agents."""
 
+import itertools
 import json
 import os
 import shutil
 import sys
 import textwrap
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import click
@@ -42,7 +43,7 @@ def say_json(value: Any) -> None:
     click.echo(json.dumps(value))  # ASCII only, so no escape sequence or direction mark gets through.
 
 
-def _width(text: str) -> int:
+def width_of(text: str) -> int:
     if text.isascii():
         return len(text)
     return sum(
@@ -50,12 +51,32 @@ def _width(text: str) -> int:
     )
 
 
-def say_table(headings: Sequence[str], rows: Sequence[Sequence[str]], colours: Sequence[str | None] = ()) -> None:
-    cells = [[inert(cell) for cell in row] for row in (headings, *rows)]
-    widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
-    lines = [
-        "  ".join(cell + " " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)).rstrip()
-        for row in cells
-    ]
+def cut(text: str, width: int) -> str:
+    """To that many of a terminal's columns."""
+    if width_of(text) <= width:
+        return text
+    used = itertools.accumulate(map(width_of, text))
+    return text[: sum(1 for total in used if total < width)] + "…"
+
+
+def table_lines(rows: Sequence[Sequence[str]], numbers: Collection[int] = ()) -> list[str]:
+    """`numbers` are the columns that are set to the right."""
+    cells = [[inert(cell) for cell in row] for row in rows]
+    widths = [max(map(width_of, column)) for column in zip(*cells, strict=True)]
+
+    def padded(column: int, cell: str) -> str:
+        padding = " " * (widths[column] - width_of(cell))
+        return padding + cell if column in numbers else cell + padding
+
+    return ["  ".join(itertools.starmap(padded, enumerate(row))) for row in cells]
+
+
+def say_table(
+    headings: Sequence[str],
+    rows: Sequence[Sequence[str]],
+    colours: Sequence[str | None] = (),
+    numbers: Collection[int] = (),
+) -> None:
+    lines = [line.rstrip() for line in table_lines((headings, *rows), numbers)]
     painted = (paint(line, colours[index] if colours else None) for index, line in enumerate(lines[1:]))
     click.echo("\n".join([paint(lines[0], bold=True), *painted]))

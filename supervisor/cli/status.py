@@ -1,29 +1,34 @@
 """`status` and `cards`."""
 
-import time
-
 import click
 
 from ...config.text import count
 from ..client import wording
 from ..client.client import Client
-from ..client.status import AgentRow, TeamStatus
+from ..client.status import ALARMING_SIGHTS, TeamStatus
+from ..client.status_line import status_line
 from ..storage.records import CardRecord
+from .agent_table import show_agents
 from .options import as_json
-from .output import say, say_json, say_table, say_wrapped
-
-_COLOURS = {"out_of_sight": "red", "down": "red", "unknown": "yellow"}
+from .output import say, say_json, say_wrapped
 
 
 @click.command()
 @as_json
 @click.option("--check", is_flag=True, help="Exit with 1 if anything needs you, or the team is not running.")
+@click.option("--line", is_flag=True, help="Print one short line, for a tmux status bar or a prompt.")
 @click.pass_obj
-def status(client: Client, as_json: bool, check: bool) -> None:
+def status(client: Client, as_json: bool, check: bool, line: bool) -> None:
     """Show each agent's sight and activity, and what needs you."""
+    if line and as_json:
+        raise click.UsageError("Give --line or --json, not both.")
+    if line and not (check or client.has_config):  # A prompt runs this in every folder.
+        return
     report = client.status()
     if as_json:
         say_json(report)
+    elif line:
+        say(status_line(report))
     else:
         show_status(report)
     if check and _needs_the_owner(report):
@@ -34,7 +39,7 @@ def _needs_the_owner(report: TeamStatus) -> bool:
     return bool(
         report["stale"]
         or report["cards"]
-        or any(row["sight"] in _COLOURS for row in report["agents"])
+        or any(row["sight"] in ALARMING_SIGHTS for row in report["agents"])
         or any(not service["pid"] for service in report["services"])
         or any(destination["error"] for destination in report["notify"])
     )
@@ -47,29 +52,16 @@ def show_status(report: TeamStatus) -> None:
     if warning := wording.stale_warning(report):
         say(warning, "yellow", bold=True)
     show_cards(report["cards"])
-    rows = report["agents"]
-    headings = ("AGENT", "SIGHT", "ACTIVITY", "LAST HOOK", "MAIL", "USAGE", "NOTE")
-    say_table(headings, [_cells(row) for row in rows], [_COLOURS.get(row["sight"]) for row in rows])
-    say()
-    say("  ".join(f"{service['name']} {service['pid'] or 'DOWN'}" for service in report["services"]))
+    show_agents(report["agents"])
+    if waiting := wording.waiting_for_owner(report):
+        say(f"\n{waiting}")
+    if any(not service["pid"] for service in report["services"]):
+        say()
+        say("  ".join(f"{service['name']} {service['pid'] or 'DOWN'}" for service in report["services"]), "red")
     for destination in report["notify"]:
         if destination["error"]:
             waiting = f" News of {count(destination['waiting'], 'card')} waits, and inview keeps trying."
             say(wording.cannot_notify(destination) + (waiting if destination["waiting"] else ""), "red")
-
-
-def _cells(row: AgentRow) -> list[str]:
-    usage = row["usage"]
-    cost = "" if usage["unpriced"] else f", ${usage['cost']:.2f}"
-    return [
-        row["name"],
-        row["sight"],
-        row["activity"],
-        wording.last_hook(row, time.time(), " ago"),
-        ", ".join(f"{number} {state}" for state, number in row["mail"].items() if number) or "-",
-        f"{usage['tokens']:,} tokens{cost}" if usage["tokens"] else "-",
-        wording.row_note(row),
-    ]
 
 
 def show_cards(cards: list[CardRecord]) -> None:
@@ -80,6 +72,8 @@ def show_cards(cards: list[CardRecord]) -> None:
         else:
             say(f"Needs you: {heading}", "red", bold=True)
         say_wrapped(card["text"])
+        if card["closed_at"] and (cause := card["cause"]) and cause not in card["text"]:
+            say_wrapped(f"What had been found: {cause}")
         say()
 
 
@@ -97,4 +91,4 @@ def cards(client: Client, as_json: bool, closed_too: bool) -> None:
     if report["stale"]:
         say(wording.stale_warning(report) or wording.NOT_RUNNING, "yellow")
     elif not found:
-        say("Nothing needs you.")
+        say(wording.waiting_for_owner(report) or "Nothing needs you.")

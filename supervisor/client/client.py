@@ -32,6 +32,14 @@ class Client:
     def config(self) -> str:
         return find_config(self._given_config)
 
+    @property
+    def has_config(self) -> bool:
+        """A config that was named counts even if it is missing, so that the mistake is reported."""
+        try:
+            return bool(self._given_config or self.config)
+        except UserError:
+            return False
+
     @cached_property
     def paths(self) -> Paths:
         return self._given_paths or current_state(self.config)

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
     ShownSight = Sight | Literal["unknown"]
 
+ALARMING_SIGHTS = ("out_of_sight", "down", "unknown")
+
 
 class MailCounts(TypedDict):
     queued: int

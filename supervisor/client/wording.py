@@ -4,7 +4,7 @@ import time
 from typing import TYPE_CHECKING
 
 from ...config.names import title
-from ...config.text import one_line, span
+from ...config.text import count, listed, one_line, span
 from ..storage.records import MailRecord
 from .status import AgentRow, DestinationRow, TeamStatus
 
@@ -62,6 +62,21 @@ def row_note(row: AgentRow, reason_in_words: bool = False) -> str:
     if row["outdated"]:
         parts.append("older build, replaced when idle")
     return "; ".join(parts)
+
+
+def waiting_for_owner(status: TeamStatus) -> str:
+    """What waits to be read, and has no card."""
+    sentences = []
+    if done := [title(row["name"]) for row in status["agents"] if row["done"]]:
+        sentences.append(f"{listed(done, 5)} {'is' if len(done) == 1 else 'are'} done.")
+    if status["inbox"]:
+        sentences.append(f"You have {count(status['inbox'], 'unread message')}: `inview inbox`")
+    return " ".join(sentences)
+
+
+def dollars(cost: float, is_whole: bool = True) -> str:
+    """The cost is not whole if it leaves out a model whose price is not known."""
+    return f"${cost:,.2f}{'' if is_whole else '+'}"
 
 
 def last_hook(row: AgentRow, now: float, suffix: str = "") -> str:

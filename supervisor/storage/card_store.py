@@ -32,6 +32,7 @@ class CardContent(msgspec.Struct, frozen=True):
     text: str
     source: str
     reason: str | None = None
+    cause: str | None = None
 
 
 def _episode_is_over(card: Card, now: float) -> bool:
@@ -84,10 +85,11 @@ class CardStore:
                 self.change(card, closed_at=None, dismissed=dismissed, reopened_at=now)
             if card.kind == CardKind.DEGRADED and content.reason != card.reason:
                 self.change(card, dismissed=False)  # Something else has been lost.
-            self.change(card, **msgspec.structs.asdict(content))
+            self.change(card, **msgspec.structs.asdict(content) | {"cause": content.cause or card.cause})
         for card in self.all_open():
             if (card.kind, card.subject) not in wanted and has_reported(card.source):
-                self.add_event(card.agent, "card_closed", f"Card {card.id} ({card.kind}) has cleared.")
+                cause = f" What had been found: {card.cause}" if card.cause else ""
+                self.add_event(card.agent, "card_closed", f"Card {card.id} ({card.kind}) has cleared.{cause}")
                 self.change(card, closed_at=now)
 
     def change(self, card: Card, **fields: object) -> None:

@@ -55,5 +55,6 @@ SIGHT_MIGRATIONS = [
     + """CREATE TABLE cards (
         id INTEGER PRIMARY KEY, agent TEXT, kind TEXT NOT NULL, text TEXT NOT NULL,
         opened_at REAL NOT NULL, closed_at REAL, subject TEXT NOT NULL, source TEXT NOT NULL, reason TEXT,
-        dismissed INTEGER NOT NULL, restarted INTEGER NOT NULL, reopened_at REAL);"""
+        dismissed INTEGER NOT NULL, restarted INTEGER NOT NULL, reopened_at REAL);""",
+    "ALTER TABLE cards ADD COLUMN cause TEXT;",
 ]

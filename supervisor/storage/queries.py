@@ -12,7 +12,10 @@ _UNREAD = "delivered_at IS NULL AND state != 'cancelled'"
 
 def cards(paths: Paths) -> list[CardRecord]:
     rows = database.read(paths.sight_db, "SELECT * FROM cards ORDER BY id")
-    return [row | {"dismissed": bool(row["dismissed"]), "restarted": bool(row["restarted"])} for row in rows]
+    # A file that no newer watchdog has opened yet has no causes.
+    return [
+        row | {key: bool(row[key]) for key in ("dismissed", "restarted")} | {"cause": row.get("cause")} for row in rows
+    ]
 
 
 def mail(paths: Paths, name: str | None, last: int) -> list[MailRecord]:

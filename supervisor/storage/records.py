@@ -23,6 +23,7 @@ class CardRecord(TypedDict):
     dismissed: bool
     restarted: bool
     reopened_at: float | None
+    cause: str | None
 
 
 MailRecord = TypedDict(

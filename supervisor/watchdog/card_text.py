@@ -21,7 +21,7 @@ def out_of_sight(agent: Agent, reason: Reason, beat: Heartbeat) -> str:
     elif reason == "tools_unchecked":
         wrong = f"{who} is running tools that inview is not asked about first, so folder limits may not apply."
     elif evidence.missed is not None:
-        wrong = f"{who} is working, but {unseen}"
+        wrong = f"{who} {'is working' if beat.activity == 'working' else 'has done work'}, but {unseen}"
     elif reason == "never_checked_in":
         wrong = f"{who} is running, but has not reported in {span(agent.watch.grace)}. {unseen}"
     else:
@@ -33,6 +33,11 @@ def out_of_sight(agent: Agent, reason: Reason, beat: Heartbeat) -> str:
         sentences.append(f"{who} is paused; `inview resume {agent.name}` lets {who} go on unseen.")
     sentences += ["A restart alone will not help.", *remedies, f"Then {restart}"] if remedies else [restart]
     return " ".join(sentences)
+
+
+def cause(beat: Heartbeat) -> str | None:
+    found = (beat.evidence.bridge_error, beat.evidence.ignored, *(cause.finding for cause in beat.causes))
+    return " ".join(filter(None, found)) or None
 
 
 def lapse_missed(agent: Agent) -> str:

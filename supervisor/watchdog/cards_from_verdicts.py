@@ -21,6 +21,7 @@ class _CardDraft:
     text: str
     source: str = "watchdog"
     reason: str | None = None
+    cause: str | None = None
     requests: list[CardRequest] = field(default_factory=list)  # Their texts are on the card already.
     added_lines: list[str] = field(default_factory=list)
     is_complete: bool = False  # `text` is a stored one, so it already has its added lines.
@@ -32,7 +33,7 @@ class _CardDraft:
             self.added_lines.append(request.text)
 
     def content(self) -> CardContent:
-        return CardContent(self.agent, "\n".join([self.text, *self.added_lines]), self.source, self.reason)
+        return CardContent(self.agent, "\n".join([self.text, *self.added_lines]), self.source, self.reason, self.cause)
 
 
 class CardPlanner:
@@ -139,7 +140,8 @@ class CardPlanner:
         topic = CardKind.OUT_OF_SIGHT, name
         has_new_lapse = beat and self._has_new_lapse(name, beat)
         if verdict.reason and beat:
-            return _CardDraft(name, card_text.out_of_sight(agent, verdict.reason, beat), reason=verdict.reason)
+            text = card_text.out_of_sight(agent, verdict.reason, beat)
+            return _CardDraft(name, text, reason=verdict.reason, cause=card_text.cause(beat))
         if has_new_lapse:
             return _CardDraft(name, card_text.lapse_missed(agent))
         card = self._cards.open_card(topic)

@@ -95,7 +95,7 @@ def test_a_setting_that_leads_past_the_proxy_is_caught_by_the_transcript(stage, 
     stage.up()
     kelly.turn()
     kelly.reaches(sight="out_of_sight", reason="never_checked_in")
-    crew.card("out_of_sight", "is working, but")
+    crew.card("out_of_sight", "but inview can't see what Kelly does")
 
 
 def test_doctor_passes_all_but_the_refusal_and_leaves_the_owners_upstream_alone(stage, crew):

@@ -1,36 +1,59 @@
 """Says whether a cap stops an agent, and words its card. Pure."""
 
+from typing import NamedTuple
+
 from ...config.names import title
 from ...config.team import Agent, Caps, Team
 from ...supervisor.bus.card_kinds import CardKind
 from ...supervisor.bus.messages import CardRequest, Usage
 
 _LIFT = "Raise the cap in the config, then: `inview reload`"
+_RESETS = "The count starts again at midnight. To go on sooner, raise the cap in the config, then: `inview reload`"
 
 
-def _reached(caps: Caps, tokens: int, cost: float) -> str | None:
-    if caps.tokens is not None and tokens >= caps.tokens:
-        return f"{caps.tokens:,} tokens"
-    return f"${caps.cost:,.2f}" if caps.cost is not None and cost >= caps.cost else None
+class Spending(NamedTuple):
+    ever: Usage = Usage()
+    today: Usage = Usage()
 
 
-def cap_reached(team: Team, agent: Agent, own: Usage, others: Usage) -> CardRequest | None:
-    who = title(agent.name)
-    if cap := _reached(agent.caps, own.tokens, own.cost):
-        return CardRequest(
-            CardKind.CAP, agent.name, f"{who} has reached the cap of {cap}, and is kept from spending more. {_LIFT}"
-        )
-    if cap := _reached(team.caps, own.tokens + others.tokens, own.cost + others.cost):
-        return CardRequest(
-            CardKind.CAP, None, f"The team has reached its cap of {cap}, and is kept from spending more. {_LIFT}"
-        )
-    if own.unpriced and (agent.caps.cost is not None or team.caps.cost is not None):
+def added(*usages: Usage) -> Usage:
+    return Usage(sum(usage.tokens for usage in usages), sum(usage.cost for usage in usages))
+
+
+def _reached(tokens: int | None, cost: float | None, usage: Usage) -> str | None:
+    if tokens is not None and usage.tokens >= tokens:
+        return f"{tokens:,} tokens"
+    return f"${cost:,.2f}" if cost is not None and usage.cost >= cost else None
+
+
+def daily_cap_reached(caps: Caps, today: Usage) -> str | None:
+    return _reached(caps.tokens_per_day, caps.cost_per_day, today)
+
+
+def cap_reached(team: Team, agent: Agent, own: Spending, others: Spending) -> CardRequest | None:
+    """A cap that midnight does not lift is named first, so that the card promises no reset that would not help."""
+    who, stop = title(agent.name), "and is kept from spending more."
+    if cap := _reached(agent.caps.tokens, agent.caps.cost, own.ever):
+        return CardRequest(CardKind.CAP, agent.name, f"{who} has reached the cap of {cap}, {stop} {_LIFT}")
+    if cap := _reached(team.caps.tokens, team.caps.cost, added(own.ever, others.ever)):
+        return CardRequest(CardKind.CAP, None, f"The team has reached its cap of {cap}, {stop} {_LIFT}")
+    if unpriced := _unpriced_under_a_cap((agent.caps, team.caps), own):
         text = (
-            f"{who} has a cost cap, but uses {', '.join(own.unpriced)}, whose price inview does not know, so {who} is "
+            f"{who} has a cost cap, but uses {', '.join(unpriced)}, whose price inview does not know, so {who} is "
             "kept from spending more. Give the price under `prices` in the config, then: `inview reload`"
         )
         return CardRequest(CardKind.CAP, agent.name, text)
+    if cap := daily_cap_reached(agent.caps, own.today):
+        return CardRequest(CardKind.CAP, agent.name, f"{who} has reached the daily cap of {cap}, {stop} {_RESETS}")
+    if cap := daily_cap_reached(team.caps, added(own.today, others.today)):
+        return CardRequest(CardKind.CAP, None, f"The team has reached its daily cap of {cap}, {stop} {_RESETS}")
     return None
+
+
+def _unpriced_under_a_cap(all_caps: tuple[Caps, ...], own: Spending) -> tuple[str, ...]:
+    if any(caps.cost is not None for caps in all_caps):
+        return own.ever.unpriced
+    return own.today.unpriced if any(caps.cost_per_day is not None for caps in all_caps) else ()
 
 
 def cap_uncounted(agent: Agent, problem: str) -> CardRequest:

@@ -4,14 +4,12 @@ A response is known by its id, so its time plays no part in counting it once. Ti
 has never been seen is from before the agent joined the conversation.
 """
 
-from datetime import date
-
 from msgspec.structs import astuple, replace
 
 from ...config.team import Price
 from ...supervisor.bus.messages import Usage
 from ..engines.facts import Spent
-from .ledger import Charge, Entry, Ledger, Stay, Tokens
+from .ledger import Charge, Entry, Ledger, Stay, Tokens, local_day
 from .prices import cost_of, cost_of_many
 
 RECENT = 100  # A response can be replaced by a later record of it until this many others have come.
@@ -23,7 +21,7 @@ def count(ledger: Ledger, spent: Spent, prices: dict[str, Price], wall: float) -
     tokens = Tokens(spent.input, spent.output, spent.cache_read, spent.cache_write, spent.cache_write_1h)
     if not tokens.total:  # A copy of a record may have its counts blanked.
         return False
-    day = date.fromtimestamp(min(spent.at, wall)).isoformat()
+    day = local_day(min(spent.at, wall))
     if spent.id in ledger.recent:
         earlier = ledger.recent[spent.id]
         if not earlier or earlier.tokens == tokens:

@@ -3,6 +3,8 @@
 Their keys never change, and new ones have defaults.
 """
 
+from datetime import date
+
 from msgspec import Struct
 
 from ...supervisor.bus.messages import Usage
@@ -55,3 +57,12 @@ class Ledger(Struct):
     stay: Stay | None = None
     recent: dict[str, Charge | None] = {}  # by response id, oldest first; None for one that cannot be replaced
     version: int = 1
+
+    def on(self, day: str) -> Usage:
+        entries = [entry for entry in self.entries if entry.day == day]
+        unpriced = tuple(entry.model for entry in entries if entry.model and entry.unpriced.total)
+        return Usage(sum(entry.tokens for entry in entries), sum(entry.cost for entry in entries), unpriced)
+
+
+def local_day(moment: float) -> str:
+    return date.fromtimestamp(moment).isoformat()

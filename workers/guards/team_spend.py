@@ -7,14 +7,14 @@ from msgspec import Struct
 from ...config.errors import UserError
 from ...config.paths import Paths
 from ...config.team import Price
-from ...supervisor.bus.messages import Usage
+from .caps import Spending, added
 from .counting import reprice
 from .ledger_file import LedgerFile, spenders
 
 
 class _Reading(Struct, frozen=True):
     stamp: tuple[int, ...] | None
-    usage: Usage
+    spending: Spending
 
 
 class OthersSpend:
@@ -22,13 +22,14 @@ class OthersSpend:
         self._paths, self._own_name = paths, own_name
         self._readings: dict[str, _Reading] = {}
         self._prices: dict[str, Price] = {}
-        self.usage = Usage()
-        self.problem: str | None = None  # why a ledger is missing from `usage`
+        self.day = ""  # the local date that `spending.today` is for
+        self.spending = Spending()
+        self.problem: str | None = None  # why a ledger is missing from `spending`
 
-    def read(self, prices: dict[str, Price]) -> None:
+    def read(self, prices: dict[str, Price], day: str) -> None:
         """Only the ledgers that have changed are opened."""
-        known = self._readings if prices == self._prices else {}
-        self._readings, self._prices, self.problem = {}, prices, None
+        known = self._readings if (prices, day) == (self._prices, self.day) else {}
+        self._readings, self._prices, self.day, self.problem = {}, prices, day, None
         for name in spenders(self._paths):
             if name == self._own_name:
                 continue
@@ -36,8 +37,8 @@ class OthersSpend:
                 self._readings[name] = self._reading(LedgerFile(self._paths, name), known.get(name))
             except UserError as error:
                 self.problem = str(error)
-        usages = [reading.usage for reading in self._readings.values()]
-        self.usage = Usage(sum(usage.tokens for usage in usages), sum(usage.cost for usage in usages))
+        found = [reading.spending for reading in self._readings.values()]
+        self.spending = Spending(added(*(each.ever for each in found)), added(*(each.today for each in found)))
 
     def _reading(self, file: LedgerFile, last: _Reading | None) -> _Reading:
         stamp = file.stamp()
@@ -45,4 +46,4 @@ class OthersSpend:
             return last
         ledger = file.load()
         reprice(ledger, self._prices, time.time())  # An agent that is not running cannot apply a new price itself.
-        return _Reading(stamp, ledger.usage)
+        return _Reading(stamp, Spending(ledger.usage, ledger.on(self.day)))

@@ -15,6 +15,7 @@ from .record_times import RunStart, written_at
 
 CHUNK = 2 << 20  # No more of a file is read at once, so that a huge transcript never keeps a hook waiting.
 LONGEST_LINE = 64 << 20
+_NOT_FOUND = "its transcript has not been found"
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +39,8 @@ class TranscriptFollower:
         self._began = self._read_before = self._read_at = time.monotonic()
         self._tails: dict[Path, _Tail] = {}
         self.files: Transcripts | None = None
-        self.problem: str | None = "its transcript has not been found"
+        self.problem: str | None = _NOT_FOUND
+        self._is_unreadable = self._is_absent = False  # These are of the main file, at the last poll.
         self.behind = self.busy = False  # There is more to read; its writer has it locked.
         self._lines = self._understood = 0
 
@@ -64,7 +66,7 @@ class TranscriptFollower:
 
     def poll(self) -> list[Record]:
         records: list[Record] = []
-        self.behind = self.busy = False
+        self.behind = self.busy = self._is_absent = self._is_unreadable = False
         self._read_before, now = self._read_at, time.monotonic()
         if self.files:
             for path in (self.files.main, *self.files.subagents):
@@ -78,7 +80,9 @@ class TranscriptFollower:
                     self.behind = self.busy = True
                 except (OSError, EngineError, ValueError) as error:  # A path with a NUL in it gives ValueError.
                     if main:
+                        self._is_absent = isinstance(error, FileNotFoundError)
                         self.problem = inert(f"{path} cannot be read: {getattr(error, 'strerror', None) or error}")
+                        self._is_unreadable = True
             if not self.behind:
                 self._read_at = now
         return records
@@ -141,9 +145,13 @@ class TranscriptFollower:
         """`has_worked` is false before the run's first turn, when a healthy transcript has nothing to read."""
         if not self._engine.traits.has_transcript:
             return "missing: inview knows no transcript for this engine, so only the timers apply"
-        if self.problem and self.files and self._lines and not self._understood:
+        if not has_worked and (self._is_absent or (not self.files and self.problem == _NOT_FOUND)):
+            return "none yet, since the engine has finished no turn in this run"
+        if self.problem and self.files and not (self._understood or self._is_unreadable):
             if not has_worked:
                 return f"{self.files.main}, which shows no turn in this run yet"
+            if not self._lines:
+                return f"missing: nothing has been added to {self.files.main} in this run, so only the timers apply"
             return f"missing: nothing in {self.files.main} is in a format that inview knows, so only the timers apply"
         if self.problem or not self.files:
             return f"missing: {self.problem}. Until there is one, only the timers apply"

@@ -108,3 +108,11 @@ def test_mail_for_an_agent_that_a_cap_has_paused_gets_no_second_card():
     assert watchdog.only_text() == "The team is at its cap."
     watchdog.beat("kelly", activity="paused")
     assert watchdog.only_text() == "Mail waits until `inview resume kelly`."
+
+
+def test_only_an_agent_that_is_working_is_said_to_be():
+    watchdog, unseen = Watchdog(), m.Evidence(hooks=1, missed=9)
+    watchdog.beat("kelly", evidence=unseen, activity="working")
+    assert watchdog.only_text().startswith("Kelly is working, but")
+    watchdog.beat("kelly", evidence=unseen, activity="idle")
+    assert watchdog.only_text().startswith("Kelly has done work, but")

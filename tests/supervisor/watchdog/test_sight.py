@@ -189,8 +189,8 @@ def test_cards_name_a_cause_only_when_one_is_found(crew):
         crew.turn(name)
     assert crew.card("out_of_sight", saying="A restart alone will not help. Remove --no-hooks")["agent"] == "flag"
     assert crew.card("out_of_sight", saying="inview's own socket")["agent"] == "socket"
-    assert crew.card("out_of_sight", saying="inview restart unknown")["text"] == (
-        "Unknown is working, but inview can't see what Unknown does, so folder limits may not apply. "
+    assert crew.card("out_of_sight", saying="Unknown has done work")["text"] == (
+        "Unknown has done work, but inview can't see what Unknown does, so folder limits may not apply. "
         "New mail is on hold. Restart & Continue: `inview restart unknown`"
     )
 
@@ -201,6 +201,9 @@ def test_a_card_says_when_the_shim_cannot_run_and_a_restart_mends_it(crew):
     crew.turn("kelly")
     crew.card("out_of_sight", saying="hook program cannot run")
     crew.cli("restart", "kelly")
+    until(lambda: not crew.client.cards())
+    assert "hook program cannot run" in crew.cli("cards", "--all")
+    assert "hook program cannot run" in crew.history("card_closed")[-1]
     until(lambda: not crew.client.cards())
 
 

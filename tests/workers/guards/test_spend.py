@@ -15,6 +15,7 @@ from inview.supervisor.bus.messages import Usage
 from inview.supervisor.storage.spend import spend
 from inview.workers.engines.facts import Spent
 from inview.workers.guards import bookkeeper
+from inview.workers.guards import spend as meter
 from inview.workers.guards.ledger_file import LedgerFile
 from inview.workers.guards.settled_ids import SettledIds
 from inview.workers.guards.spend import SpendMeter
@@ -35,7 +36,8 @@ class Clock:
 @pytest.fixture
 def clock(monkeypatch):
     clock = Clock()
-    monkeypatch.setattr(bookkeeper, "time", SimpleNamespace(time=lambda: clock.wall, monotonic=lambda: clock.steady))
+    for module in (bookkeeper, meter):
+        monkeypatch.setattr(module, "time", SimpleNamespace(time=lambda: clock.wall, monotonic=lambda: clock.steady))
     return clock
 
 
@@ -252,3 +254,43 @@ def test_the_first_releases_totals_become_a_ledger(paths, clock):
     assert LedgerFile(paths, "kelly").migrate().usage == run.meter.usage
     memory.unlink()
     assert sum(record["tokens"] for record in spend(paths)) == 9004
+
+
+def test_a_daily_cap_outlasts_a_restart_and_lifts_at_local_midnight(paths, clock):
+    Run(paths, name="oscar").read(response(clock.wall, 1)).save()
+    Run(paths).read(response(clock.wall, 2)).save()
+    run = Run(paths, tokens_per_day=8)
+    assert "The team has reached its daily cap of 8 tokens" in run.cap.text
+    clock.advance(12 * HOUR - 1)
+    assert run.cap
+    clock.advance(1)
+    assert not run.cap
+    assert not run.read(response(clock.wall, 3)).cap
+    assert run.read(response(clock.wall, 4)).cap
+
+
+def test_a_cap_that_midnight_does_not_lift_is_named_before_one_that_it_does(paths, clock):
+    run = Run(paths, tokens=4, tokens_per_day=4).read(response(clock.wall, 1))
+    assert "midnight" not in run.cap.text
+
+
+def test_only_todays_unpriced_model_stops_an_agent_with_a_daily_cost_cap(paths, clock):
+    run = Run(paths, cost_per_day=100).read(response(clock.wall, 1, model="unheard-of"))
+    assert "whose price inview does not know" in run.cap.text
+    clock.advance(24 * HOUR)
+    assert not run.cap
+
+
+def test_an_idle_agent_learns_that_others_have_reached_the_daily_cap_but_takes_no_old_spend_for_todays(paths, clock):
+    oscar, idle = Run(paths, name="oscar"), Run(paths, tokens_per_day=8)
+
+    def oscar_spends(key):
+        oscar.read(response(clock.wall, key)).save()
+        idle.meter.on_team_spend(oscar.meter.usage, idle.team)
+        idle.meter.read_others(idle.team, clock.steady, may_spend=False)
+        return idle.cap
+
+    assert not oscar_spends(1)
+    clock.advance(24 * HOUR)
+    assert not oscar_spends(2)
+    assert oscar_spends(3)

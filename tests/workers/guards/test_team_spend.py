@@ -69,3 +69,11 @@ def test_the_old_totals_of_an_agent_that_has_left_the_config_are_migrated_at_up(
     crew.card("cap", saying="The team has reached its cap")
     shutil.rmtree(crew.state / "agents/toby")
     assert tokens_by_agent(crew) == {"toby": 7000}
+
+
+def test_an_agents_daily_cap_holds_its_mail_and_usage_shows_the_same_spend(crew):
+    crew.up({"kelly": fake(caps={"tokens_per_day": 100})})
+    crew.turn("kelly")
+    crew.card("cap", saying="Kelly has reached the daily cap of 100 tokens")
+    assert crew.state_of(crew.send("kelly", "Tomorrow.")) == "held"
+    until(lambda: crew.json("usage")["total"]["tokens"] == crew.row("kelly")["usage"]["tokens"] > 0)

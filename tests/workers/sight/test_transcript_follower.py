@@ -68,3 +68,14 @@ def test_a_huge_transcript_is_read_a_part_at_a_time(tmp_path, follow, monkeypatc
     while reader.behind:
         found += turns(reader)
     assert found == [str(number) for number in range(100)]
+
+
+def test_a_transcript_is_not_called_missing_only_because_this_run_has_had_no_turn(tmp_path, follow):
+    reader, file = follow(), tmp_path / "talk.jsonl"
+    reader.poll()
+    assert reader.describe(False, has_worked=False).startswith("none yet")
+    file.write_text(history := line(50, "history"))
+    reader = follow({str(file): len(history)})
+    reader.poll()
+    assert reader.describe(False, has_worked=False) == f"{file}, which shows no turn in this run yet"
+    assert reader.describe(False).startswith("missing: nothing has been added")
