@@ -77,7 +77,7 @@ class Worker:
         self._run = run = RunState(assignment, team, engine, clock, mail, pause, self._note)
         self._engine_process = EngineProcess(run, loop, self._pty, self._processes)
         self._witnesses = WitnessReader(run, self._pty, self._on_records)
-        tools = TeamTools(mail, self._requests)
+        tools = TeamTools(mail, self._requests, run.turns.on_tool_used)
         self._bridge = make_bridge(BridgeContext(loop, run, tools, self._on_report, self._witnesses.read_transcript))
 
         self._step_at = self._lively_at = self._echo_until = self._files_checked_at = 0.0
@@ -183,12 +183,14 @@ class Worker:
         if self._run.spend.save(saved.conversation):
             self._counted_offsets = saved.offsets
         self._saved_file.save(replace(saved, offsets=self._counted_offsets), has_gone)
+        self._run.turns.history.save(self._run.turns.open_work, has_gone)
 
     def _close(self) -> None:
         run = self._run
         self._witnesses.read_transcript()
         run.refusals.close()
         self._bridge.close()
+        run.turns.close()
         self._save()
         self._saved_screen.save()
         self._viewers.draw()
@@ -265,6 +267,8 @@ class Worker:
                 if not run.wants_mail:
                     raise UserError(f"{title(self._name)} has no mail that can be delivered now.")
                 run.mail.handle(events.OwnerInsists())
+            case m.Seen(turn):
+                run.turns.history.on_seen(turn)
             case m.Drill(seconds):
                 self._bridge.drill(seconds)
         return m.Done()

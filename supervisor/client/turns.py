@@ -1,8 +1,6 @@
 """What an agent said when it last finished a turn, and whether the owner has read it."""
 
-import contextlib
-
-from ...config.errors import UserError
+from ...workers.turns.store import TurnStore
 from ..bus import messages as m
 from .client import Client
 
@@ -11,10 +9,9 @@ _ASK_TIMEOUT = 2.0
 
 def last_message(client: Client, name: str) -> str | None:
     """The whole message, of which the table has only the start."""
-    with contextlib.suppress(UserError):
-        if client.pid(name) and (finished := client.ask(name, m.Inspect(whole=True), _ASK_TIMEOUT).finished):
-            return finished.message
-    return client.row(name)["last_message"]
+    store = TurnStore(client.paths, name)
+    turn = store.load().shown
+    return store.message(turn.id) if turn else None
 
 
 def mark_seen(client: Client, name: str, turn_id: str) -> None:

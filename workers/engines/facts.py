@@ -122,6 +122,7 @@ class Hook(Struct, frozen=True, kw_only=True):
     message: str | None = None  # at TURN_END, the model's last words, if the hook has them
     subagent: bool = False
     background: bool = False  # work goes on after this with no further hook
+    by_engine: bool = False  # a PROMPT that the engine wrote itself, such as a subagent's report
     new_process: bool = False  # a START that says the engine has just been launched
     may_continue: bool = True  # The reply to this TURN_END may carry mail.
     recorded: bool = True  # The transcript will have a `ToolRan` or a `ToolFailed` for this AFTER_TOOL's call.
@@ -197,6 +198,7 @@ class ToolFailed(Record, frozen=True):
 
 class TurnEnded(Record, frozen=True):
     outcome: TurnOutcome
+    message: str | None = None  # the model's last words, if it is done
 
 
 class OwnerCommand(Record, frozen=True):

@@ -9,6 +9,7 @@ Take effect at once:
     set NAME NUMBER                     see `Quirks`
     dialog | dismiss | esc              open a dialog; close it with no hook; end the turn with no hook
     say TEXT | flood MEGABYTES          write to the terminal
+    answers TEXT...                     the model's last words in its next turns, in place of "Done."
     daemon                              start a process in a session of its own, with no variables
     nested [resumed]                    run another engine, which inherits the hook, perhaps in the same conversation
     clear | exit CODE

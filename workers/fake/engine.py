@@ -47,6 +47,8 @@ class FakeEngine:
         self._renamed_records: set[str] = set()
         self._turns: deque[tuple[str, list[str]]] = deque()
         self._turn: str | None = None
+        self._answers: deque[str] = deque()
+        self._said: str | None = None
         self._escaped = self._dialog = False
         self.checks_in_at_prompt = False
         self._begin_session(session or str(uuid.uuid4()))
@@ -89,6 +91,8 @@ class FakeEngine:
                 self._escaped = True
             case ["say", text]:
                 self._screen.say(text)
+            case ["answers", *texts]:
+                self._answers.extend(texts)
             case ["flood", megabytes]:
                 for _ in range(int(float(megabytes) * 16)):
                     self._screen.write(("x" * 62 + "\r\n") * 1024)
@@ -183,7 +187,7 @@ class FakeEngine:
             outcome = "interrupted" if reply.get("decision") == "block" else self._converse(_context(reply), steps)
         except Interrupted:
             outcome = "interrupted"
-        self._record("end", outcome=outcome)
+        self._record("end", outcome=outcome, message=self._said)
         self._journal("end", outcome=outcome)
         self._turn = None
         self._show()
@@ -193,7 +197,8 @@ class FakeEngine:
         while self._respond(mail):
             for step in steps:
                 self._step(*step.partition(":")[::2])
-            mail, steps = self._hook("Stop").get("reason"), []
+            self._said = self._answers.popleft() if self._answers else "Done."
+            mail, steps = self._hook("Stop", last_assistant_message=self._said).get("reason"), []
             if self._quirks.own_stop_hook:
                 self._quirks.own_stop_hook -= 1
             elif mail is None:

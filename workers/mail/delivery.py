@@ -131,6 +131,14 @@ class Delivery:
         return list(self._handed_over)
 
     @property
+    def filed(self) -> tuple[Letter, ...]:
+        return self._filed
+
+    @property
+    def is_claiming(self) -> bool:
+        return self._claiming
+
+    @property
     def unreported(self) -> list[int]:
         return list(self._answered)
 

@@ -42,6 +42,11 @@ class DeliveryRunner:
         self._opening = False
         self._refused: list[tuple[m.Message, Callable[[], None]]] = []
         self._ask_again_at = 0.0
+        self._on_handed: Callable[[Sequence[m.Letter], bool], None] = lambda letters, by_line: None
+
+    def watch(self, on_handed: Callable[[Sequence[m.Letter], bool], None]) -> None:
+        """`on_handed` is given the mail that the engine gets, and whether it gets only a typed line that names it."""
+        self._on_handed = on_handed
 
     def on_offer(self, waiting: m.Waiting, sent: float) -> None:
         self._offer_ends = sent + LEASE
@@ -56,7 +61,7 @@ class DeliveryRunner:
 
     def handle(self, event: e.DeliveryEvent) -> list[e.Action]:
         """Returns the keys to press, since the terminal is the caller's. Only a `Tick` leads to any."""
-        awaited = self.delivery.handed_over
+        awaited, filed = self.delivery.handed_over, self.delivery.filed
         if isinstance(event, e.ReplyAwaited):
             self._by_tool = event.by_tool
         actions = self.delivery.handle(event, self._clock.now)
@@ -74,6 +79,7 @@ class DeliveryRunner:
                         if self._needs_receipts:
                             self.receipts.expect(tuple(letter.id for letter in letters), self._by_tool)
                         self.handle(e.Taken(letters, at))
+                        self._on_handed(letters, False)
                 case e.JudgeReceipts(ids):
                     self._judge_receipts(ids)
                 case e.WriteFile(letters):
@@ -82,6 +88,9 @@ class DeliveryRunner:
                         self.handle(e.Filed(letters, wording.typed_line(path)))
                 case e.ReportDelivered(ids):
                     self._report(ids)
+                case e.PressEnter() if filed:
+                    self._on_handed(filed, True)
+                    keys.append(action)
                 case _:
                     keys.append(action)
         return keys

@@ -21,6 +21,7 @@ ROUTER_TIMEOUT = 10.0
 _NO_ROUTER = "inview's router is not answering. Try again in a moment."
 
 Respond = Callable[[dict[str, str]], bool]  # It returns whether the caller was still there to take the answer.
+OnUsed = Callable[[m.Message, m.Message | None], None]  # It is given each request, and the router's reply.
 
 
 class _ToolCall(msgspec.Struct):
@@ -29,8 +30,8 @@ class _ToolCall(msgspec.Struct):
 
 
 class TeamTools:
-    def __init__(self, mail: DeliveryRunner, requests: PendingRequests) -> None:
-        self._mail, self._requests = mail, requests
+    def __init__(self, mail: DeliveryRunner, requests: PendingRequests, on_used: OnUsed) -> None:
+        self._mail, self._requests, self._on_used = mail, requests, on_used
 
     def call(self, body: bytes, answer: Respond, wants_mail: bool) -> None:
         try:
@@ -38,10 +39,16 @@ class TeamTools:
             if call.name == "read_inbox":
                 self._read_inbox(answer, wants_mail)
             else:
-                message = self._message(call.name, call.arguments)
-                self._requests.ask("router", message, lambda reply: answer(_result(reply)), ROUTER_TIMEOUT)
+                self._ask(self._message(call.name, call.arguments), answer)
         except (ValueError, LookupError, OverflowError, RecursionError, UserError) as error:
             answer({"error": f"inview cannot do that: {error}"})
+
+    def _ask(self, message: m.Message, answer: Respond) -> None:
+        def on_reply(reply: m.Message | None) -> None:
+            self._on_used(message, reply)
+            answer(_result(reply))
+
+        self._requests.ask("router", message, on_reply, ROUTER_TIMEOUT)
 
     def _read_inbox(self, answer: Respond, wants_mail: bool) -> None:
         def receive(letters: Sequence[m.Letter]) -> bool:

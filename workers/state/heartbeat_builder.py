@@ -33,6 +33,8 @@ def heartbeat(run: RunState, pid: int | None, causes: tuple[m.Cause, ...]) -> m.
         engine_version=run.cause_finder.reported_version,
         tried=run.has_finished_a_turn and not run.is_counting,
         product=run.engine.traits.product,
+        finished=run.turns.history.finished(),
+        job=run.turns.job,
         attended=run.attended,
         folder=run.conversation.folder,
     )
@@ -43,7 +45,7 @@ def is_settled(run: RunState, beat: m.Heartbeat) -> bool:
     timers_run = run.is_counting or beat.evidence.unheard or run.box_unknown_since or not run.mail.delivery.is_at_rest
     awaits_version = beat.engine_version is None or (run.hook_times and run.cause_finder.version_is_pending)
     in_trouble = run.may_be_out_of_sight or stall_cards(run) or beat.causes or run.pause.why
-    return beat.activity == "idle" and not (timers_run or awaits_version or in_trouble)
+    return beat.activity == "idle" and not (timers_run or awaits_version or in_trouble or run.turns.open_work)
 
 
 def inspection(run: RunState, terminal: Terminal, causes: tuple[m.Cause, ...], asked: m.Inspect) -> m.Inspection:
@@ -62,6 +64,7 @@ def inspection(run: RunState, terminal: Terminal, causes: tuple[m.Cause, ...], a
         witness_proven=run.evidence.witness_proven,
         trusted=tuple(sorted(run.evidence.trust.proven)),
         degraded=weaknesses(run),
+        finished=run.turns.history.finished(asked.whole),
     )
 
 

@@ -44,6 +44,9 @@ from ..sight.evidence import EvidenceTracker
 from ..sight.refusals import RefusalTracker
 from ..sight.timeline import Timeline
 from ..sight.transcript_follower import TranscriptFollower
+from ..turns.history import TurnHistory
+from ..turns.store import TurnStore
+from ..turns.tracker import TurnTracker
 from .conversation import Conversation
 from .life_cycle import LifeCycle
 from .saved import Assignment, SavedState
@@ -79,6 +82,9 @@ class RunState:
         self.output_times, self.hook_times = Timeline(), Timeline()
         self.spend = SpendMeter(Paths(assignment.state_dir), assignment.name, saved.conversation, team)
         self.repeats = RepeatBreaker()
+        history = TurnHistory(TurnStore(Paths(assignment.state_dir), assignment.name))
+        self.turns = TurnTracker(history, engine.traits.has_transcript, self.agent.bridge_traits.reports)
+        mail.watch(self.turns.on_mail)
         self.resumed_at, self.lapsed_at = saved.resumed_at, saved.lapsed_at
         self.sandboxed = self._sandbox_replaced = False
         self.blocked_since: float | None = None
@@ -128,6 +134,7 @@ class RunState:
         if problem := self.spend.ledger_problem:
             self.engine.setup.report(problem)
         self.conversation.on_started(plan.launch)
+        self.turns.on_started(carries_on=plan.launch.resumed and self.conversation.interrupted)
         self.cause_finder.learn_version()
 
     def on_hook(self, hook: Hook) -> None:
@@ -139,6 +146,7 @@ class RunState:
         self.hook_times.mark(wall)
         if hook.subagent:
             return
+        self.turns.on_hook(hook)
         if hook.event is Event.START and hook.conversation:
             self.conversation.switch_to(hook.conversation)
         if hook.folder:
@@ -188,6 +196,7 @@ class RunState:
             written_at = self.transcript.written_at(record)
             ran_unseen = self.evidence.on_record(replace(record, at=written_at), self.now)
             self.refusals.on_record(record)
+            self.turns.on_record(record)
             match record:
                 case Responded():
                     if not self.hook_times:  # After a hook, a record may be of a conversation that has been left.
@@ -226,14 +235,17 @@ class RunState:
     def on_owner_keys(self, keys: bytes) -> None:
         self.activity.on_owner_keys(keys, self.now)
         self.evidence.on_owner_keys()
+        self.turns.on_owner_keys(keys, at_dialog=self.blocked_since is not None)
         if b"\r" in keys:
             self.evidence.on_enter(self.now)
 
     def on_viewers(self, attached: bool, attended: bool) -> None:
         """A terminal may stay attached after the owner has left it, and is then not attended."""
         self.attached, self.attended = attached, attended
+        self.turns.history.on_attended(attended)
 
     def on_wake_line_entered(self) -> None:
+        self.turns.on_wake_line()
         if self.agent.bridge_traits.reports:
             self.evidence.on_wake_line(self.now, self.engine.traits.reads_screen)
         else:  # The line counts as output, so that no other is typed at once.
@@ -262,6 +274,8 @@ class RunState:
         in_turn = bool(self.activity.in_turn) or self.evidence.turn_witnessed or screen.state == "working"
         mid_turn = in_turn and activity != "idle" and not screen.owner_command
         self.conversation.on_progress(unfinished=mid_turn or self.api_errors.limited)
+        if not self.mail.delivery.is_claiming:  # Otherwise the turn may be about to go on with mail.
+            self.turns.step(activity, now, mail_is_due=self.mail.delivery.has_mail or not self.may_take_mail)
 
     def _follow_replies(self) -> None:
         self.evidence.on_replies(self.refusals.ignored or self.mail.ignored)

@@ -44,6 +44,7 @@ class StandardPayload(Payload, frozen=True):
     tool_input: Any = None
     tool_response: Any = None
     error: Any = None
+    last_assistant_message: str | None = None
 
 
 def parse(payload: StandardPayload, label: str, events: Mapping[str, Event] = EVENTS, needs_tool: bool = True) -> Hook:
@@ -66,6 +67,7 @@ def parse(payload: StandardPayload, label: str, events: Mapping[str, Event] = EV
         prompt=payload.prompt,
         call=call,
         result=payload.error if payload.tool_response is None else payload.tool_response,
+        message=payload.last_assistant_message,
         subagent=payload.agent_id is not None,
         new_process=payload.source == "startup",
     )

@@ -51,6 +51,7 @@ class _Error(Payload, frozen=True):
 
 class _End(Payload, frozen=True):
     outcome: TurnOutcome
+    message: str | None = None
 
 
 class FakeTranscriptReader(TranscriptReader):
@@ -81,4 +82,5 @@ class FakeTranscriptReader(TranscriptReader):
                 error = decode(line, _Error, self._report)
                 yield ApiError(head.at, error.message, bool(error.resets_at), error.resets_at)
             case "end":
-                yield TurnEnded(head.at, decode(line, _End, self._report).outcome)
+                end = decode(line, _End, self._report)
+                yield TurnEnded(head.at, end.outcome, end.message)

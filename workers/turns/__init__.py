@@ -1,0 +1,1 @@
+"""What an agent is working on, and how its turns ended."""

@@ -1,0 +1,49 @@
+"""What is stored about an agent's turns. The keys never change, and new ones have defaults."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+# "unknown" means that nothing reports on the agent's turns.
+Outcome = Literal["done", "interrupted", "failed", "unknown"]
+
+
+class Reply(Struct, frozen=True):
+    """Mail that the agent sent to the owner."""
+
+    id: int
+    to_mail: int | None = None
+
+
+class Work(Struct, frozen=True, kw_only=True):
+    """What an agent has been asked to do in one turn, and what it has reported meanwhile."""
+
+    job: str | None = None
+    for_owner: bool = False
+    mail: tuple[int, ...] = ()  # the owner's letters that it was handed
+    tasks: tuple[int, ...] = ()  # the tasks that it has reported done
+    replies: tuple[Reply, ...] = ()
+
+
+class EndedTurn(Struct, frozen=True, kw_only=True):
+    id: str
+    at: float  # since the epoch
+    outcome: Outcome
+    work: Work
+    seen: bool = False
+
+
+class TurnLog(Struct, frozen=True):
+    """The contents of turns.json."""
+
+    open: Work | None = None
+    ended: tuple[EndedTurn, ...] = ()  # the latest last
+
+    @property
+    def shown(self) -> EndedTurn | None:
+        """The last finished turn, unless that would hide an answer that the owner has yet to see."""
+        done = [turn for turn in reversed(self.ended) if turn.outcome == "done"]
+        return next((turn for turn in done if turn.work.for_owner and not turn.seen), done[0] if done else None)
+
+    def answering(self, mail: int) -> EndedTurn | None:
+        return next((turn for turn in reversed(self.ended) if mail in turn.work.mail), None)
