@@ -1,5 +1,6 @@
 """Formats numbers, times and untrusted text for the owner to read."""
 
+import re
 from collections.abc import Sequence
 
 
@@ -28,6 +29,29 @@ _CONTROLS |= {
 def inert(text: str) -> str:
     """Spell out control characters, so that a terminal shows them and does not obey them."""
     return text.replace("\r\n", "\n").translate(_CONTROLS)
+
+
+_LOOK_BLANK = "\u115f\u1160\u2800\u3164\uffa0"
+_BLANKS = re.compile(r"[ \t]{4,}")
+_BLANK_LINES = re.compile(r"\n(?:[ \t]*\n){3,}")
+_WIDEST_BLANKS = 40
+
+
+def exposed(text: str) -> str:
+    """For text that the owner approves. All that is unseen is spelled out, and no gap can push a part out of view."""
+    unseen = (one for one in set(text) if one in _LOOK_BLANK or not (one.isprintable() or one in "\n\t"))
+    text = text.translate({ord(one): ascii(one)[1:-1] for one in unseen})
+    text = _BLANKS.sub(lambda run: f" [{len(run[0])} blanks] " if _is_wide(run[0]) else run[0], text)
+    return _BLANK_LINES.sub(lambda run: f"\n[{run[0].count(chr(10)) - 1} blank lines]\n", text)
+
+
+def _is_wide(blanks: str) -> bool:
+    return len(blanks.expandtabs()) > _WIDEST_BLANKS
+
+
+def quote_block(text: str) -> str:
+    """A mark before each line keeps quoted text from passing for inview's own."""
+    return "│ " + text.replace("\n", "\n│ ")
 
 
 def one_line(text: str, width: int = 200) -> str:

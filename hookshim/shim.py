@@ -12,7 +12,7 @@ import sys
 
 TOOL_LABEL = "inview-tool"  # a call of the agent's own tools, which is no hook
 ECHO_LABEL = "inview-echo"  # The event is its own reply, which shows what a shell adds to one.
-
+HOLDING = b"\1"  # The worker sends this ahead of a reply that waits for the owner, however long that takes.
 
 connected = []
 
@@ -36,7 +36,11 @@ def ask(secret: bytes, event: bytes, label: str) -> bytes:
     worker.connect(sys.argv[1])
     connected[:] = [worker]
     worker.sendall(b"%b %d %d %b\n%b" % (secret, posix.getpid(), len(event), label.encode(), event))
-    reply = read_all(worker.fileno())
+    reply = posix.read(worker.fileno(), 1 << 18)
+    if reply[:1] == HOLDING:
+        _signal.alarm(0)
+        reply = reply[1:]
+    reply += read_all(worker.fileno())
     if reply[-1:] != b"\0":
         raise ConnectionError
     return reply[:-1]

@@ -19,6 +19,7 @@ from ..supervisor.process.loop import Loop
 from ..supervisor.process.tree import ProcessTracker
 from .bridges.choice import make_bridge
 from .bridges.interface import BridgeContext
+from .dialogs.answers import AnswerTaker
 from .engines.facts import Record
 from .guards.freezer import Freezer
 from .guards.pause import PauseGuard
@@ -76,6 +77,7 @@ class Worker:
         pause = PauseGuard(freezer, clock, self._note, saved.paused, bool(saved.paused_for_cap))
         self._run = run = RunState(assignment, team, engine, clock, mail, pause, self._note)
         self._engine_process = EngineProcess(run, loop, self._pty, self._processes)
+        self._answers = AnswerTaker(name, self._link, run.dialogs, self._note)
         self._witnesses = WitnessReader(run, self._pty, self._on_records)
         tools = TeamTools(mail, self._requests, run.turns.on_tool_used)
         self._bridge = make_bridge(BridgeContext(loop, run, tools, self._on_report, self._witnesses.read_transcript))
@@ -112,6 +114,7 @@ class Worker:
         run, phase = self._run, self._run.life.phase
         if self._loop.caught(signal.SIGTERM):
             self._save()
+            run.dialogs.release_all(run.now)
             self._engine_process.stop()
         elif phase is Phase.WAITING and self._bridge.ready and not run.pause.why:
             self._engine_process.prepare(self._bridge.launch_step())
@@ -189,6 +192,7 @@ class Worker:
         run = self._run
         self._witnesses.read_transcript()
         run.refusals.close()
+        run.dialogs.release_all(run.now)
         self._bridge.close()
         run.turns.close()
         self._save()
@@ -210,6 +214,9 @@ class Worker:
 
     def _on_input(self, keys: bytes, typed: bool) -> None:
         if self._run.pause.frozen or not self._pty.pid:  # Keys must not be acted on, unseen, at some later time.
+            return
+        if typed and not self._run.dialogs.admit_keys(self._run.now):
+            self._schedule_step(TICK)
             return
         if b"\r" in keys or self._run.submit_key in keys:
             self._bridge.on_enter()
@@ -269,6 +276,10 @@ class Worker:
                 run.mail.handle(events.OwnerInsists())
             case m.Seen(turn):
                 run.turns.history.on_seen(turn)
+            case m.Answer() as answer:
+                self._schedule_step()
+                self._answers.take(incoming, answer, run.now)
+                return None
             case m.Drill(seconds):
                 self._bridge.drill(seconds)
         return m.Done()

@@ -9,7 +9,9 @@ from typing import Literal
 
 from msgspec import Struct, field
 
+from ...config.names import title
 from ...config.team import Team
+from ...config.text import one_line
 from .card_kinds import CardKind
 
 VERSION = 1
@@ -46,6 +48,14 @@ def engine_subject(engine: str, version: str | None) -> str:
     return f"{engine} {version}" if version else engine
 
 
+def too_late(who: str, dialog: str) -> str:
+    return f"{who} is no longer waiting on request {one_line(dialog, 40)}, so nothing was done."
+
+
+def only_at_terminal(name: str) -> str:
+    return f"This can be answered only at {title(name)}'s terminal, so nothing was done: `inview attach {name}`"
+
+
 class Message(Struct, tag=True, frozen=True):
     pass
 
@@ -73,6 +83,7 @@ class CardRequest(Struct, frozen=True):
     text: str
     ripe: bool = True  # If false, it keeps an existing card open, but does not open a new one.
     subject: str | None = None  # what the card is about, if not `agent`. Requests with one subject share a card.
+    reason: str | None = None  # for a dialog, its id
 
 
 class Cause(Struct, frozen=True):

@@ -40,6 +40,11 @@ def _episode_is_over(card: Card, now: float) -> bool:
     return card.closed_at is not None and card.kind != CardKind.DEGRADED and abs(now - card.closed_at) >= EPISODE_GAP
 
 
+def _is_another_dialog(card: Card, content: CardContent) -> bool:
+    """Each dialog is an event of its own. Its id is the card's reason."""
+    return card.kind == CardKind.WAITING_AT_DIALOG and (card.closed_at is not None or card.reason != content.reason)
+
+
 class CardStore:
     """Memory is the source of truth, and saving may fail, so that cards still show on a full disk."""
 
@@ -74,6 +79,9 @@ class CardStore:
         """Open the wanted cards and close the rest. A card stays open until its source has been heard from."""
         for topic, content in wanted.items():
             card = self._latest.get(topic)
+            if card and _is_another_dialog(card, content):
+                self._close_card(card, now)
+                card = None
             if card is None or _episode_is_over(card, now):
                 self._last_id += 1
                 card = Card(id=self._last_id, kind=topic[0], subject=topic[1], agent=None, text="", opened_at=now)
@@ -88,9 +96,13 @@ class CardStore:
             self.change(card, **msgspec.structs.asdict(content) | {"cause": content.cause or card.cause})
         for card in self.all_open():
             if (card.kind, card.subject) not in wanted and has_reported(card.source):
-                cause = f" What had been found: {card.cause}" if card.cause else ""
-                self.add_event(card.agent, "card_closed", f"Card {card.id} ({card.kind}) has cleared.{cause}")
-                self.change(card, closed_at=now)
+                self._close_card(card, now)
+
+    def _close_card(self, card: Card, now: float) -> None:
+        if card.closed_at is None:
+            cause = f" What had been found: {card.cause}" if card.cause else ""
+            self.add_event(card.agent, "card_closed", f"Card {card.id} ({card.kind}) has cleared.{cause}")
+            self.change(card, closed_at=now)
 
     def change(self, card: Card, **fields: object) -> None:
         for field, value in fields.items():

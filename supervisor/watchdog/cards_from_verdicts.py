@@ -167,4 +167,6 @@ class CardPlanner:
             if draft := drafts.get((kind, subject)):
                 draft.add(request)
                 return
-        drafts[request.kind, subject] = _CardDraft(request.agent, request.text, source, requests=[request])
+        drafts[request.kind, subject] = _CardDraft(
+            request.agent, request.text, source, reason=request.reason, requests=[request]
+        )

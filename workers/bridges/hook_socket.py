@@ -10,6 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from ...hookshim.shim import HOLDING
 from ...supervisor.process.loop import Loop
 from ...supervisor.process.streams import Listener, Stream
 
@@ -29,6 +30,12 @@ class HookRequest:
     body: bytes
     oversize: bool  # If so, `body` is only the start of the event, and then its end.
     stream: Stream
+    is_held: bool = False
+
+    def hold(self) -> None:
+        """The shim then waits for as long as this worker lives."""
+        self.is_held = True
+        self.stream.write(HOLDING)
 
     def answer(self, reply: Any = None, on_cut_short: Callable[[], object] | None = None) -> bool:
         """Returns whether the shim was still there. `on_cut_short` is called if it goes before it has read it all."""
@@ -79,6 +86,8 @@ class HookSocket:
         if hmac.compare_digest(secret, self._secret):
             self.bad_secrets = 0
             self._handle(request)
+            if request.is_held:  # Its holder ends it, so it is neither idle nor one too many.
+                self._open.remove(request.stream)
         else:
             self.bad_secrets += 1
             log.warning("Ignored a hook from pid %d with a wrong or old secret", request.pid)

@@ -106,6 +106,7 @@ class Asked(Struct, frozen=True):
     action: str  # what follows the agent's name, such as "asks to run a command"
     quote: str  # all that an answer would allow: the command, the file and its change, or the question
     answerable: bool = False  # The engine waits for this hook's reply, and obeys `HookDialect.answer`.
+    hides_dialog: bool = False  # as `Engine.hook_hides_dialog`, for an engine that does so only for some requests
 
 
 class Hook(Struct, frozen=True, kw_only=True):
@@ -137,6 +138,7 @@ class ScreenState(Struct, frozen=True):
     state: EngineState | None = None
     box: str | None = None  # the text in the input box: "" when empty or a placeholder, None when there is no box
     dialog: str | None = None  # when blocked, for the owner: "a trust dialog", "a permission prompt"
+    quote: str = ""  # the dialog's own text, if it is not simply the last rows of the screen or the last frame on it
     seems_to_ask: bool = False  # a guess from an unknown program's screen, which only keeps inview from typing
     owner_command: bool = False  # the owner's own `!` command is running
     limit: "ApiError | None" = None  # a usage limit that shows as a dialog, which only a restart gets past

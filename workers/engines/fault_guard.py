@@ -162,6 +162,9 @@ class GuardedEngine:
         """None means that the text cannot be handed over."""
         return self._reply("word a reply", lambda: self._engine.hooks.context_reply(hook, text, shown))
 
+    def answer(self, hook: Hook, allow: bool, reason: str) -> Json | None:
+        return self._reply("word an answer", lambda: self._engine.hooks.answer(hook, allow, reason))
+
     def carries(self, text: str) -> bool:
         return self._call_or(False, "tell what fits in a reply", lambda: self._engine.hooks.carries(text))
 
@@ -224,6 +227,8 @@ def describe_error(error: Exception) -> str:
 
 def _checked_hook(hook: Hook) -> Hook:
     msgspec.json.encode((hook.conversation, hook.folder))
+    if hook.asked:
+        msgspec.json.encode((hook.asked.action, hook.asked.quote.isascii()))
     return hook
 
 

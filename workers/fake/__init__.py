@@ -8,6 +8,7 @@ Take effect at once:
     hook EVENT                          send one event
     set NAME NUMBER                     see `Quirks`
     dialog | dismiss | esc              open a dialog; close it with no hook; end the turn with no hook
+    dialog TEXT                         open a dialog that has no hook
     say TEXT | flood MEGABYTES          write to the terminal
     answers TEXT...                     the model's last words in its next turns, in place of "Done."
     daemon                              start a process in a session of its own, with no variables
@@ -16,6 +17,9 @@ Take effect at once:
 
 Take a turn, in order:
     turn [STEP...]      where a step is `sleep:SECONDS`, `run:COMMAND`, `TOOL:JSON` or `work:COUNT` (a tool a second)
+                        or `ask:COMMAND`, which needs approval; `ask:["COMMAND", ...]` asks for several at once
+
+At a permission prompt, Enter approves and `n` refuses. With `set hides_dialog 1`, it waits for its hook.
 
 Typing `/exit` at its terminal ends it.
 

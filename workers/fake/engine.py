@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from .permissions import Permission
 from .screen import Screen
 
 SPIN = 0.1
@@ -30,6 +31,8 @@ class Quirks:
     garble: float = 0  # 1: write the transcript in a format that nobody knows
     own_stop_hook: float = 0  # this many turns are continued by a Stop hook of the owner's
     deaf: float = 0  # 1: call the hooks, and ignore their replies
+    hides_dialog: float = 0  # 1: show a permission prompt only once its hook has replied
+    own_permission_hook: float = 0  # this many requests are allowed at once by a hook of the owner's
     one_session: float = 0  # 1: run tools in the engine's own process session
     unpriced: float = 0  # 1: use a model that has no known price
 
@@ -50,6 +53,7 @@ class FakeEngine:
         self._answers: deque[str] = deque()
         self._said: str | None = None
         self._escaped = self._dialog = False
+        self._permissions: list[Permission] = []
         self.checks_in_at_prompt = False
         self._begin_session(session or str(uuid.uuid4()))
         self._orders, self._unread = [], b""
@@ -85,6 +89,8 @@ class FakeEngine:
             case ["dialog"]:
                 self._dialog = True
                 self._hook("PermissionRequest")
+            case ["dialog", text]:
+                self._dialog, self._screen.question = True, text
             case ["dismiss"]:
                 self._dialog = False
             case ["esc"]:
@@ -129,10 +135,18 @@ class FakeEngine:
     # The terminal
 
     def _show(self) -> None:
-        self._screen.show("blocked" if self._dialog else "working" if self._turn or self._quirks.chatter else "idle")
+        if prompt := self._prompt():
+            self._screen.question = ascii(prompt.command[:60])
+        is_working = self._turn or self._quirks.chatter
+        self._screen.show("blocked" if self._dialog or prompt else "working" if is_working else "idle")
+
+    def _prompt(self) -> Permission | None:
+        return next((one for one in self._permissions if one.is_shown), None)
 
     def _listen(self, timeout: float | None) -> None:
         ready = select.select([0, *self._orders], [], [], timeout)[0]
+        for permission in self._permissions:
+            permission.read_reply()
         if 0 in ready:
             self._press(self._screen.keys())
         if self._orders and self._orders[0] in ready:
@@ -149,6 +163,9 @@ class FakeEngine:
                 self._dialog = key != "\r"
             elif key == "\x1b":
                 self._escaped = True
+            elif prompt := self._prompt():
+                self._journal("dialog_key", key=key)
+                prompt.press(key)
             elif key == "\x15":
                 screen.draft = ""
             elif key == "\x7f":
@@ -227,17 +244,48 @@ class FakeEngine:
         elif kind == "work":
             for number in range(int(value)):
                 self._tool("Bash", {"command": f"sleep 1 # {number}"})
+        elif kind == "ask":
+            self._ask(json.loads(value) if value.startswith("[") else [value])
         elif kind == "run":
             self._tool("Bash", {"command": value})
         else:
             self._tool(kind, json.loads(value))
 
     def _tool(self, name: str, arguments: Json) -> None:
-        call = {"tool_name": name, "tool_input": arguments, "tool_use_id": str(uuid.uuid4())}
+        call = _call(name, arguments)
+        self._finish_tool(call, self._refusal_of(call))
+
+    def _refusal_of(self, call: Json) -> str | None:
         decision = self._hook("PreToolUse", **call).get("hookSpecificOutput", {})
-        if decision.get("permissionDecision") == "deny":
-            self._record("refused", reason=decision["permissionDecisionReason"])
-            self._journal("refused", name=name, reason=decision["permissionDecisionReason"])
+        return decision["permissionDecisionReason"] if decision.get("permissionDecision") == "deny" else None
+
+    def _ask(self, commands: list[str]) -> None:
+        quirks = self._quirks
+        try:
+            for call in [_call("Bash", {"command": command}) for command in commands]:
+                if refusal := self._refusal_of(call):
+                    self._finish_tool(call, refusal)
+                    continue
+                asking = Permission(call, hides_dialog=bool(quirks.hides_dialog), is_deaf=bool(quirks.deaf))
+                asking.start_hook(self._hook_command("PermissionRequest"), self._payload("PermissionRequest"))
+                self._permissions.append(asking)
+                if quirks.own_permission_hook:
+                    quirks.own_permission_hook -= 1
+                    self._wait(0.1)
+                    asking.press("\r")
+            while self._permissions:
+                self._wait(0.02)
+                if settled := next((one for one in self._permissions if one.is_settled), None):
+                    self._permissions.remove(settled)
+                    self._finish_tool(settled.call, settled.refusal)
+        finally:
+            self._permissions.clear()
+
+    def _finish_tool(self, call: Json, refusal: str | None) -> None:
+        name, arguments = call["tool_name"], call["tool_input"]
+        if refusal is not None:
+            self._record("refused", reason=refusal)
+            self._journal("refused", name=name, reason=refusal)
         else:
             if name == "Write":
                 Path(arguments["file_path"]).write_text(arguments.get("content", ""))
@@ -262,11 +310,16 @@ class FakeEngine:
         if self._home:
             (self._home / f"{os.getpid()}.session").write_text(f"{session}\n{os.getcwd()}")
 
+    def _hook_command(self, event: str) -> str | None:
+        return None if self._dead_hooks & {"*", event} else os.environ.get("INVIEW_HOOK")
+
+    def _payload(self, event: str) -> Json:
+        return {"hook_event_name": event, "session_id": self._session, "prompt_id": self._turn, "cwd": os.getcwd()}
+
     def _hook(self, event: str, **fields: Any) -> Json:
-        if self._dead_hooks & {"*", event} or not (command := os.environ.get("INVIEW_HOOK")):
+        if not (command := self._hook_command(event)):
             return {}
-        payload = {"hook_event_name": event, "session_id": self._session, "prompt_id": self._turn, "cwd": os.getcwd()}
-        sent = json.dumps(payload | fields).encode()
+        sent = json.dumps(self._payload(event) | fields).encode()
         reply = json.loads(
             subprocess.run(command, shell=True, input=sent, capture_output=True, check=False).stdout or "{}"
         )
@@ -288,6 +341,10 @@ class FakeEngine:
     def _journal(self, what: str, **fields: Any) -> None:
         if self._desk:
             _append(self._desk / "journal.jsonl", {"what": what, **fields})
+
+
+def _call(name: str, arguments: Json) -> Json:
+    return {"tool_name": name, "tool_input": arguments, "tool_use_id": str(uuid.uuid4())}
 
 
 def _context(reply: Json) -> str | None:

@@ -15,6 +15,7 @@ class Screen:
         self._plain = plain
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         self.draft = ""
+        self.question = "this"
         self.state = "idle"
         self._spins = 0
         if os.isatty(0):
@@ -43,7 +44,7 @@ class Screen:
     def draw(self) -> None:
         self._spins += 1
         if self.state == "blocked":
-            line = "Allow this? [Enter approves]"
+            line = f"Allow {self.question}? [Enter approves]"
         elif self.state == "working":
             line = f"working {'|/-+'[self._spins % 4]}"
         else:

@@ -88,6 +88,10 @@ class ActivityTracker:
             return "working"
         return "unknown" if self.in_turn is None else "idle"
 
+    @property
+    def last_hook_asked(self) -> bool:
+        return self._last_event is Event.DIALOG
+
     def printed_since(self, moment: float) -> bool:
         return self._output_at is not None and self._output_at >= moment
 

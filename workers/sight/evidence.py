@@ -205,6 +205,10 @@ class EvidenceTracker:
             self._active_at = now
         if screen.state == "idle":
             self._matcher.on_engine_at_rest(now)
+        if self._screen.state == "blocked":  # However long the owner takes, the work that follows keeps its excuses.
+            self._heard_at = min(self._heard_at + passed, now)
+            if self._announced_at is not None:
+                self._announced_at = min(self._announced_at + passed, now)
         self._screen = screen
         self._status_proven |= screen.state == "working"
         if self.tool_is_open and now - self._heard_at >= RECORD_TIMEOUT:

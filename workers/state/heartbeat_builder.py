@@ -1,6 +1,7 @@
 """Puts a run's state into the messages that others read: its heartbeat, and the answer to `Inspect`."""
 
 from ...supervisor.bus import messages as m
+from ..dialogs.wording import dialog
 from ..sight.causes import CauseSource
 from ..terminal.emulator import Terminal
 from .launch_cards import launch_cards
@@ -35,6 +36,7 @@ def heartbeat(run: RunState, pid: int | None, causes: tuple[m.Cause, ...]) -> m.
         product=run.engine.traits.product,
         finished=run.turns.history.finished(),
         job=run.turns.job,
+        dialog=dialog(run.dialogs),
         attended=run.attended,
         folder=run.conversation.folder,
     )
@@ -61,6 +63,7 @@ def inspection(run: RunState, terminal: Terminal, causes: tuple[m.Cause, ...], a
         hooks_at=run.hook_times.seconds(),
         box=run.activity.screen.box,
         coloured=terminal.coloured() if asked.coloured else "",
+        dialog=dialog(run.dialogs, asked.whole),
         witness_proven=run.evidence.witness_proven,
         trusted=tuple(sorted(run.evidence.trust.proven)),
         degraded=weaknesses(run),

@@ -14,6 +14,7 @@ from ...config.team import Team
 from ...config.text import one_line
 from ...supervisor.bus import messages as m
 from ...supervisor.process.clock import RunClock
+from ..dialogs.tracker import DialogTracker
 from ..engines.facts import (
     ApiError,
     Call,
@@ -73,6 +74,7 @@ class RunState:
         self.conversation = Conversation(engine, mail, saved)
         self.evidence = EvidenceTracker(self.agent)
         self.activity = ActivityTracker(self.agent, engine.traits.reads_screen)
+        self.dialogs = DialogTracker(engine.traits.hook_hides_dialog, engine.traits.reads_screen)
         self.api_errors = ApiErrorTracker()
         self.transcript = TranscriptFollower(engine, saved.offsets, time.time(), self._on_line)
         self.refusals = RefusalTracker(
@@ -87,7 +89,6 @@ class RunState:
         mail.watch(self.turns.on_mail)
         self.resumed_at, self.lapsed_at = saved.resumed_at, saved.lapsed_at
         self.sandboxed = self._sandbox_replaced = False
-        self.blocked_since: float | None = None
         self.mail_stuck_since: float | None = None
         self.box_unknown_since: float | None = None  # since when it has been idle, with its input box never yet found
         self.stirred_at = 0.0  # when it last printed, sent a hook, wrote a record or was not working
@@ -142,6 +143,7 @@ class RunState:
         self.stirred_at = self.now
         self.evidence.on_hook(hook, self.now, time.monotonic())
         self.refusals.on_hook(hook)
+        self.dialogs.on_hook(hook)
         self.activity.on_hook(hook, self.now)
         self.hook_times.mark(wall)
         if hook.subagent:
@@ -197,6 +199,7 @@ class RunState:
             ran_unseen = self.evidence.on_record(replace(record, at=written_at), self.now)
             self.refusals.on_record(record)
             self.turns.on_record(record)
+            self.dialogs.on_record(record)
             match record:
                 case Responded():
                     if not self.hook_times:  # After a hook, a record may be of a conversation that has been left.
@@ -234,6 +237,7 @@ class RunState:
 
     def on_owner_keys(self, keys: bytes) -> None:
         self.activity.on_owner_keys(keys, self.now)
+        self.dialogs.on_owner_keys(keys, self.now)
         self.evidence.on_owner_keys()
         self.turns.on_owner_keys(keys, at_dialog=self.blocked_since is not None)
         if b"\r" in keys:
@@ -243,6 +247,7 @@ class RunState:
         """A terminal may stay attached after the owner has left it, and is then not attended."""
         self.attached, self.attended = attached, attended
         self.turns.history.on_attended(attended)
+        self.dialogs.on_viewers(attached, attended, self.now)
 
     def on_wake_line_entered(self) -> None:
         self.turns.on_wake_line()
@@ -251,8 +256,12 @@ class RunState:
         else:  # The line counts as output, so that no other is typed at once.
             self.activity.on_output(self.now)
 
-    def on_screen(self, screen: ScreenState) -> None:
+    def on_screen(self, screen: ScreenState, rows: Callable[[], list[str]] = list) -> None:
         now = self.now
+        self.dialogs.on_screen(screen, rows, self.activity.last_hook_asked, now)
+        self.dialogs.on_menu_left_open(self.agent.watch.grace, now)
+        if self.dialogs.is_hiding and screen.state != "blocked":
+            screen = ScreenState("blocked", dialog="a permission prompt")
         if screen.limit and not self.activity.screen.limit:
             self.api_errors.on_error(screen.limit)
             self.mail.handle(events.TurnDropped())
@@ -269,7 +278,6 @@ class RunState:
         activity = self.shown_activity
         if activity != "working":
             self.stirred_at = now
-        self.blocked_since = _since(self.blocked_since, activity == "blocked", now)
         self.mail_stuck_since = _since(self.mail_stuck_since, self.wants_mail and activity != "working", now)
         in_turn = bool(self.activity.in_turn) or self.evidence.turn_witnessed or screen.state == "working"
         mid_turn = in_turn and activity != "idle" and not screen.owner_command
@@ -334,6 +342,8 @@ class RunState:
             self.pause.begin("it kept repeating a call")
         elif self.pause.for_cap and not cap:
             self._resume()
+        if self.pause.why:  # An engine must not be frozen with a hook in flight.
+            self.dialogs.release_all(self.now)
         self.pause.hold()
 
     def resume_for_owner(self) -> None:
@@ -368,7 +378,8 @@ class RunState:
     @property
     def is_counting(self) -> bool:
         """Some rule's time is running, so steps must go on although nothing happens."""
-        return self.evidence.is_counting or self.refusals.is_waiting or self.mail.delivery.awaits_response
+        awaits_engine = self.refusals.is_waiting or self.dialogs.awaits_outcome or self.mail.delivery.awaits_response
+        return self.evidence.is_counting or awaits_engine
 
     @property
     def may_be_out_of_sight(self) -> bool:

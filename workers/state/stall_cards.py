@@ -4,6 +4,7 @@ from ...config.names import title
 from ...config.text import one_line, span
 from ...supervisor.bus.card_kinds import CardKind
 from ...supervisor.bus.messages import CardRequest
+from ..dialogs import wording
 from .run import RunState
 
 MAIL_WAITING_AFTER = 120.0
@@ -21,14 +22,7 @@ def _limited(run: RunState) -> CardRequest | None:
 
 
 def _waiting_at_dialog(run: RunState) -> CardRequest | None:
-    if run.blocked_since is None:
-        return None
-    name = run.agent.name
-    text = (
-        f"{title(name)} is waiting at {run.activity.screen.dialog or 'a dialog'}, and can do nothing until it is "
-        f"answered. Mail is on hold. To answer it: `inview attach {name}`"
-    )
-    return CardRequest(CardKind.WAITING_AT_DIALOG, name, text, run.now - run.blocked_since >= run.agent.watch.grace)
+    return wording.card_request(run.agent.name, wording.dialog(run.dialogs))
 
 
 def stalled(run: RunState) -> CardRequest | None:

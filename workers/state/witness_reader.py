@@ -31,7 +31,7 @@ class WitnessReader:
             self._pty.drain()  # A key is pressed only on the very latest screen.
         if run.mail.receipts and delivery.awaits_response:
             run.mail.receipts.note_screen(self._pty.terminal.rows())
-        run.on_screen(run.engine.read_screen(self._pty.terminal))
+        run.on_screen(run.engine.read_screen(self._pty.terminal), self._pty.terminal.rows)
 
     def read_transcript(self) -> None:
         records = self._run.transcript.poll()

@@ -13,6 +13,7 @@ from ...mail.delivery import WAKE_LINE, Stage
 from ...state.life_cycle import Phase
 from ...state.run import RunState
 from ..hook_socket import MAX_EVENT_BYTES, HookRequest
+from .held import HeldDialogHook
 from .nested import NestedEngineFilter
 
 MOST_CONTINUATIONS = 6  # Engines ignore a hook that keeps a turn going for ever, so a wake line then takes over.
@@ -128,7 +129,10 @@ class HookHandler:
     # All other hooks
 
     def _reply(self, request: HookRequest, hook: Hook) -> None:
-        if hook.subagent and hook.event is not Event.AFTER_TOOL:
+        if hook.event is Event.DIALOG and hook.asked:
+            held = HeldDialogHook(self._run, request, hook, lambda: hook.call and self._objection(hook))
+            self._run.dialogs.on_request(hook, held, not self._run.pause.why, self._run.now)
+        elif hook.subagent and hook.event is not Event.AFTER_TOOL:
             request.answer()
         elif hook.event is Event.PROMPT:
             self._prompt(request, hook)

@@ -13,7 +13,7 @@ class FakeScreenReader(ScreenReader):
         state, (_, y) = reported_state(terminal), terminal.cursor
         row = terminal.rows()[y]
         if state == "blocked":
-            return ScreenState(state, dialog="a dialog")
+            return ScreenState(state, dialog="a dialog", quote=row)
         if not row.startswith(_PROMPT):
             return ScreenState(state)
         is_placeholder = terminal.style(len(_PROMPT) + 1, y)["faint"]

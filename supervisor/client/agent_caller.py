@@ -1,0 +1,35 @@
+"""Tells whether an agent's tool is running this command, of any team. docs/security.md gives the limits."""
+
+import contextlib
+import os
+
+import psutil
+
+from ...config.errors import UserError
+from ..process.shared_use import PROCESS_ERRORS, is_in_multiplexer
+from ..process.tree import MARKER
+
+_VARIABLES = (MARKER, "INVIEW_AGENT", "INVIEW_HOOK")
+
+
+def refuse_agents() -> None:
+    if not _runs_under_an_agent():
+        return
+    text = "Only the owner can answer a request, and this was run by an agent's tool, so nothing was answered."
+    if is_in_multiplexer(os.environ):
+        text += (
+            " If this is your own shell, an agent started its tmux, screen or zellij server, and inview cannot tell"
+            " the two of you apart there. Use a terminal outside that server."
+        )
+    raise UserError(text)
+
+
+def _runs_under_an_agent() -> bool:
+    """A tool can drop its own variables, but its engine still has them."""
+    if any(name in os.environ for name in _VARIABLES):
+        return True
+    for process in psutil.Process().parents():
+        with contextlib.suppress(*PROCESS_ERRORS):
+            if not process.environ().keys().isdisjoint(_VARIABLES):
+                return True
+    return False

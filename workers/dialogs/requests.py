@@ -1,0 +1,128 @@
+"""One thing that an agent waits for its owner to answer, and the tool call that it is about."""
+
+import secrets
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal, Protocol
+
+from ...config.text import exposed
+from ...supervisor.bus.messages import MAX_QUOTE
+from ..engines.facts import Call
+from .screen_text import Words, words_in
+
+LONGEST_QUOTE = 1 << 20  # A longer one would not fit on the bus, so it cannot be shown whole, or allowed.
+_LINES_ON_CARD = 20
+_REMEMBERED_CALLS = 200
+
+# `taken` and `ignored` have evidence. `overtaken` means that the terminal, or the end of the turn, may have come first.
+Outcome = Literal["taken", "ignored", "overtaken"]
+
+
+class HeldHook(Protocol):
+    """A hook whose engine is waiting for the reply."""
+
+    @property
+    def is_open(self) -> bool: ...
+
+    def hold(self) -> None: ...
+
+    def release(self) -> None:
+        """Give the empty reply, which leaves the request to the engine's own dialog."""
+
+    def answer(self, allow: bool, reason: str) -> bool:
+        """Returns whether the hook was still there. Raises UserError, and stays open, if this must not be sent."""
+        ...
+
+
+@dataclass
+class SentAnswer:
+    allow: bool
+    at: float
+    on_outcome: Callable[[Outcome], object]
+    screen: str  # the dialog's text at that moment
+
+
+@dataclass(eq=False)
+class Request:
+    action: str
+    text: str
+    at: float
+    id: str = field(default_factory=lambda: secrets.token_hex(4))
+    from_hook: bool = False
+    call: Call | None = None
+    subagent: bool = False
+    held: HeldHook | None = None
+    hides_dialog: bool = False  # The engine shows no dialog while the hook is held.
+    owners_menu: bool = False
+    has_card: bool = False
+    sent: SentAnswer | None = None  # an answer whose outcome is not known yet
+    # What the screen has shown of it
+    awaited_since: float = 0  # since when its dialog has been due, and not there
+    shown_since: float | None = None
+    dialog_name: str | None = None
+    most_shown: float = 0  # the largest share of its words that the screen has had
+    pressed_at: float | None = None  # when the owner last pressed a key at it that may have answered it
+    entered: bool = False  # That key was Enter.
+
+    @property
+    def is_hidden(self) -> bool:
+        return self.hides_dialog and self.held is not None
+
+    @cached_property
+    def words(self) -> Words:
+        return words_in(self.text)
+
+    @cached_property
+    def quote(self) -> str:
+        return exposed(self.text[: LONGEST_QUOTE + 1])
+
+    @property
+    def can_be_shown_whole(self) -> bool:
+        return max(len(self.text), len(self.quote)) <= LONGEST_QUOTE
+
+    @cached_property
+    def short_quote(self) -> str:
+        return "\n".join(self.quote[:MAX_QUOTE].split("\n")[:_LINES_ON_CARD])
+
+    def is_about(self, call: Call) -> bool:
+        if self.call is None:
+            return False
+        return self.call.key == call.key or (not has_own_id(self.call) and _are_alike(self.call, call))
+
+    def rewrite(self, text: str) -> None:
+        """For a dialog that is still being drawn. No quote has been made of it yet."""
+        self.text, self.words, self.most_shown = text, words_in(text), 0
+
+    def release(self, now: float) -> None:
+        if self.held:
+            self.held.release()
+            self.held, self.awaited_since = None, now
+
+
+class OpenCalls:
+    """No engine's request has its call's id, which the later hooks and records go by. The pre-tool hook had it."""
+
+    def __init__(self) -> None:
+        self._calls: list[Call] = []
+
+    def add(self, call: Call) -> None:
+        self._calls = [*self._calls[1 - _REMEMBERED_CALLS :], call]
+
+    def remove(self, key: str) -> None:
+        self._calls = [call for call in self._calls if call.key != key]
+
+    def take(self, asked: Call) -> Call:
+        """The call that a request is about, under its id if that can be found."""
+        for place, call in enumerate(self._calls):
+            if call.key == asked.key or _are_alike(call, asked):
+                return self._calls.pop(place)
+        return asked
+
+
+def has_own_id(call: Call) -> bool:
+    return call.key != call.name and not call.key.startswith(f"{call.name}:")
+
+
+def _are_alike(one: Call, other: Call) -> bool:
+    return (one.name, one.input) == (other.name, other.input)
