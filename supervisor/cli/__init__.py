@@ -19,6 +19,7 @@ COMMANDS = {
     "reload": "team",
     "status": "status",
     "cards": "status",
+    "answer": "answer",
     "attach": "attach",
     "why": "why",
     "events": "events",

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
+import pytest
+
 from inview.workers.mock.script import Answer, Step
 
 
@@ -43,9 +45,12 @@ class Driver:
     slash_command: str  # runs at once, with no model call and no dialog
     shortest_limit = 8  # seconds to a reset that the engine does not simply wait for
     id_shown = None  # how much of a conversation id is in the command that resumes it; None is all
+    answerable = False  # `inview answer` settles its permission requests.
+    prompt_shows = "Yes"  # text that is on the screen only at its permission prompt for a command
     # Keys.
     escape = b"\x1b"
     approve = b"\r"  # at a permission prompt
+    refuse = b"\x1b"  # at a permission prompt
     trust = b"\r"  # at the trust dialog
     erase = b"\x15"  # empties the input box
     line_start = b"\x01"
@@ -123,6 +128,14 @@ class Driver:
     def shell(self, command: str) -> tuple[str, object]:
         """A tool call that runs a command, waits for all of it, and needs approval in the default mode."""
         raise NotImplementedError
+
+    def two_at_once(self, first: str, second: str) -> list[Step]:
+        """The steps that ask to run two commands at once, or else with no turn of the model in between."""
+        return [Answer(calls=(self.shell(first), self.shell(second)))]
+
+    def question(self, text: str, *options: str) -> list[Step]:
+        """The steps that put a question to the owner in a dialog."""
+        pytest.skip(f"{self.preset} has no such dialog")
 
     def read(self, path: Path) -> tuple[str, object]:
         """A tool call that reads a whole file."""

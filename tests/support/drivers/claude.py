@@ -13,6 +13,8 @@ def edit_json(file, change):
 class Claude(Driver):
     preset = "claude"
     slash_command = "/rename tour"
+    answerable = True
+    prompt_shows = "Do you want to proceed?"
     trust = b"\x1b[B\r"  # "No, exit" comes first
 
     def auto_approve(self, place):
@@ -83,6 +85,11 @@ class Claude(Driver):
     def shell(self, command):
         # The engine asks nothing about a command that it knows to be harmless, and moves a long one to the background.
         return "Bash", {"command": f"sh -c {shlex.quote(command)}", "timeout": 600_000}
+
+    def question(self, text, *options):
+        choices = [{"label": option, "description": f"Choose {option}."} for option in options]
+        asked = {"question": text, "header": "Choice", "options": choices, "multiSelect": False}
+        return [use("AskUserQuestion", {"questions": [asked]})]
 
     def read(self, path):
         return "Read", {"file_path": str(path)}

@@ -6,11 +6,13 @@ from typing import ClassVar
 from msgspec.structs import replace
 
 from ..common import standard_hooks
+from ..common.asking import standard_answer
 from ..common.tool_paths import ToolPaths
 from ..decoding import Payload, decode
 from ..facts import Access, Call, Event, Hook, Json, Setup
 from ..interface import HookDialect
 from . import paths
+from .asking import asked
 from .conversations import Conversations
 
 _LONGEST_CONTEXT = 10_000  # in UTF-16 units
@@ -50,6 +52,8 @@ class ClaudeDialect(HookDialect[ClaudePayload]):
         return replace(standard_hooks.parse(payload, label), background=background)
 
     def on_hook(self, hook: Hook, payload: ClaudePayload) -> Hook:
+        if hook.event is Event.DIALOG and hook.call:
+            hook = replace(hook, asked=asked(hook.call, self._setup))
         if hook.subagent:
             return hook
         if hook.conversation:
@@ -93,6 +97,9 @@ class ClaudeDialect(HookDialect[ClaudePayload]):
         if shown:
             reply["systemMessage"] = shown
         return reply
+
+    def answer(self, hook: Hook, allow: bool, reason: str) -> Json:
+        return standard_answer(allow, reason)
 
     def carries(self, text: str) -> bool:
         is_escaped = "system-reminder" in text.lower()

@@ -8,6 +8,7 @@ from typing import NamedTuple, TypedDict
 import msgspec
 
 from ....config.team import Agent
+from ..common.asking import DIALOG_HOOK_TIMEOUT
 from ..common.options import given_words, option_values
 from ..common.settings import dig, hook_command, read_rules, rule_path
 from ..decoding import decode_json
@@ -87,6 +88,7 @@ def inview_settings(setup: Setup, events: Iterable[str], limits: Limits | None) 
     hooks = {name: [{"hooks": [handler]}] for name in events}
     # Without `onFailure`, a pause that outlasts the timeout would let a refused tool run.
     hooks["PreToolUse"] = [{"hooks": [handler | {"onFailure": "block"}]}]
+    hooks["PermissionRequest"] = [{"hooks": [handler | {"timeout": DIALOG_HOOK_TIMEOUT}]}]
     mail = setup.mail_folder
     allow = read_rules(mail)
     if setup.tools:
