@@ -19,6 +19,7 @@ def status_line(status: TeamStatus) -> str:
         return "! status STALE"
     troubles = _troubles(status)
     in_trouble = {row["name"] for row in status["agents"] if row["sight"] in ALARMING_SIGHTS or row["dialog"]}
+    in_trouble.update(card["agent"] or "" for card in status["cards"])
     states = Counter(_state(row) for row in status["agents"] if row["name"] not in in_trouble)
     parts = [f"! {listed(troubles, _MOST_NAMED)}"] if troubles else []
     if status["inbox"]:

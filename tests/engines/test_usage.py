@@ -17,6 +17,7 @@ def test_usage_agrees_with_the_model_across_a_restart_a_new_conversation_and_dow
     kelly.turn()
     first = crew.inspection("kelly").conversation
     kelly.type(stage.driver.clear)
+    until(lambda: "Finished" not in kelly.screen)
     kelly.turn(kelly.shell("true"))
     assert crew.inspection("kelly").conversation != first
 
