@@ -47,3 +47,4 @@ class ConfigFile(Struct, kw_only=True):
     prices: dict[str, Price] = {}
     notify: tuple[str, ...] = ()
     notify_desktop: bool = True
+    notify_done: bool = True

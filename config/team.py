@@ -124,6 +124,7 @@ class Team(Struct, frozen=True, kw_only=True):
     prices: dict[str, Price] = {}
     notify: tuple[str, ...] = ()  # The process that sends a notification fills in their variables.
     notify_desktop: bool = True
+    notify_done: bool = True
     joined: dict[str, str] = {}  # By name, a mark that is new each time it is added. The supervisor fills it in.
 
 

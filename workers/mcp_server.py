@@ -32,13 +32,16 @@ def _call(name: str, **arguments: Any) -> str:
 
 @tool
 def send_mail(to: str, text: str) -> str:
-    """Send mail to a teammate by name. Any answer comes to you by itself, so do not poll for it."""
+    """Send mail to a teammate by name, or to `owner`. Any answer comes to you by itself, so do not poll for it.
+
+    Mail to `owner` notifies a person. Use it for a decision or news that they must not miss, and never for progress.
+    """
     return _call("send_mail", to=to, text=text)
 
 
 @tool
 def reply(id: int, text: str) -> str:
-    """Reply to the teammate who sent you the mail with this id."""
+    """Reply to whoever sent you the mail with this id: a teammate, or the owner, who is then notified."""
     return _call("reply", id=id, text=text)
 
 
@@ -50,7 +53,7 @@ def read_inbox() -> str:
 
 @tool
 def list_team() -> str:
-    """List the agents, with each one's sight and activity. Give no work to one that is out_of_sight or down."""
+    """List the owner, and each agent's sight and activity. Give no work to one that is out_of_sight or down."""
     return _call("list_team")
 
 
@@ -68,7 +71,7 @@ def task_assign(id: int, to: str) -> str:
 
 @tool
 def task_done(id: int, text: str = "") -> str:
-    """Mark a task as done. `text` is your report, which goes to the teammate who added it."""
+    """Mark a task as done. `text` is your report, which goes to whoever added it, so send no mail as well."""
     return _call("task_done", id=id, text=text)
 
 

@@ -40,3 +40,4 @@ caps: {tokens: 50M}  # for the whole team
 
 notify:  # as well as the desktop
   - ${SLACK_WEBHOOK_URL}
+notify_done: true  # With false, you are not told when an agent finishes work that you gave it.

@@ -195,6 +195,7 @@ class MailReport(Message, frozen=True):
     mailboxes: dict[str, Mailbox]
     card_requests: tuple[CardRequest, ...] = field(default=(), name="concerns")
     inbox: int = 0  # the messages that the owner has not read
+    inbox_newest: int = 0  # It changes with each new one, which the count may not.
 
 
 class Row(Struct, frozen=True, kw_only=True):
@@ -247,7 +248,7 @@ class DestinationStatus(Struct, frozen=True):
 
     name: str  # never the URL
     error: str | None = None
-    waiting: int = 0  # cards that it has yet to be told of
+    waiting: int = 0  # the cards, finished turns and messages that it has yet to be told of
 
 
 class Table(Message, frozen=True):

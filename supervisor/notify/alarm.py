@@ -8,7 +8,7 @@ from ...config.team import Team
 from ..bus.card_kinds import CardKind
 from ..bus.messages import Card, CardRequest
 from ..storage.card_store import CardContent, CardStore
-from .notifier import Notifier
+from .notifier import News, Notifier
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +27,7 @@ class Alarm:
         wanted = {
             (request.kind, name): CardContent(None, request.text, "supervisor") for name, request in failing.items()
         }
-        self._notifier.step(team, self._cards.latest(), now)
+        self._notifier.step(team, News(self._cards.latest()), now)
         self._cards.reconcile(wanted, lambda _: True, time.time())
 
     def close(self) -> None:

@@ -14,7 +14,8 @@ import msgspec
 from ...config.paths import replace_file
 from ..process.durable import replace_durably
 from .carriers import SEND_TIMEOUT, carry
-from .notices import Notice, Receipt
+from .notices import Notice
+from .receipts import Receipt
 
 _FAILED = 3
 

@@ -228,7 +228,7 @@ class MailDispatcher:
         watched = [row for row in self.rows.values() if row.sight in ("in_sight", "starting", "out_of_sight")]
         if watched and all(row.activity == "idle" for row in watched) and self._tasks.any_open():
             requests.append(mail_cards.team_idle())
-        return m.MailReport(boxes, self._cards.ripen(requests, now), self.mail.unread)
+        return m.MailReport(boxes, self._cards.ripen(requests, now), self.mail.unread, self.mail.newest_for_owner)
 
     def describe_team(self, asker: str) -> str:
         lines = []

@@ -46,6 +46,7 @@ class MailStore:
         self._connection = connection
         self.depth: dict[str, int] = {}  # Undelivered mail by holder, since counting it each time is slow.
         self._changed: set[str] = set()
+        self.newest_for_owner = 0
         self.recount()
 
     def recount(self) -> None:
@@ -115,6 +116,8 @@ class MailStore:
             self.parked.append(ParkedMail(number, sender, to))
         else:
             self._change_depth(to, 1)
+        if to == OWNER:
+            self.newest_for_owner = number
         if number % 1000 == 0:
             self._execute(f"DELETE FROM mail WHERE id <= ? AND NOT ({_OPEN})", (number - MAX_DELIVERED,))
         database.record_event(

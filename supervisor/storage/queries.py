@@ -2,7 +2,7 @@
 
 from ...config.paths import Paths
 from . import database
-from .records import CardRecord, EventCursor, EventRecord, InboxRecord, MailRecord, TaskRecord
+from .records import AnswerKind, CardRecord, EventCursor, EventRecord, InboxRecord, MailRecord, TaskRecord, UnreadRecord
 
 _MAIL_COLUMNS = """
     id, sender AS "from", recipient AS "to", text, state, why, kind,
@@ -31,6 +31,29 @@ def inbox(paths: Paths, unread_only: bool, last: int) -> list[InboxRecord]:
         FROM mail WHERE holder = 'owner' AND {_UNREAD if unread_only else "TRUE"} ORDER BY id DESC LIMIT ?"""
     rows = database.read(paths.mail_db, query, last)
     return [row | {"read": row["delivered_at"] is not None} for row in reversed(rows)]
+
+
+def unread(paths: Paths) -> list[UnreadRecord]:
+    query = f"""
+        SELECT id, accepted_at, sender, kind = 'report' AS is_report
+        FROM mail WHERE holder = 'owner' AND {_UNREAD} ORDER BY id"""
+    return database.read(paths.mail_db, query)
+
+
+def start_of_mail(paths: Paths, number: int, characters: int) -> str:
+    """It is cut as bytes, since SQLite's text functions stop at a NUL."""
+    query = "SELECT substr(CAST(text AS BLOB), 1, ?) AS start FROM mail WHERE id = ?"
+    rows = database.read(paths.mail_db, query, 4 * characters, number)
+    return rows[0]["start"].decode(errors="ignore")[:characters] if rows else ""
+
+
+def answers_to_owner(paths: Paths, agent: str, since: float) -> list[tuple[AnswerKind, float]]:
+    query = """
+        SELECT kind, accepted_at FROM mail WHERE holder = 'owner' AND sender = ?1 AND accepted_at >= ?2
+        UNION ALL
+        SELECT 'passed_on', accepted_at FROM mail JOIN tasks ON tasks.id = mail.task
+        WHERE mail.task IS NOT NULL AND creator = 'owner' AND sender = ?1 AND accepted_at >= ?2"""
+    return [(row["kind"], row["accepted_at"]) for row in database.read(paths.mail_db, query, agent, since)]
 
 
 def tasks(paths: Paths) -> list[TaskRecord]:

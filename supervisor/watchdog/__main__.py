@@ -13,12 +13,13 @@ from ..bus import messages as m
 from ..bus.card_kinds import CardKind
 from ..bus.link import EVERYONE, Incoming, Link
 from ..notify.alarm import is_about_a_service
-from ..notify.notifier import Notifier
+from ..notify.notifier import News, Notifier
 from ..process import locks
 from ..process.service import Service
 from ..storage.card_store import CardStore
 from . import verdicts
 from .cards_from_verdicts import CardPlanner
+from .owners_news import OwnersNews
 from .table_builder import TableBuilder, spent_by_others
 
 TICK, LARGE_TEAM_TICK = 0.5, 1.0  # A change is acted on at once. The tick only renews the lease.
@@ -41,6 +42,7 @@ class Watchdog:
         )
         self._builder = TableBuilder()
         self._planner = CardPlanner(self._builder, self._cards)
+        self._news = OwnersNews(self._paths, self._builder)
         self.tick = LARGE_TEAM_TICK if len(self._team.current().agents) > LARGE_TEAM else TICK
         self._link = Link.connect(self._paths.socket("bus"), "watchdog")
         self._bus_time = 0.0
@@ -64,7 +66,8 @@ class Watchdog:
     def notify_owner(self, now: float) -> None:
         """The supervisor itself notifies of a service that is down, since that service may be the watchdog."""
         cards = [card for card in self._cards.latest() if not is_about_a_service(card)]
-        self._notifier.step(self._team.current(), cards, now)
+        team = self._team.current()
+        self._notifier.step(team, News(cards, self._news.left_waiting(cards), self._news.work(team)), now)
 
     def close(self) -> None:
         self._notifier.close()

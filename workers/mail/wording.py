@@ -32,7 +32,9 @@ def introduction(team: Team, agent: Agent, works_in: str | None = None) -> str:
     return (
         f"You are {title(agent.name)}, one of a team of agents that the owner runs with inview. {lead}{folder} "
         "Mail from the owner and from teammates is attached to your prompts, labelled with its sender; act on it. "
-        "Use the tools of the inview MCP server to reply, send mail, see the team and work with tasks."
+        "Use the tools of the inview MCP server to reply, send mail, see the team and work with tasks. "
+        "The owner sees the last message of your turn, so an ordinary answer needs no mail. Mail to `owner` notifies "
+        "them: send it when asked to, or for a decision or news that they must not miss, and never for progress."
     )
 
 

@@ -71,7 +71,7 @@ class World:
             self.now += step
             wanted = {("out_of_sight", name): CardContent(name, f"{name} is unseen.", "") for name in self.unseen}
             self.cards.reconcile(wanted, lambda _: True, self.now)
-            self.channel.step(self.cards.latest(), "shop", self.now)
+            self.channel.step(notifier.News(self.cards.latest()), "shop", self.now)
             if outcome:
                 self.end_try(outcome)
 
