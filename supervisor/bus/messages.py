@@ -141,6 +141,7 @@ class FinishedTurn(Struct, frozen=True, kw_only=True):
     message: str = ""  # the model's last words, up to `MAX_QUOTE`
     for_owner: bool = False  # It was work that the owner gave, and not a teammate's mail.
     tasks: tuple[int, ...] = ()  # the tasks that it reported on in that turn
+    assigned: tuple[int, ...] = ()  # the tasks that it assigned in that turn
     replies: tuple[int, ...] = ()  # the mail that it sent to the owner in that turn
     seen: bool = False  # The owner has looked since, or the agent has had other work.
 

@@ -27,6 +27,7 @@ COMMANDS = {
     "usage": "usage",
     "top": "top",
     "send": "send",
+    "inbox": "inbox",
     "mail": "mail",
     "task": "mail",
     "restart": "agents",

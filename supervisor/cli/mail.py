@@ -146,12 +146,22 @@ def rm(client: Client, id: int, as_json: bool) -> None:
 @as_json
 @click.pass_obj
 def list_(client: Client, as_json: bool) -> None:
-    """List the tasks."""
+    """List the tasks, with the start of each report. `inview inbox --all` and --json have them whole."""
     tasks = client.tasks()
     if as_json:
         say_json(tasks)
     elif not tasks:
         say("There are no tasks.")
     else:
-        rows = [[str(task["id"]), task["state"], task["assignee"] or "-", one_line(task["text"], 80)] for task in tasks]
-        say_table(("ID", "STATE", "ASSIGNEE", "TEXT"), rows)
+        _show_tasks(tasks)
+
+
+def _show_tasks(tasks: list[TaskRecord]) -> None:
+    headings, width = ["ID", "STATE", "ASSIGNEE", "TEXT"], 80
+    if any(task["result"] for task in tasks):
+        headings, width = [*headings, "REPORT"], 50
+    rows = []
+    for task in tasks:
+        text, report = one_line(task["text"], width), one_line(task["result"] or "", 100)
+        rows.append([str(task["id"]), task["state"], task["assignee"] or "-", text, report][: len(headings)])
+    say_table(headings, rows)

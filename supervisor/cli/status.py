@@ -60,7 +60,7 @@ def show_status(report: TeamStatus) -> None:
         say("  ".join(f"{service['name']} {service['pid'] or 'DOWN'}" for service in report["services"]), "red")
     for destination in report["notify"]:
         if destination["error"]:
-            waiting = f" News of {count(destination['waiting'], 'card')} waits, and inview keeps trying."
+            waiting = f" News of {count(destination['waiting'], 'event')} waits, and inview keeps trying."
             say(wording.cannot_notify(destination) + (waiting if destination["waiting"] else ""), "red")
 
 

@@ -65,8 +65,8 @@ class AgentNews(NamedTuple):
 
 
 def is_answered(turn: FinishedTurn, answers: Iterable[tuple[AnswerKind, float]]) -> bool:
-    """`answers` are the times at which its agent wrote to the owner, or passed one of the owner's tasks on."""
-    return any(max(turn.began_at, turn.at - _ANSWER_LASTS[kind]) <= at <= turn.at for kind, at in answers)
+    """`answers` are the times at which it wrote to the owner, or passed one of the owner's tasks on."""
+    return any(turn.at - at <= _ANSWER_LASTS[kind] for kind, at in answers)
 
 
 def unsent_news(work: Work, receipt: Receipt, now: float) -> list[AgentNews]:

@@ -1,5 +1,8 @@
 """The read-only queries. They work whether or not the team is running. A `last` of -1 means all."""
 
+import json
+from collections.abc import Sequence
+
 from ...config.paths import Paths
 from . import database
 from .records import AnswerKind, CardRecord, EventCursor, EventRecord, InboxRecord, MailRecord, TaskRecord, UnreadRecord
@@ -47,13 +50,19 @@ def start_of_mail(paths: Paths, number: int, characters: int) -> str:
     return rows[0]["start"].decode(errors="ignore")[:characters] if rows else ""
 
 
-def answers_to_owner(paths: Paths, agent: str, since: float) -> list[tuple[AnswerKind, float]]:
+def answers_to_owner(
+    paths: Paths, agent: str, replies: Sequence[int], done: Sequence[int], assigned: Sequence[int]
+) -> list[tuple[AnswerKind, float]]:
+    """Which of the mail and tasks that an agent dealt with in one turn concern the owner, and when that was."""
     query = """
-        SELECT kind, accepted_at FROM mail WHERE holder = 'owner' AND sender = ?1 AND accepted_at >= ?2
+        SELECT kind, accepted_at FROM mail WHERE id IN (SELECT value FROM json_each(?2))
+        UNION ALL
+        SELECT kind, accepted_at FROM mail WHERE key IN (SELECT 'report:' || value FROM json_each(?3)) AND sender = ?1
         UNION ALL
         SELECT 'passed_on', accepted_at FROM mail JOIN tasks ON tasks.id = mail.task
-        WHERE mail.task IS NOT NULL AND creator = 'owner' AND sender = ?1 AND accepted_at >= ?2"""
-    return [(row["kind"], row["accepted_at"]) for row in database.read(paths.mail_db, query, agent, since)]
+        WHERE mail.task IN (SELECT value FROM json_each(?4)) AND creator = 'owner' AND sender = ?1"""
+    rows = database.read(paths.mail_db, query, agent, *map(json.dumps, (replies, done, assigned)))
+    return [(row["kind"], row["accepted_at"]) for row in rows]
 
 
 def tasks(paths: Paths) -> list[TaskRecord]:

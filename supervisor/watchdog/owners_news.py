@@ -70,11 +70,9 @@ class OwnersNews:
     def _follow_turn(self, name: str, turn: FinishedTurn | None) -> None:
         if not turn:
             self._finishes.pop(name, None)
-        elif (known := self._finishes.get(name)) and known.turn.id == turn.id:
-            self._finishes[name] = known._replace(turn=turn)
-        else:
+        elif not (known := self._finishes.get(name)) or known.turn != turn:
             try:
-                answers = queries.answers_to_owner(self._paths, name, turn.began_at)
+                answers = queries.answers_to_owner(self._paths, name, turn.replies, turn.tasks, turn.assigned)
             except UserError as error:
                 self._warn(error)
                 answers = []

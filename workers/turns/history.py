@@ -70,6 +70,7 @@ class TurnHistory:
             message=message if whole or len(message) <= MAX_QUOTE else message[: MAX_QUOTE - 1] + "…",
             for_owner=work.for_owner,
             tasks=work.tasks,
+            assigned=work.assigned,
             replies=tuple(reply.id for reply in work.replies),
             seen=turn.seen,
         )

@@ -44,5 +44,6 @@ def joined(work: Work, more: Work) -> Work:
         for_owner=work.for_owner or more.for_owner,
         mail=tuple(dict.fromkeys((*work.mail, *more.mail))),
         tasks=tuple(dict.fromkeys((*work.tasks, *more.tasks))),
+        assigned=tuple(dict.fromkeys((*work.assigned, *more.assigned))),
         replies=(*work.replies, *more.replies),
     )

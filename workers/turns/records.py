@@ -22,6 +22,7 @@ class Work(Struct, frozen=True, kw_only=True):
     for_owner: bool = False
     mail: tuple[int, ...] = ()  # the owner's letters that it was handed
     tasks: tuple[int, ...] = ()  # the tasks that it has reported done
+    assigned: tuple[int, ...] = ()
     replies: tuple[Reply, ...] = ()
 
 

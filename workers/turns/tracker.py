@@ -179,6 +179,8 @@ class TurnTracker:
         match request, reply:
             case m.TaskOrder(action="done", id=int(number)), m.Done():
                 turn.work = jobs.joined(turn.work, Work(tasks=(number,)))
+            case m.TaskOrder(action="assign", id=int(number)), m.Done():
+                turn.work = jobs.joined(turn.work, Work(assigned=(number,)))
             case m.Send(reply_to=answered), m.Accepted(id=number, to=to) if to == OWNER:
                 turn.work = jobs.joined(turn.work, Work(replies=(Reply(number, answered),)))
 
