@@ -13,7 +13,7 @@ _VARIABLES = (MARKER, "INVIEW_AGENT", "INVIEW_HOOK")
 
 
 def refuse_agents() -> None:
-    if not _runs_under_an_agent():
+    if not runs_under_an_agent():
         return
     text = "Only the owner can answer a request, and this was run by an agent's tool, so nothing was answered."
     if is_in_multiplexer(os.environ):
@@ -24,7 +24,7 @@ def refuse_agents() -> None:
     raise UserError(text)
 
 
-def _runs_under_an_agent() -> bool:
+def runs_under_an_agent() -> bool:
     """A tool can drop its own variables, but its engine still has them."""
     if any(name in os.environ for name in _VARIABLES):
         return True

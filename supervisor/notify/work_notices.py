@@ -90,8 +90,8 @@ def unsent_news(work: Work, receipt: Receipt, now: float) -> list[AgentNews]:
 
 
 def _is_from_before(at: float, receipt: Receipt, now: float) -> bool:
-    """Whether it is older than the destination. A `since` in the future means that the clock has been set back."""
-    return at < receipt.since <= now
+    """Whether it is older than the destination. If the clock has been set back, new times are before `since` too."""
+    return at < receipt.since and (receipt.since <= now or at > now)
 
 
 def _is_after(mail: Unread, notice: MailNotice) -> bool:

@@ -10,6 +10,7 @@ Take effect at once:
     dialog | dismiss | esc              open a dialog; close it with no hook; end the turn with no hook
     dialog TEXT                         open a dialog that has no hook
     say TEXT | flood MEGABYTES          write to the terminal
+    plan STEP...                        the steps of the next turn that a typed line begins
     answers TEXT...                     the model's last words in its next turns, in place of "Done."
     daemon                              start a process in a session of its own, with no variables
     nested [resumed]                    run another engine, which inherits the hook, perhaps in the same conversation

@@ -51,6 +51,7 @@ class FakeEngine:
         self._turns: deque[tuple[str, list[str]]] = deque()
         self._turn: str | None = None
         self._answers: deque[str] = deque()
+        self._plan: list[str] = []
         self._said: str | None = None
         self._escaped = self._dialog = False
         self._permissions: list[Permission] = []
@@ -97,6 +98,8 @@ class FakeEngine:
                 self._escaped = True
             case ["say", text]:
                 self._screen.say(text)
+            case ["plan", *steps]:
+                self._plan = steps
             case ["answers", *texts]:
                 self._answers.extend(texts)
             case ["flood", megabytes]:
@@ -177,8 +180,8 @@ class FakeEngine:
             elif screen.draft == "/exit":
                 raise SystemExit(0)
             elif screen.draft:
-                self._turns.append((screen.draft, []))
-                screen.draft = ""
+                self._turns.append((screen.draft, self._plan))
+                screen.draft, self._plan = "", []
         if self._quirks.dialog_on_typing and screen.draft:
             self._quirks.dialog_on_typing, self._dialog = 0, True
 
