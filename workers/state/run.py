@@ -239,7 +239,7 @@ class RunState:
         self.activity.on_owner_keys(keys, self.now)
         self.dialogs.on_owner_keys(keys, self.now)
         self.evidence.on_owner_keys()
-        self.turns.on_owner_keys(keys, at_dialog=self.blocked_since is not None)
+        self.turns.on_owner_keys(keys, at_dialog=self.activity.screen.state == "blocked")
         if b"\r" in keys:
             self.evidence.on_enter(self.now)
 
