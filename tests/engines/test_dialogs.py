@@ -199,7 +199,6 @@ def test_a_restart_approves_nothing_and_an_old_answer_does_not_reach_the_new_run
 
 
 @pytest.mark.thorough
-@pytest.mark.timeout(600)
 def test_a_request_is_answered_after_five_minutes(kelly, crew, driver):
     card = kelly.start().asks("patient")
     throughout(305, lambda: [one["id"] for one in crew.client.cards()] == [card["id"]] and not kelly.ran("patient"))
