@@ -4,7 +4,7 @@ from enum import Enum
 
 from ..bus.card_kinds import CardKind
 from ..storage.records import CardRecord
-from .status import AgentRow
+from .status import AgentRow, DialogRow
 
 
 class CardAction(Enum):
@@ -31,7 +31,8 @@ ACTIONS_BY_KIND: dict[CardKind, dict[int, CardAction]] = {
     CardKind.INCOMPLETE_RESTART: {1: CardAction.ATTACH},
     CardKind.NO_TEAM_TOOLS: {},
     CardKind.ENGINE_FILES: {},
-    CardKind.WAITING_AT_DIALOG: {1: CardAction.ATTACH, 3: CardAction.PAUSE},
+    # The engine's own "1. Yes" shows just below this card, so 1 does nothing here, and no digit gives an answer.
+    CardKind.WAITING_AT_DIALOG: {2: CardAction.ATTACH, 3: CardAction.PAUSE},
     CardKind.LIMITED: {1: CardAction.ATTACH, 3: CardAction.PAUSE},
     CardKind.CAP: {1: CardAction.ATTACH, 3: CardAction.PAUSE},
     CardKind.BREAKER: {1: CardAction.ATTACH, 3: CardAction.PAUSE},
@@ -51,6 +52,12 @@ def actions_for(card: CardRecord, row: AgentRow | None) -> dict[int, CardAction]
     of_its_kind = ACTIONS_BY_KIND.get(card["kind"], {})  # A newer watchdog may send a kind that is unknown here.
     offered = {digit: possible for digit, action in of_its_kind.items() if (possible := _possible(action, row))}
     return offered | {_DISMISS_DIGIT: CardAction.DISMISS}
+
+
+def dialog_of(card: CardRecord, row: AgentRow | None) -> DialogRow | None:
+    """The request that a card is about. The agent may be at a later one by now, which is not this card's."""
+    dialog = row["dialog"] if row and card["kind"] == CardKind.WAITING_AT_DIALOG else None
+    return dialog if dialog and dialog["id"] == card["reason"] else None
 
 
 def _possible(action: CardAction, row: AgentRow | None) -> CardAction | None:

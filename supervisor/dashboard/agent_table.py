@@ -1,7 +1,7 @@
 """The table of agents: its columns, and each agent's line."""
 
 import itertools
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 
 from rich.cells import cell_len
 from rich.segment import Segment
@@ -23,6 +23,10 @@ _SIGHTS = {
     "unwatched": ("- unwatched", "dim"),
     "stopped": ("■ stopped", "dim"),
 }
+_TIMELINE = "TIMELINE"
+_ROOMY = 110  # columns
+_FEWEST_CELLS = 8
+_NOTE_WORTH_KEEPING = 30  # The mail, usage and hook columns give way to a note of this width.
 _HALTED = ("blocked", "limited", "paused")
 _MARKS = {timeline.HOOK: "green", timeline.OUTPUT: "cyan", timeline.UNSEEN: "bold red"}
 
@@ -37,58 +41,106 @@ def _usage(usage: UsageCounts, roomy: bool) -> str:
     return f"{cost} {tokens}" if roomy else cost
 
 
-def _activity(activity: str) -> Segment:
-    if activity in _HALTED:
-        return cell(activity.upper(), 8, "bold yellow")
-    return cell("-" if activity == "unknown" else activity, 8)
+def _activity(row: AgentRow) -> tuple[str, str]:
+    word = wording.activity_word(row)
+    if word in _HALTED:
+        return word.upper(), "bold yellow"
+    if word == "done":
+        return word.upper(), "bold green"
+    return "-" if word == "unknown" else word, "none"
 
 
-def _mail(box: MailCounts) -> Segment:
+def _mail(box: MailCounts) -> tuple[str, str]:
     if box["held"]:
-        return cell(f"{box['held']} held", 7, "bold yellow")
-    return cell(f"{box['queued']} due" if box["queued"] else "-", 7)
+        return f"{box['held']} held", "bold yellow"
+    return f"{box['queued']} due" if box["queued"] else "-", "none"
+
+
+def note(row: AgentRow, with_job: bool = True) -> str:
+    job = wording.row_job(row) if with_job else ""
+    return "; ".join(filter(None, (wording.row_note(row, reason_in_words=True), job)))
 
 
 class AgentTable:
     def __init__(self, rows: dict[str, AgentRow], worker_views: dict[str, WorkerView], now: float, scale: int) -> None:
-        self._rows, self._worker_views, self._now, self._scale = rows, worker_views, now, scale
-        self._longest = max([5, *map(cell_len, rows)])
+        self.rows, self._worker_views, self._now, self._scale = rows, worker_views, now, scale
+        self._widths_at: dict[int, dict[str, int]] = {}
 
-    def _widths(self, width: int) -> tuple[int, int, int, int]:
-        """The widths of the name, usage, timeline and note."""
-        roomy = width >= 110
-        name, usage = min(self._longest, 24 if roomy else 12), 13 if roomy else 6
-        left = width - name - usage - 42
-        cells = min(max(left * 2 // 3 if roomy else left, 1), timeline.MOST_CELLS)
-        return name, usage, cells, left - cells - 1
+    def _widths(self, width: int) -> dict[str, int]:
+        """By heading. A column that is left out has no entry."""
+        if width not in self._widths_at:
+            self._widths_at[width] = self._share(width)
+        return self._widths_at[width]
+
+    def _share(self, width: int) -> dict[str, int]:
+        rows, roomy = self.rows.values(), width >= _ROOMY
+
+        def fitting(texts: Iterable[str | None], least: int, most: int) -> int:
+            longest = max((cell_len(text or "") for text in texts), default=0)
+            return longest and min(max(longest, least), most)
+
+        widths = {
+            "AGENT": fitting(self.rows, 5, 24 if roomy else 12),
+            "SIGHT": 14 if roomy else fitting((_SIGHTS[row["sight"]][0] for row in rows), 10, 14),
+            "ACTIVITY": 8,
+            "ENGINE": fitting((row["engine"] for row in rows), 6, 8),
+            "BRANCH": fitting((row["branch"] for row in rows), 6, 24 if width >= 150 else 14 if roomy else 9),
+        }
+        widths = {heading: columns for heading, columns in widths.items() if columns}
+        left = width - sum(widths.values()) - len(widths) - 1
+        for heading, columns in (("MAIL", 7), ("USAGE", 13 if width >= 150 else 6), ("HOOK", 7)):
+            if left - columns - 1 >= _FEWEST_CELLS + _NOTE_WORTH_KEEPING:
+                widths[heading] = columns
+                left -= columns + 1
+        cells = min(max(left * 3 // 10, _FEWEST_CELLS), timeline.MOST_CELLS)
+        return widths | {_TIMELINE: cells, "NOTE": left - cells}
 
     def heading(self, width: int) -> Line:
-        name, usage, cells, rest = self._widths(width)
+        widths = self._widths(width)
+        cells = widths[_TIMELINE]
         window, hook, output = span(cells * self._scale), timeline.HOOK, timeline.OUTPUT
         legends = (
             f"LAST {window}: {hook} hook {output} output {timeline.UNSEEN} unseen",
             f"{window}: {hook} hook {output} output",
             f"{window} {hook}hook {output}out",
+            f"LAST {window}",
         )
         legend = next((legend for legend in legends if len(legend) <= cells), window)
-        headings = ("AGENT", "SIGHT", "ACTIVITY", "HOOK", "MAIL", "USAGE", legend, "NOTE" if rest > 4 else "")
-        return list(map(cell, headings, (name, 14, 8, 7, 7, usage, cells, rest)))
+        return [cell(legend if heading == _TIMELINE else heading, columns) for heading, columns in widths.items()]
 
     def line(self, key: Hashable, width: int) -> Line:
-        row, (name, usage, cells, rest) = self._rows[str(key)], self._widths(width)
-        sight, sight_style = _SIGHTS[row["sight"]]
+        row, widths = self.rows[str(key)], self._widths(width)
+        texts = self._texts(row, widths.get("USAGE", 0) > 6)
+        held = f"{row['mail']['held']} mail held" if row["mail"]["held"] and "MAIL" not in widths else ""
+        texts["NOTE"] = "; ".join(filter(None, (note(row), held))), "green" if row["done"] else "none"
+        line: Line = []
+        for heading, columns in widths.items():
+            if heading == _TIMELINE:
+                line += [*self._timeline(row, columns), Segment(" ")]
+            else:
+                line.append(cell(texts[heading][0], columns, texts[heading][1]))
+        return line
+
+    def left_out(self, row: AgentRow, width: int) -> str:
+        """The row's cells in the columns that have no room."""
+        texts, widths = self._texts(row, roomy=False), self._widths(width)
+        wordings = {"MAIL": "mail {}", "USAGE": "{}", "HOOK": "hook {}"}
+        missing = [heading for heading in wordings if heading not in widths and texts[heading][0] != "-"]
+        return ", ".join(wordings[heading].format(texts[heading][0]) for heading in missing)
+
+    def _texts(self, row: AgentRow, roomy: bool) -> dict[str, tuple[str, str]]:
+        """Each cell's text and style."""
         hook = "-" if row["sight"] == "stopped" and not row["last_hook_at"] else wording.last_hook(row, self._now)
-        return [
-            cell(row["name"], name, "bold"),
-            cell(sight, 14, sight_style),
-            _activity(row["activity"]),
-            cell(hook, 7),
-            _mail(row["mail"]),
-            cell(_usage(row["usage"], usage > 6), usage),
-            *self._timeline(row, cells),
-            Segment(" "),
-            cell(wording.row_note(row, reason_in_words=True) if rest > 4 else "", rest),
-        ]
+        return {
+            "AGENT": (row["name"], "bold"),
+            "SIGHT": _SIGHTS[row["sight"]],
+            "ACTIVITY": _activity(row),
+            "ENGINE": (row["engine"] or "-", "none"),
+            "BRANCH": (row["branch"] or "-", "none"),
+            "MAIL": _mail(row["mail"]),
+            "USAGE": (_usage(row["usage"], roomy), "none"),
+            "HOOK": (hook, "none"),
+        }
 
     def _timeline(self, row: AgentRow, cells: int) -> Line:
         seen, flagged = self._worker_views.get(row["name"], WorkerView()), row["sight"] == "out_of_sight"

@@ -5,20 +5,22 @@ import contextlib
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
+from typing import TypeVar
 
 from ...config.errors import UserError
 from ..client.client import Client
 
-ClientCall = Callable[[Client], str]
+T = TypeVar("T")
+ClientCall = Callable[[Client], str | None]
 
 
 def explain(error: Exception) -> str:
     return str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}"
 
 
-async def carry_out(config: str, call: ClientCall) -> str:
+async def carry_out(config: str, call: Callable[[Client], T]) -> T:
     """Each call has its own client, as a link belongs to one thread. The thread does not delay quitting."""
-    outcome: Future[str] = Future()
+    outcome: Future[T] = Future()
     outcome.set_running_or_notify_cancel()
 
     def work() -> None:

@@ -43,3 +43,13 @@ def headcount(rows: list[AgentRow]) -> str:
     order = ("out_of_sight", "down", "unknown", "in_sight", "starting", "unwatched", "stopped")
     parts = [f"{sights.count(sight)} {wording.in_words(sight)}" for sight in order if sight in sights]
     return f"{count(len(rows), 'agent')}: {', '.join(parts)}" if rows else ""
+
+
+def waiting(rows: list[AgentRow], unread: int) -> str:
+    """What waits for the owner besides the cards. It counts rows that are out of view, and dismissed dialogs."""
+    numbers = {
+        "blocked": sum(row["activity"] == "blocked" for row in rows),
+        "done": sum(row["done"] for row in rows),
+        "unread": unread,
+    }
+    return ", ".join(f"{number} {word}" for word, number in numbers.items() if number)

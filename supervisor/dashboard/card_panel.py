@@ -1,105 +1,82 @@
-"""The "Needs you" panel: one card in full, with its actions, and the others in a line."""
+"""The "Needs you" panel: as many cards as fit, with buttons under the one that the keys act on."""
 
-import textwrap
 import time
 
-from textual.app import ComposeResult
-from textual.containers import HorizontalGroup, VerticalGroup
+from textual import events
+from textual.strip import Strip
+from textual.timer import Timer
+from textual.widget import Widget
 
-from ...config.errors import UserError
-from ...config.names import title
-from ...config.text import inert, one_line
+from ...config.text import one_line
 from ..bus.card_kinds import CardKind
-from ..client.card_actions import CardAction, actions_for
-from ..client.status import AgentRow
-from ..client.wording import age, in_words
-from ..storage.records import CardRecord
-from .widgets import KeyButton, PlainLabel, literal
+from ..client.wording import age
+from .card_layout import CardLayout, about
+from .card_queue import CardQueue
+from .cells import Line
+from .widgets import literal
 
-SETTLE = 1.0  # A press this soon after the card changed by itself was meant for what was there before.
-_BUTTON_IDS = {1: "first", 2: "second", 3: "pause", 4: "dismiss"}
-
-
-def _about(card: CardRecord) -> str:
-    kind = in_words(card["kind"])
-    return f"{title(card['agent'])}, {kind}" if card["agent"] else kind
+_FRAME_WIDTH, _FRAME_HEIGHT = 4, 2
+_LEFT_FOR_THE_REST = 10  # lines
 
 
-class CardPanel(VerticalGroup):
+class CardPanel(Widget):
     DEFAULT_CSS = """
     CardPanel { display: none; border: heavy ansi_red; border-title-style: bold reverse; padding: 0 1; }
-    CardPanel KeyButton { color: ansi_cyan; }
-    CardPanel #others { width: 1fr; margin: 0; color: ansi_default; text-wrap: nowrap; text-overflow: ellipsis; }
+    CardPanel.only-dialogs { border: heavy ansi_yellow; }
     """
 
-    def __init__(self) -> None:
+    def __init__(self, queue: CardQueue) -> None:
         super().__init__()
-        self.card: CardRecord | None = None
-        self._actions: dict[int, CardAction] = {}
-        self._cards: list[CardRecord] = []
-        self._changed_at = 0.0
-        self._text = PlainLabel(id="card-text")
-        self._others = KeyButton("", "app.next_card(1)", "others")
-        self._buttons = {digit: KeyButton("", f"app.card({digit})", id) for digit, id in _BUTTON_IDS.items()}
+        self._queue = queue
+        self._lines: list[Line] = []
+        self._stale, self._has_deny_key = False, True
+        self._when_settled: Timer | None = None
 
-    def compose(self) -> ComposeResult:
-        yield self._text
-        yield HorizontalGroup(*self._buttons.values())
-        yield self._others
+    def show(self, stale: bool, has_deny_key: bool) -> None:
+        self._stale, self._has_deny_key = stale, has_deny_key
+        self._draw()
 
-    def show(self, cards: list[CardRecord], rows: dict[str, AgentRow], now: float, stale: bool) -> None:
-        """The card in front stays there until it closes or the owner moves on."""
-        before = self._meaning()
-        self._cards = cards = sorted(cards, key=lambda card: (card["kind"] != CardKind.OUT_OF_SIGHT, card["id"]))
-        self.card = card = next((card for card in cards if card["id"] == before[0]), cards[0] if cards else None)
-        self._follow(rows)
-        if self._meaning() != before:
-            self._changed_at = time.monotonic()
-        self.display = bool(card)
-        if not card:
+    def _draw(self) -> None:
+        queue, now, size = self._queue, time.time(), self.app.size
+        self.display = bool(queue.front)
+        if not (front := queue.front):
+            queue.on_drawn({}, time.monotonic())
             return
-        place = f" ({cards.index(card) + 1} of {len(cards)})" if cards[1:] else ""
-        since = age(card["opened_at"], now)
-        if stale:
-            since = f"last known, {since}"
-        heading = literal(one_line(f"Needs you{place}: {_about(card)}, {since}"))
+        place = f" ({queue.cards.index(front) + 1} of {len(queue.cards)})" if queue.cards[1:] else ""
+        since = ("last known, " if self._stale else "") + age(front.record["opened_at"], now)
+        heading = literal(one_line(f"Needs you{place}: {about(front)}, {since}"))
         if heading.plain != self.border_title:
             self.border_title = heading
-        self._text.show_text(self._fitted(card["text"]))
-        for digit, button in self._buttons.items():
-            action = self._actions.get(digit)
-            # Pause is padded to the width of Resume, so that the next button does not move under the mouse.
-            button.show_text(f"[{digit}] {action.value:6}" if action else "")
-        index = cards.index(card)
-        others = "; ".join(map(_about, (cards[index + 1 :] + cards[:index])[:20]))
-        self._others.show_text(others and one_line(f"[n] Next: {others}", 400))
+        self.set_class(all(card.record["kind"] == CardKind.WAITING_AT_DIALOG for card in queue.cards), "only-dialogs")
 
-    def _follow(self, rows: dict[str, AgentRow]) -> None:
-        self._actions = actions_for(self.card, rows.get(self.card["agent"] or "")) if self.card else {}
+        layout = CardLayout(queue, size.width - _FRAME_WIDTH, now)
+        height = min(size.height - _LEFT_FOR_THE_REST, size.height * 3 // 5) - _FRAME_HEIGHT
+        drawn = layout.draw(height, False, self._has_deny_key)
+        if self.screen.is_active:  # What changes behind a form has not been seen.
+            fits = self.region.y + len(drawn.lines) + _FRAME_HEIGHT < size.height
+            queue.on_drawn({id: is_whole and fits for id, is_whole in drawn.dialogs.items()}, time.monotonic())
+        if self._has_settled() and not self._stale:
+            drawn = layout.draw(height, True, self._has_deny_key)
+        if drawn.lines != self._lines:
+            self._lines = drawn.lines
+            self.styles.height = len(drawn.lines) + _FRAME_HEIGHT
+            self.refresh()
 
-    def _meaning(self) -> tuple[int | None, bool]:
-        """What a key press depends on: the card in front, and whether its Pause has turned into Resume."""
-        return self.card["id"] if self.card else None, CardAction.RESUME in self._actions.values()
+    def _has_settled(self) -> bool:
+        """The answers' buttons are dim until then."""
+        left = self._queue.settles_at() - time.monotonic()
+        if self._when_settled:
+            self._when_settled.stop()
+        self._when_settled = self.set_timer(left, self._draw) if 0 < left < float("inf") else None
+        return left <= 0
 
-    def _fitted(self, text: str) -> str:
-        width, most = max(self.app.size.width - 4, 30), max(self.app.size.height // 6, 2)
-        lines = [line for part in inert(text[:4000]).split("\n") for line in textwrap.wrap(part, width)]
-        if len(lines) > most:
-            more = "… [c] Read all"
-            lines[most - 1 :] = [lines[most - 1][: width - len(more)] + more]
-        return "\n".join(lines)
+    def render_line(self, y: int) -> Strip:
+        line = self._lines[y] if y < len(self._lines) else []
+        return Strip(line).adjust_cell_length(self.size.width).apply_style(self.rich_style)
 
-    def turn(self, by: int, rows: dict[str, AgentRow]) -> None:
-        if self.card:
-            self.card = self._cards[(self._cards.index(self.card) + by) % len(self._cards)]
-            self._follow(rows)
+    def on_resize(self) -> None:
+        self._draw()
 
-    def aimed_at(self, digit: int) -> tuple[CardRecord, CardAction]:
-        """The card that the owner has had time to see, and what this digit does on it."""
-        if not self.card:
-            raise UserError("No card is open, so nothing was done.")
-        if time.monotonic() - self._changed_at < SETTLE:
-            raise UserError("The card changed just now, so nothing was done. Press again if you mean this one.")
-        if digit not in self._actions:
-            raise UserError(f"This card has no action {digit}, so nothing was done.")
-        return self.card, self._actions[digit]
+    async def on_click(self, event: events.Click) -> None:
+        if event.chain == 1 and (action := event.style.meta.get("action")):
+            await self.app.run_action(action)

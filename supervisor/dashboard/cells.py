@@ -16,3 +16,8 @@ def cell(text: str, width: int, style: str = "none") -> Segment:
     if cell_len(text) > width:
         text = set_cell_size(text, width - 1) + "…"
     return Segment(set_cell_size(text, width + 1), Style.parse(style))
+
+
+def clickable(segment: Segment, action: str) -> Segment:
+    """`action` names one of the dashboard's actions, and is never made from untrusted text."""
+    return Segment(segment.text, (segment.style or Style()) + Style(meta={"action": action}))

@@ -6,16 +6,18 @@ from typing import ClassVar, TypeVar
 from textual import work
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.containers import HorizontalGroup, VerticalGroup, VerticalScroll
+from textual.containers import HorizontalGroup, VerticalGroup
 from textual.screen import ModalScreen
 from textual.suggester import SuggestFromList
 from textual.widgets import Input, TextArea
 
 from ...config.errors import UserError
+from ...config.names import fold
+from ...config.text import one_line
 from .widgets import KeyButton, PlainLabel, literal
 
 T = TypeVar("T")
-_MOST_CHARACTERS = 50_000  # Laying out a whole megabyte would freeze the dashboard.
+Drafts = dict[str, str]  # one form's unsent texts, by the agent that each is for
 
 
 class Dialog(ModalScreen[T]):
@@ -27,7 +29,6 @@ class Dialog(ModalScreen[T]):
     }
     Dialog HorizontalGroup { margin-top: 1; }
     Dialog KeyButton { color: ansi_cyan; }
-    Dialog VerticalScroll { height: auto; max-height: 75vh; scrollbar-size-vertical: 1; }
     Dialog Input, Dialog Input:focus { height: 3; padding: 0 1; border: round ansi_default; }
     Dialog TextArea, Dialog TextArea:focus { height: 8; border: round ansi_default; }
     Dialog #refusal { text-style: bold; max-height: 4; }
@@ -36,23 +37,8 @@ class Dialog(ModalScreen[T]):
 
     def frame(self, heading: str) -> VerticalGroup:
         frame = VerticalGroup()
-        frame.border_title = literal(heading)
+        frame.border_title = literal(one_line(heading))
         return frame
-
-
-class TextDialog(Dialog[None]):
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("q,enter,question_mark", "dismiss")]
-
-    def __init__(self, heading: str, text: str) -> None:
-        super().__init__()
-        rest = len(text) - _MOST_CHARACTERS
-        self._heading = heading
-        self._text = text if rest <= 0 else f"{text[:_MOST_CHARACTERS]}\n\n… and {rest:,} more characters."
-
-    def compose(self) -> ComposeResult:
-        with self.frame(self._heading):
-            yield VerticalScroll(PlainLabel(self._text))
-            yield HorizontalGroup(KeyButton("[Esc] Close", "screen.dismiss", "close"))
 
 
 class ConfirmDialog(Dialog[bool]):
@@ -74,6 +60,7 @@ class FormDialog(Dialog[None]):
     """Asks for an agent, a text or both. It stays open, with what was typed, until `submit` has succeeded."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("escape", "cancel"),
         Binding("enter", "submit", priority=True),
         Binding("ctrl+j,shift+enter", "new_line", priority=True),
     ]
@@ -85,15 +72,15 @@ class FormDialog(Dialog[None]):
         names: Sequence[str],
         to: str | None,
         label: str | None,
-        draft: str,
-        keep_draft: Callable[[str], None],
+        drafts: Drafts,
     ) -> None:
         """`to` fills the box for a name, and `label` heads the box for the text. None leaves either out."""
         super().__init__()
         self._heading, self._submit, self._busy = heading, submit, False
-        self._keep_draft = keep_draft
+        self._drafts, self._draft_for = drafts, to or ""
+        self._names = {fold(name): name for name in names}
         self._to = Input(to or "", suggester=SuggestFromList(names, case_sensitive=False), id="to")
-        self._text = TextArea(draft, highlight_cursor_line=False, id="text")
+        self._text = TextArea(drafts.get(self._draft_for, ""), highlight_cursor_line=False, id="text")
         self._to.border_title, self._to.display = "Agent", to is not None
         self._text.border_title, self._text.display = label, label is not None
         self._refusal = PlainLabel(id="refusal")
@@ -103,7 +90,7 @@ class FormDialog(Dialog[None]):
             yield from (self._to, self._text, self._refusal)
             with HorizontalGroup():
                 yield KeyButton("[Enter] OK", "screen.submit", "submit")
-                yield KeyButton("[Esc] Cancel", "screen.dismiss", "cancel")
+                yield KeyButton("[Esc] Cancel", "screen.cancel", "cancel")
                 if self._text.display:
                     yield KeyButton("[Ctrl-J] New line", "screen.new_line", "new-line")
                 if self._text.display and self._to.display:
@@ -115,11 +102,24 @@ class FormDialog(Dialog[None]):
 
     def on_text_area_changed(self) -> None:
         if not self._busy:
-            self._keep_draft(self._text.text)
             self._refusal.show_text("")
 
-    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return not (self._busy and action == "dismiss")  # It is too late to cancel.
+    def on_input_changed(self) -> None:
+        name = self._addressee()
+        if not self._text.text and name in self._drafts:
+            self._draft_for = name
+            self._text.insert(self._drafts[name])
+
+    def _addressee(self) -> str:
+        return self._names.get(fold(self._to.value.strip()), self._draft_for)
+
+    def action_cancel(self) -> None:
+        if self._busy:  # It is too late to cancel.
+            return
+        self._drafts.pop(self._draft_for, None)
+        if self._text.text:
+            self._drafts[self._addressee()] = self._text.text
+        self.dismiss()
 
     def action_new_line(self) -> None:
         self._text.call_later(self._text.insert, "\n")
@@ -132,14 +132,13 @@ class FormDialog(Dialog[None]):
         if self._busy:
             return
         self._busy = True
-        self._refusal.show_text("Waiting for the router …")
+        self._refusal.show_text("Sending …")
         try:
             await self._submit(self._to.value.strip(), self._text.text)
         except UserError as refusal:
             self._refusal.show_text(f"✗ {refusal}")
-            self._keep_draft(self._text.text)
             self._busy = False
         else:
-            self._keep_draft("")
+            self._drafts.pop(self._draft_for, None)
             if self.is_active:
                 self.dismiss()

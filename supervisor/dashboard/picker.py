@@ -58,6 +58,10 @@ class Picker(ScrollView, can_focus=False):
     def in_view(self) -> Sequence[Hashable]:
         return self.keys[self.scroll_offset.y : self.scroll_offset.y + max(self.size.height - 1, 0)]
 
+    @property
+    def line_width(self) -> int:
+        return self.size.width - _MARGIN - (2 if self.show_vertical_scrollbar else 0)
+
     def select(self, key: Hashable) -> None:
         if key in self.keys:
             self.selected = key
@@ -89,10 +93,7 @@ class Picker(ScrollView, can_focus=False):
                 self.refresh(Region(0, y, self.size.width, 1))
 
     def _compose_line(self, y: int) -> Line:
-        width = self.size.width - _MARGIN
-        if self.show_vertical_scrollbar:  # Its thumb looks like a timeline's marks, so they are kept apart.
-            width -= 2
-        index = self.scroll_offset.y + y - 1
+        width, index = self.line_width, self.scroll_offset.y + y - 1
         if y == 0:
             return list(Segment.apply_style([Segment("  "), *self._heading(width)], Style(dim=True)))
         if index >= len(self.keys):

@@ -1,70 +1,28 @@
 """`top`, through Textual's pilot and through a PTY, against real processes."""
 
-import asyncio
 import contextlib
 import functools
 import re
 import threading
-import time
-import types
 
 import pexpect
 import pytest
 
-from inview.supervisor.client import actions
+from inview.supervisor.client import actions, turns
 from inview.supervisor.client.client import Client
-from inview.supervisor.dashboard import card_panel, preview, timeline
-from inview.supervisor.dashboard.app import Dashboard
+from inview.supervisor.client.status import blank_row
+from inview.supervisor.dashboard import card_queue, last_messages, preview, timeline
+from inview.supervisor.dashboard.agent_table import AgentTable
 from inview.workers.terminal.emulator import Terminal
 from support.crew import INVIEW, WAIT_TIMEOUT, fake, until
+from support.dashboard import HOSTILE, SHOWN, piloted, staged, watching
 
 QUICK = {"watchdog": {"confirm": "0.5s"}}
-HOSTILE = "[b]x[/nope] [@click=app.quit]y \x1b]0;z\x07"
-SHOWN = "[b]x[/nope] [@click=app.quit]y \\x1b]0;z\\x07"
-
-
-def piloted(test):
-    @functools.wraps(test)
-    def run(*args, **kwargs):
-        asyncio.run(test(*args, **kwargs))
-
-    return run
-
-
-class Owner:
-    def __init__(self, pilot):
-        self.app, self.press, self.click = pilot.app, pilot.press, pilot.click
-
-    @property
-    def screen(self):
-        return "\n".join(strip.text for strip in self.app.screen._compositor.render_strips())
-
-    async def until(self, condition):
-        __tracebackhide__ = True
-        deadline = time.monotonic() + WAIT_TIMEOUT
-        while not (result := condition()):
-            assert time.monotonic() < deadline, self.screen
-            await asyncio.sleep(0.05)
-        return result
-
-    async def sees(self, pattern):
-        __tracebackhide__ = True
-        return await self.until(lambda: re.search(pattern, self.screen))
-
-    async def loses(self, pattern):
-        __tracebackhide__ = True
-        await self.until(lambda: not re.search(pattern, self.screen))
-
-
-@contextlib.asynccontextmanager
-async def watching(crew, size=(80, 24)):
-    async with Dashboard(str(crew.file)).run_test(size=size) as pilot:
-        yield Owner(pilot)
 
 
 @pytest.fixture(autouse=True)
 def no_settling(monkeypatch):
-    monkeypatch.setattr(card_panel, "SETTLE", 0)
+    monkeypatch.setattr(card_queue, "SETTLE", 0)
 
 
 def blind(crew, name):
@@ -95,7 +53,7 @@ async def test_a_card_is_dealt_with_by_key_and_by_mouse(crew):
         blind(crew, "kelly")
         await owner.sees("Needs you: Kelly, out of sight")
         await owner.sees("kelly +! OUT OF SIGHT .*▆.*!")
-        await owner.click("#pause")
+        await owner.click_on("[3] Pause")
         await owner.sees(r"(?s)\[3\] Resume.*kelly .*PAUSED")
         await owner.press("3")
         await owner.sees(r"(?s)\[3\] Pause.*kelly .*working")
@@ -105,7 +63,7 @@ async def test_a_card_is_dealt_with_by_key_and_by_mouse(crew):
 
         blind(crew, "kelly")
         await owner.sees("Needs you")
-        await owner.click("#dismiss")
+        await owner.click_on("[4] Dismiss")
         await owner.loses("Needs you")
         await owner.sees("kelly +! OUT OF SIGHT")
     assert crew.row("kelly")["sight"] == "out_of_sight"
@@ -119,16 +77,17 @@ async def test_each_kind_of_card_has_its_own_actions(crew, monkeypatch):
     status["agents"][0] |= {"sight": "in_sight", "pid": 1, "degraded": ["usage_records"]}
     kinds = ("waiting_at_dialog", "mail_waiting", "mail_held")
     status["cards"] = [
-        {"id": n, "agent": "kelly", "kind": kind, "text": "Text.", "opened_at": 0} for n, kind in enumerate(kinds)
+        {"id": n, "agent": "kelly", "kind": kind, "text": "Text.", "opened_at": 0, "reason": None}
+        for n, kind in enumerate(kinds)
     ]
     monkeypatch.setattr(Client, "status", lambda client: status)
     async with watching(crew, (240, 30)) as owner:
-        await owner.sees(r"\[1\] Attach +\[3\] Pause +\[4\] Dismiss")
+        await owner.sees(r"\[2\] Attach +\[3\] Pause +\[4\] Dismiss")
         await owner.sees("kelly .*degraded: usage records, see `inview why kelly`")
-        await owner.press("1")
-        await owner.sees("This display cannot attach")
         await owner.press("2")
-        await owner.sees("This card has no action 2")
+        await owner.sees("This display cannot attach")
+        await owner.press("1")
+        await owner.sees("This card has no action 1")
         await owner.press("n", "2")
         await owner.sees("Wake Kelly?")
         await owner.press("n")
@@ -140,9 +99,7 @@ async def test_each_kind_of_card_has_its_own_actions(crew, monkeypatch):
 @piloted
 async def test_a_key_acts_on_what_the_owner_was_looking_at(crew, monkeypatch):
     crew.up({"ann": fake(), "bob": fake(), "cy": fake()}, **QUICK)
-    clock = types.SimpleNamespace(monotonic=lambda: 100)
-    monkeypatch.setattr(card_panel, "time", clock)
-    monkeypatch.setattr(card_panel, "SETTLE", 1)
+    monkeypatch.setattr(card_queue, "SETTLE", 1000)
     async with watching(crew) as owner:
         await owner.sees("▶ ann")
         await owner.press("down", "x")
@@ -154,13 +111,12 @@ async def test_a_key_acts_on_what_the_owner_was_looking_at(crew, monkeypatch):
         await owner.sees(r"Needs you \(1 of 2\): Cy")
 
         # Cy's card gives way to Ann's, and a row above the selection goes.
-        clock.monotonic = lambda: 200
         crew.order("cy", "hooks on")
         await owner.sees("Needs you: Ann")
         await owner.press("4")
         await owner.sees("The card changed just now")
         assert [card["agent"] for card in crew.client.cards()] == ["ann"]
-        clock.monotonic = lambda: 202
+        monkeypatch.setattr(card_queue, "SETTLE", 0)
         await owner.press("4")
         await owner.loses("Needs you")
         del crew.config["agents"]["ann"]
@@ -230,7 +186,7 @@ async def test_cards_rows_and_errors_stay_text(crew, monkeypatch):
 
     monkeypatch.setattr(actions, "dismiss", fail)
     async with watching(crew, (240, 50)) as owner:
-        for before in (r"\(1 of 2\): ", "┃ ", "Next: ", "kelly .*", "Cannot notify ntfy: "):
+        for before in (r"\(1 of 2\): ", "┃ ● ", "┃ ○ ", "kelly .*", "Cannot notify ntfy: "):
             await owner.sees(before + re.escape(SHOWN))
         await owner.press("4")
         await owner.sees("✗ OSError: " + re.escape(SHOWN))
@@ -279,6 +235,99 @@ async def test_a_large_team_scrolls_and_only_rows_in_view_are_asked_for(crew):
         await owner.sees("a111.*\n▶ a112")
 
 
+@piloted
+async def test_a_cancelled_draft_comes_back_only_for_the_same_agent(crew, monkeypatch):
+    staged(crew, monkeypatch, "ann", "bob")
+    async with watching(crew) as owner:
+
+        async def text_after(*keys):
+            await owner.press(*keys)
+            return owner.app.screen.query_one("#text").text
+
+        await owner.sees("▶ ann")
+        assert await text_after("s", "A", "escape", "down", "s") == ""
+        assert await text_after("escape", "up", "s") == "A"
+        owner.app.screen.query_one("#to").value = "Bob"
+        assert await text_after("escape", "s") == ""
+        assert await text_after("escape", "down", "s") == "A"
+        assert await text_after("escape", "t") == ""
+        assert await text_after("T", "tab", *"ann", "escape", "t") == ""
+        assert await text_after("tab", *"ann") == "T"
+
+
+@piloted
+async def test_a_done_agent_is_seen_only_when_it_is_looked_at(crew, monkeypatch):
+    status, seen = staged(crew, monkeypatch, "ann", "bob", "cy", "di", "ed"), []
+    for row, message in zip(status["agents"], ("First.", "Passed.", "Shall I?", None, "Long.\n" * 60), strict=True):
+        row |= {"done": bool(message), "last_message": message, "turn": message and f"{row['name']}-1"}
+    monkeypatch.setattr(turns, "mark_seen", lambda client, name, turn: seen.append(turn))
+    monkeypatch.setattr(turns, "last_message", lambda client, name: "Long.\n" * 20_000 + HOSTILE)
+    monkeypatch.setattr(last_messages, "LOOK", 0.01)
+    async with watching(crew) as owner:
+        await owner.sees(r"(?s)4 done.*▶ ann +✓ in sight +DONE .*First\..*Done: First\.")
+        await owner.press("end")
+        await owner.sees(r"\[m\] Read all")
+        monkeypatch.setattr(last_messages, "LOOK", 1000)
+        await owner.press("space", "space")
+        await owner.sees("▶ bob")
+        monkeypatch.setattr(last_messages, "LOOK", 0.01)
+        await owner.press("space")
+        await owner.until(lambda: seen)
+        await owner.press("space", "m")
+        await owner.sees("Ed's last message")
+        await owner.press("end")
+        await owner.sees(re.escape(SHOWN))
+        await owner.until(lambda: seen[1:])
+        await owner.press("r")
+        await owner.sees("(?s)Send mail.*│ ed ")
+    assert seen == ["cy-1", "ed-1"]
+
+
+@piloted
+async def test_the_inbox_is_read_and_answered_and_work_is_taken_back(crew):
+    crew.up({"kelly": fake()})
+    crew.reaches("kelly", sight="in_sight")
+    crew.order("kelly", """turn 'send_mail:{"to":"owner","text":"Which one?"}'""")
+    async with watching(crew) as owner:
+        await owner.sees(r"(?s)1 unread.*Inbox \(1\)")
+        await owner.press("i")
+        await owner.sees(r"▶ new .*kelly +Which one\?")
+        assert not crew.client.inbox()[0]["read"]
+        await owner.press("enter")
+        await owner.until(lambda: crew.client.inbox()[0]["read"])
+        await owner.press("r")
+        await owner.sees("Reply to Kelly")
+        await owner.press("B", "enter")
+        await owner.until(lambda: "B" in crew.desk("kelly").mail())
+        await owner.sees(r"Inbox \(0\)")
+
+        crew.cli("stop", "kelly")
+        crew.send("kelly", "Never mind.")
+        actions.task(crew.client, "add", text="Count")
+        await owner.click("#tab-mail")
+        await owner.sees("▶ .*Never mind")
+        await owner.press("x")
+        await owner.sees(r"Cancel mail \d+\?")
+        await owner.press("y")
+        await owner.sees("cancelled +Never mind")
+        actions.task(crew.client, "done", id=1, text="There are 7.")
+        await owner.press("tab")
+        await owner.sees("Count → There are 7")
+        await owner.press("x", "n", "x")
+        await owner.sees(r"Remove task 1\?")
+        assert crew.client.tasks()
+        await owner.press("y")
+        await owner.sees("There are no tasks")
+
+
+@pytest.mark.parametrize(("columns", "note"), [(80, 18), (170, 55)])
+def test_a_row_has_the_engine_the_branch_and_the_job(columns, note):
+    row = blank_row("michael", "in_sight") | {"engine": "claude", "branch": "fix-login", "activity": "working"}
+    table = AgentTable({"michael": row | {"job": "j" * 99}}, {}, 0, 5)
+    text = "".join(segment.text for segment in table.line("michael", columns - 2))
+    assert re.search(f"working +claude +fix-login .* j{{{note},}}… $", text) and len(text) == columns - 1
+
+
 def test_in_a_terminal_it_attaches_comes_back_and_needs_no_colour(crew):
     crew.up({"kelly": fake()})
     assert "needs a terminal" in crew.refused("top")
@@ -294,7 +343,7 @@ def test_in_a_terminal_it_attaches_comes_back_and_needs_no_colour(crew):
     with pexpect.spawn(INVIEW, ["-c", str(crew.file), "top"], env=env, dimensions=(24, 80)) as top:
         until(lambda: shows("✓ in sight") and shows("fake>"))
         assert not re.findall(rb"\x1b\[(?:\d+;)*(?:[34][0-8]|9[0-7]|10[0-7])[;m]", output)
-        top.send("a")
+        top.send("\r")
         until(lambda: not shows("✓ in sight") and shows("fake>"))
         top.send("typed")
         until(lambda: shows("fake> typed"))
