@@ -22,7 +22,7 @@ _INDENT = "  "
 @dataclass
 class Layout:
     lines: list[Line] = field(default_factory=list)
-    dialogs: dict[str, bool] = field(default_factory=dict)  # by the id of each that is drawn: whether all of it is
+    dialogs: dict[str, bool] = field(default_factory=dict)  # by the id of each request drawn: whether all of it is
 
 
 @dataclass
@@ -57,7 +57,8 @@ class CardLayout:
             layout.lines += self._text(entry)
             if entry.card in self._with_keys:
                 layout.lines.append(self._buttons(entry, may_answer, has_deny_key))
-            if entry.card.dialog:
+            # A dialog that is not answerable yet may get a longer quote under the same id, so it does not count.
+            if entry.card.dialog and entry.card.is_answerable:
                 layout.dialogs[entry.card.dialog["id"]] = entry.is_all_shown
         shown = {entry.card.id for entry in entries}
         if rest := [card for card in self._queue.cards if card.id not in shown]:

@@ -7,6 +7,8 @@ import functools
 import re
 import time
 
+from textual import events
+
 from inview.supervisor.client.client import Client
 from inview.supervisor.dashboard import poller
 from inview.supervisor.dashboard.app import Dashboard
@@ -32,9 +34,11 @@ class Owner:
     def screen(self):
         return "\n".join(strip.text for strip in self.app.screen._compositor.render_strips())
 
-    async def click_on(self, text, times=1):
+    async def click_on(self, text):
+        """The pilot's own clicks bypass the app, which times each press."""
         y, line = next((y, line) for y, line in enumerate(self.screen.split("\n")) if text in line)
-        await self.click(offset=(line.index(text), y), times=times)
+        for event in (events.MouseDown, events.MouseUp):
+            self.app.post_message(event(None, line.index(text), y, 0, 0, 1, False, False, False))
 
     async def until(self, condition):
         __tracebackhide__ = True
