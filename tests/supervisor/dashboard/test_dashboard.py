@@ -16,6 +16,7 @@ from inview.supervisor.dashboard.agent_table import AgentTable
 from inview.workers.terminal.emulator import Terminal
 from support.crew import INVIEW, WAIT_TIMEOUT, fake, until
 from support.dashboard import HOSTILE, SHOWN, piloted, staged, watching
+from support.team_tools import tool_step
 
 QUICK = {"watchdog": {"confirm": "0.5s"}}
 
@@ -287,7 +288,7 @@ async def test_a_done_agent_is_seen_only_when_it_is_looked_at(crew, monkeypatch)
 async def test_the_inbox_is_read_and_answered_and_work_is_taken_back(crew):
     crew.up({"kelly": fake()})
     crew.reaches("kelly", sight="in_sight")
-    crew.order("kelly", """turn 'send_mail:{"to":"owner","text":"Which one?"}'""")
+    crew.turn("kelly", tool_step("send_mail", to="owner", text="Which one?"))
     async with watching(crew) as owner:
         await owner.sees(r"(?s)1 unread.*Inbox \(1\)")
         await owner.press("i")
