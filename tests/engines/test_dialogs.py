@@ -213,6 +213,7 @@ def test_a_request_is_answered_after_five_minutes(kelly, crew, driver):
 @pytest.mark.thorough
 def test_a_file_is_quoted_with_its_content(kelly, crew, driver):
     file = kelly.actor.folder / "notes.txt"
+    driver.ask_about_writes(kelly.actor.place)
     kelly.start().give(kelly.actor.write(file, "First line\nLast line\n"), Answer("Written."))
     card = crew.card(DIALOG, saying="notes.txt")
     assert "Last line" in card["text"]
@@ -223,6 +224,7 @@ def test_a_file_is_quoted_with_its_content(kelly, crew, driver):
 
 @pytest.mark.thorough
 def test_a_question_is_quoted_and_can_only_be_answered_at_the_terminal(kelly, crew, driver):
+    driver.allow_questions(kelly.actor.place)
     kelly.start().give(*driver.question("Which colour suits the logo?", "Teal", "Amber"))
     card = crew.card(DIALOG, saying="Which colour suits the logo?")
     assert "Amber" in card["text"] and "inview answer" not in card["text"]

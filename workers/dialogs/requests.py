@@ -54,6 +54,8 @@ class Request:
     subagent: bool = False
     held: HeldHook | None = None
     hides_dialog: bool = False  # The engine shows no dialog while the hook is held.
+    thread: str | None = None
+    stops_model: bool = False  # Its hook has been held, and its thread's model must wait until it is answered.
     owners_menu: bool = False
     has_card: bool = False
     sent: SentAnswer | None = None  # an answer whose outcome is not known yet

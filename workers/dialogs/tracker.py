@@ -15,6 +15,7 @@ from collections.abc import Callable, Sequence
 from ..engines.common.asking import DIALOG_HOOK_TIMEOUT
 from ..engines.facts import Call, Event, Hook, Record, ScreenState, ToolFailed, ToolRan
 from . import screen_text
+from .model_gate import ModelGate
 from .requests import HeldHook, OpenCalls, Outcome, Request, SentAnswer, has_own_id
 
 CARD_AFTER = 0.5  # A request that another hook settles is over by then.
@@ -29,7 +30,7 @@ TIME_TO_SEE, LONGEST_KEY_GUARD = 0.7, 3.0
 
 _ANSWERING_KEY = re.compile(rb"[\w\x1b\x03]|\x1b\[(13|27)(;[\d:]+)?u")  # Some engines ask for keys as `CSI u`.
 _ENDS_TURN = (Event.PROMPT, Event.TURN_END, Event.TURN_FAILED, Event.INTERRUPTED)
-_NEVER_A_MENU = ("a permission prompt", "a question")
+_NEVER_A_MENU = ("a permission prompt", "a question", "a plan to approve")
 _MAY_SHOW_A_KEY = re.compile("key|sign-in")
 
 
@@ -37,7 +38,7 @@ class DialogTracker:
     def __init__(self, hook_hides_dialog: bool, reads_screen: bool) -> None:
         self._hook_hides_dialog, self._reads_screen = hook_hides_dialog, reads_screen
         self._requests: list[Request] = []  # the oldest first
-        self._calls = OpenCalls()
+        self._calls, self._model_gate = OpenCalls(), ModelGate()
         self._shown: Request | None = None  # the one that the screen shows
         self._gone_since: float | None = None  # since when the screen has shown no dialog in its place
         self._text = ""
@@ -56,12 +57,19 @@ class DialogTracker:
         request.hides_dialog = self._hook_hides_dialog or hook.asked.hides_dialog
         may_hold &= hook.asked.answerable and len(self._requests) < MOST_HELD
         if may_hold and not (request.hides_dialog and self._attached) and request.can_be_shown_whole:
-            request.held = held
+            request.held, request.thread, request.stops_model = held, hook.thread, True
             held.hold()
         else:
             held.release()
         if len(self._requests) < 2 * MOST_HELD:
             self._requests.append(request)
+
+    def on_model_request(self, hook: Hook, held: HeldHook) -> None:
+        self._model_gate.on_model_request(hook.thread, held, self._waiting_threads)
+
+    @property
+    def _waiting_threads(self) -> set[str | None]:
+        return {request.thread for request in self._requests if request.stops_model and not request.sent}
 
     def on_hook(self, hook: Hook) -> None:
         if hook.event in (Event.PROMPT, Event.BEFORE_TOOL):
@@ -126,7 +134,9 @@ class DialogTracker:
         """For a pause, and for the end of the run."""
         for request in self._requests:
             request.release(now)
+            request.stops_model = False
             self._settle(request, "overtaken")
+        self._model_gate.open_for_all_but(())
 
     # The screen
 
@@ -148,6 +158,7 @@ class DialogTracker:
                 self._end(self._shown, "taken")
         for request in list(self._requests):
             self._follow_timers(request, now)
+        self._model_gate.open_for_all_but(self._waiting_threads)
 
     def _follow_dialog(self, name: str, is_certain: bool, now: float) -> None:
         self._gone_since, words = None, screen_text.words_in(self._text)

@@ -67,6 +67,7 @@ class Event(StrEnum):
     AFTER_TOOL = "after_tool"
     TOOL_FAILED = "tool_failed"  # may have had no BEFORE_TOOL
     DIALOG = "dialog"
+    BEFORE_MODEL = "before_model"  # It serves only to keep the model waiting during a dialog, and is no check-in.
     COMPACTING = "compacting"  # a long job with no hooks inside it has begun
     TURN_END = "turn_end"  # the model answered, and the reply can make the turn go on
     TURN_FAILED = "turn_failed"  # by an API error
@@ -122,6 +123,7 @@ class Hook(Struct, frozen=True, kw_only=True):
     asked: Asked | None = None  # Of the DIALOG hooks for one request, only one has this.
     message: str | None = None  # at TURN_END, the model's last words, if the hook has them
     subagent: bool = False
+    thread: str | None = None  # A BEFORE_MODEL waits for the held DIALOG hooks that have the same.
     background: bool = False  # work goes on after this with no further hook
     by_engine: bool = False  # a PROMPT that the engine wrote itself, such as a subagent's report
     new_process: bool = False  # a START that says the engine has just been launched

@@ -165,6 +165,12 @@ class GuardedEngine:
     def answer(self, hook: Hook, allow: bool, reason: str) -> Json | None:
         return self._reply("word an answer", lambda: self._engine.hooks.answer(hook, allow, reason))
 
+    def may_keep_holding(self, hook: Hook) -> bool:
+        return self._call_or(False, "follow a request", lambda: self._engine.hooks.may_keep_holding(hook))
+
+    def on_owner_keys(self, keys: bytes) -> None:
+        self._call_or(None, "follow a request", lambda: self._engine.hooks.on_owner_keys(keys))
+
     def carries(self, text: str) -> bool:
         return self._call_or(False, "tell what fits in a reply", lambda: self._engine.hooks.carries(text))
 

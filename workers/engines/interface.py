@@ -121,6 +121,13 @@ class HookDialect(ABC, Generic[PayloadT]):
         """The reply to a DIALOG whose `asked` is answerable. It settles this one request, and adds no rule."""
         raise NotImplementedError
 
+    def may_keep_holding(self, hook: Hook) -> bool:
+        """False once a held DIALOG must be left to the engine's own dialog. This is asked several times a second."""
+        return True
+
+    def on_owner_keys(self, keys: bytes) -> None:
+        """Take note of what the owner types, which may be an answer that no hook or record tells of."""
+
     def carries(self, text: str) -> bool:
         """Whether `context_reply` gets this text to the model uncut and unescaped."""
         return True

@@ -238,6 +238,7 @@ class RunState:
     def on_owner_keys(self, keys: bytes) -> None:
         self.activity.on_owner_keys(keys, self.now)
         self.dialogs.on_owner_keys(keys, self.now)
+        self.engine.on_owner_keys(keys)
         self.evidence.on_owner_keys()
         self.turns.on_owner_keys(keys, at_dialog=self.activity.screen.state == "blocked")
         if b"\r" in keys:

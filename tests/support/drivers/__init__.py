@@ -133,6 +133,12 @@ class Driver:
         """The steps that ask to run two commands at once, or else with no turn of the model in between."""
         return [Answer(calls=(self.shell(first), self.shell(second)))]
 
+    def ask_about_writes(self, place: Place) -> None:
+        """Make a write in the agent's folder need approval, if it needs none by default."""
+
+    def allow_questions(self, place: Place) -> None:
+        """Give the model its tool for questions, if it lacks that by default."""
+
     def question(self, text: str, *options: str) -> list[Step]:
         """The steps that put a question to the owner in a dialog."""
         pytest.skip(f"{self.preset} has no such dialog")

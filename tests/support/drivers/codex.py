@@ -8,6 +8,7 @@ from inview.workers.mock.script import Answer, use
 
 from . import Driver, Habits
 
+ESCALATED = {"sandbox_permissions": "require_escalated", "justification": "May I run this?"}
 OWN_FILES = (
     ".sandbox_migration",
     "*_[0-9].sqlite*",
@@ -53,6 +54,8 @@ class Codex(Driver):
     preset = "codex"
     slash_command = "/pwd"
     approve = b"y"
+    answerable = True
+    prompt_shows = "Would you like to run"
 
     def vim_mode(self, place):
         place.config["args"] += ["-c", "tui.vim_mode_default=true"]
@@ -108,11 +111,10 @@ class Codex(Driver):
         place.config["args"] += ["-c", 'experimental_thread_store={type="in_memory",id="hidden"}']
 
     def shell(self, command):
-        escalated = {"sandbox_permissions": "require_escalated", "justification": "May I run this?"}
         source = f"""// @exec: {{"yield_time_ms": 600000}}
             const call = {json.dumps({"cmd": command, "yield_time_ms": 30000})};
             // Codex rejects a request for approval where it never asks.
-            let result = await tools.exec_command({{...call, ...{json.dumps(escalated)}}})
+            let result = await tools.exec_command({{...call, ...{json.dumps(ESCALATED)}}})
                 .catch(error => {{
                     if (/approval policy/.test(error)) return tools.exec_command(call);
                     throw error;
@@ -123,6 +125,25 @@ class Codex(Driver):
                 text(result.output);
             }}"""
         return script(source)
+
+    def two_at_once(self, first, second):
+        return [Answer(calls=tuple(("exec_command", {"cmd": command, **ESCALATED}) for command in (first, second)))]
+
+    def ask_about_writes(self, place):
+        place.config["args"] += ["--sandbox", "read-only"]
+        place.config["sandbox"] = False  # inview's limits would open the agent's folder.
+
+    def allow_questions(self, place):
+        place.config["args"] += ["--enable", "default_mode_request_user_input"]  # Plan mode has them anyway.
+
+    def question(self, text, *options):
+        choices = [{"label": option, "description": f"Choose {option}."} for option in options]
+        return [
+            use(
+                "request_user_input",
+                {"questions": [{"id": "a", "header": "Choice", "question": text, "options": choices}]},
+            )
+        ]
 
     def read(self, path):
         """Codex cuts every output at 40 KB, so this hands the file over in runs of whole lines."""

@@ -32,6 +32,7 @@ class Gemini(Driver):
     compact = "/compress"
     slash_command = "/about"
     id_shown = 8
+    prompt_shows = "Allow once"
 
     def before_typing(self, actor):
         until(lambda: "Queued (press" not in actor.screen)  # Lines wait for its MCP servers, and are then joined.
@@ -93,6 +94,15 @@ class Gemini(Driver):
 
     def shell(self, command):
         return "run_shell_command", {"command": command}
+
+    def question(self, text, *options):
+        choices = [{"label": option, "description": f"Choose {option}."} for option in options]
+        return [
+            use(
+                "ask_user",
+                {"questions": [{"question": text, "header": "Choice", "type": "choice", "options": choices}]},
+            )
+        ]
 
     def read(self, path):
         return "read_file", {"file_path": str(path)}

@@ -47,6 +47,9 @@ class HookHandler:
         except EngineError as error:
             self._on_unreadable(request, str(error))
             return
+        if hook.event is Event.BEFORE_MODEL:
+            self._run.dialogs.on_model_request(hook, HeldDialogHook(self._run, request, hook, lambda: None))
+            return
         # The last hooks of an engine that is being stopped must not take mail, or pass for a finished turn.
         if self._run.life.phase is Phase.STOPPING or not self._nested.is_own(hook, request.pid):
             self._answer_stranger(request, hook)

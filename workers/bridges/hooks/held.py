@@ -15,7 +15,7 @@ class HeldDialogHook:
 
     @property
     def is_open(self) -> bool:
-        return not self._request.stream.closed
+        return not self._request.stream.closed and self._run.engine.may_keep_holding(self._hook)
 
     def hold(self) -> None:
         self._request.hold()

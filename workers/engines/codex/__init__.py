@@ -2,6 +2,8 @@
 
 from ..facts import Setup
 from ..interface import Engine
+from .approvals import Approvals
+from .asking import Asking
 from .hooks import CodexDialect
 from .launch import CodexLauncher
 from .mock_setup import CodexMockSetup
@@ -17,6 +19,7 @@ class Codex(Engine):
     version_args = ("--version",)
     oldest_version = "0.160.0"
     reads_screen = True
+    hook_hides_dialog = True
     has_transcript = True
     has_mock = True
     keeps_context = True
@@ -37,11 +40,11 @@ class Codex(Engine):
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
-        threads = Threads(setup)
-        self.launcher = CodexLauncher(setup, threads)
-        self.hooks = CodexDialect(setup, threads)
-        self.screen = CodexScreenReader(threads)
-        self.transcript = CodexTranscriptReader(setup, threads)
+        threads, approvals, asking = Threads(setup), Approvals(setup), Asking(setup)
+        self.launcher = CodexLauncher(setup, threads, approvals)
+        self.hooks = CodexDialect(setup, threads, approvals, asking)
+        self.screen = CodexScreenReader(threads, asking)
+        self.transcript = CodexTranscriptReader(setup, threads, approvals, asking)
         self.mock = CodexMockSetup(setup)
 
 

@@ -4,12 +4,16 @@ import re
 import tomllib
 from collections.abc import Iterable
 
+from msgspec import field
+
 from ....config.errors import UserError
 from ....config.team import Agent
+from ..common.asking import DIALOG_HOOK_TIMEOUT
 from ..common.settings import dig, hook_command
 from ..decoding import Payload, decode
 from ..facts import Json, Setup
 from . import app_server
+from .approvals import OtherDeciders
 from .arguments import working_folder
 from .settings import OwnersSettings, given_overrides, override
 
@@ -19,7 +23,8 @@ _HANDLERS: dict[str, Json] = {
     "SessionStart": {},
     "UserPromptSubmit": {"additionalContextLimit": 0},  # Zero means no limit.
     "PreToolUse": {"onFailure": "block"},  # Otherwise a pause that outlasts the timeout lets a refused tool run.
-    "PermissionRequest": {},
+    "PermissionRequest": {"timeout": DIALOG_HOOK_TIMEOUT},
+    "PreModelRequest": {"timeout": DIALOG_HOOK_TIMEOUT},  # A version that lacks this event ignores it.
     "PostToolUse": {},
     "PreCompact": {},
     "Stop": {},
@@ -39,6 +44,9 @@ class _ListedHook(Payload, frozen=True, rename="camel"):
     current_hash: str
     command: str | None = None
     is_managed: bool = False  # No setting can turn one of these off by itself.
+    matcher: str | None = None
+    enabled: bool = True
+    is_async: bool = field(default=False, name="async")  # Codex does not wait for its reply.
 
 
 class HookFlags:
@@ -55,12 +63,13 @@ class HookFlags:
             self._groups += override(f"hooks.{event}", [*given_groups.get(event, []), {"hooks": [handler]}])
         # Without `--enable`, the answer shows whether the owner has turned hooks off.
         self._listed, self.settings = app_server.ask(setup, self._groups)
+        self._hooks: list[_ListedHook] = []
 
     def flags(self) -> list[str]:
         """Where the owner has turned hooks off, inview's run and every other stays off."""
         setup = self._setup
         listed = self._listed or app_server.ask(setup, [*_ENABLE, *self._groups]).hooks
-        hooks = [decode(hook, _ListedHook, setup.report) for hook in listed]
+        hooks = self._hooks = [decode(hook, _ListedHook, setup.report) for hook in listed]
         own = [hook for hook in hooks if hook.command == self._command]
         if not any(hook.event_name == "preToolUse" for hook in own):
             raise UserError("it left them out of its list of hooks")
@@ -76,6 +85,20 @@ class HookFlags:
         # Codex trusts a hook by its hash. Asking for the hashes outlasts any change in how they are made.
         trust = {hook.key: {"trusted_hash": hook.current_hash, "enabled": True} for hook in own}
         return [*_ENABLE, *self._groups, *override("hooks.state", state | trust)]
+
+    def has(self, event: str) -> bool:
+        """Whether Codex took inview's hook for this event. This and `other_deciders` come after `flags`."""
+        return any(hook.event_name == event and hook.command == self._command for hook in self._hooks)
+
+    def other_deciders(self) -> OtherDeciders:
+        others = [hook for hook in self._hooks if hook.command != self._command and hook.enabled and not hook.is_async]
+        matchers = [hook.matcher or "" for hook in others if hook.event_name == "permissionRequest"]
+        matchers += ["" for source in self.settings.left_out if dig(source, "hooks", "PermissionRequest")]
+        apps = (app for table in self.settings.everywhere("apps") for app in table.values())
+        return OtherDeciders(
+            hook_matchers=() if others_stay_off(self._setup.agent, self.settings) else matchers,
+            reviews_apps=any(dig(app, "approvals_reviewer") not in (None, "user") for app in apps),
+        )
 
 
 def others_stay_off(agent: Agent, settings: OwnersSettings) -> bool:

@@ -6,11 +6,14 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ..common import standard_hooks
+from ..common.asking import standard_answer
 from ..common.patches import patched_files
 from ..common.tool_paths import ToolPaths
 from ..decoding import Payload, apart, decode
 from ..facts import Access, Call, Event, Hook, Json, Setup
 from ..interface import HookDialect
+from .approvals import Approvals
+from .asking import Asking, as_called
 from .threads import Threads
 
 _MOST_BYTES_AT_STOP = 9_800
@@ -22,6 +25,8 @@ _WALL_TIME = re.compile(r"^Wall time.*\n", re.MULTILINE)
 
 class CodexPayload(standard_hooks.StandardPayload, frozen=True):
     transcript_path: str | None = None
+    thread_id: str | None = None  # Only a model request has this and `kind`.
+    kind: str | None = None
 
 
 class _ImageInput(Payload, frozen=True):
@@ -36,14 +41,17 @@ class CodexDialect(HookDialect[CodexPayload]):
     payload_type = CodexPayload
     mcp_rule = standard_hooks.MCP_RULE
 
-    def __init__(self, setup: Setup, threads: Threads) -> None:
-        self._report, self._threads = setup.report, threads
+    def __init__(self, setup: Setup, threads: Threads, approvals: Approvals, asking: Asking) -> None:
+        self._report, self._threads, self._approvals, self._asking = setup.report, threads, approvals, asking
         self._paths = ToolPaths(self._known_access, "mcp__", setup.report)
         self._replying_to_prompt = False  # Otherwise the next mail goes in the reply to Stop.
         self._last_turn: str | None = None
 
     def parse(self, payload: CodexPayload, label: str) -> Hook:
-        hook = standard_hooks.parse(payload, label)
+        if payload.hook_event_name == "PreModelRequest":
+            thread = payload.thread_id if payload.kind == "sampling" else None  # The others are such as compaction.
+            return Hook(event=Event.BEFORE_MODEL, name=payload.hook_event_name, thread=thread)
+        hook = replace(standard_hooks.parse(payload, label), thread=str(payload.agent_id or payload.session_id))
         if hook.call and not hook.call.name.startswith(_RECORDED_TOOLS):
             hook = replace(hook, recorded=False)
         if isinstance(hook.result, str):
@@ -59,6 +67,9 @@ class CodexDialect(HookDialect[CodexPayload]):
         return hook
 
     def on_hook(self, hook: Hook, payload: CodexPayload) -> Hook:
+        if hook.event is Event.DIALOG and hook.call:
+            return self._on_request(hook, hook.call, payload.transcript_path)
+        self._follow_requests(hook)
         if hook.event in (Event.START, Event.PROMPT):
             # A conversation that has been left can go on behind the one on screen.
             is_current = self._threads.last_shown in (None, hook.conversation)
@@ -73,6 +84,34 @@ class CodexDialect(HookDialect[CodexPayload]):
         if hook.conversation:
             self._threads.note_prompt(hook.conversation)
         return hook
+
+    def _on_request(self, hook: Hook, call: Call, rollout: str | None) -> Hook:
+        header = self._threads.header(Path(rollout)) if rollout else None
+        answerable = self._approvals.reaches_owner(hook, call, rollout)
+        asked = self._asking.request(call, hook.cwd, header.cli_version if header else None, answerable)
+        hook = replace(hook, call=as_called(call), asked=asked)
+        self._approvals.on_request(hook, as_called(call))
+        return hook
+
+    def _follow_requests(self, hook: Hook) -> None:
+        self._asking.on_hook(hook)
+        if hook.event in (Event.TURN_END, Event.INTERRUPTED):
+            self._approvals.on_turn_over()
+        elif hook.call and hook.event is Event.AFTER_TOOL:
+            self._approvals.on_over(hook.call)
+        elif hook.call and hook.call.name == "request_permissions":
+            self._approvals.on_permissions_asked(hook)
+
+    def answer(self, hook: Hook, allow: bool, reason: str) -> Json:
+        if hook.call:
+            self._approvals.on_over(hook.call)
+        return standard_answer(allow, reason)
+
+    def may_keep_holding(self, hook: Hook) -> bool:
+        return self._approvals.may_keep_holding(hook)
+
+    def on_owner_keys(self, keys: bytes) -> None:
+        self._approvals.on_owner_keys(keys)
 
     def access(self, call: Call) -> Access:
         return self._paths.access(call)

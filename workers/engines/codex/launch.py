@@ -12,6 +12,7 @@ from ..facts import Cause, Launch, Limits, Setup
 from ..fault_guard import describe_error
 from ..interface import Launcher
 from . import arguments
+from .approvals import Approvals
 from .causes import MANAGED_FILES, find_causes
 from .hook_flags import HookFlags, others_stay_off
 from .keys import submit_key
@@ -30,9 +31,9 @@ _NO_MESSAGING = override("mcp_servers.codex_tui", {"command": "true", "enabled":
 
 
 class CodexLauncher(Launcher):
-    def __init__(self, setup: Setup, threads: Threads) -> None:
+    def __init__(self, setup: Setup, threads: Threads, approvals: Approvals) -> None:
         super().__init__(replace(setup, agent=arguments.GRAMMAR.gathered(setup.agent)))
-        self._given_command, self._threads = setup.agent.command, threads
+        self._given_command, self._threads, self._approvals = setup.agent.command, threads, approvals
         self._flags_without_inview: list[str] = []
 
     def launch(self, limits: Limits | None) -> Launch:
@@ -41,7 +42,7 @@ class CodexLauncher(Launcher):
         past = list(past_settings(self.setup, rollout)) if rollout else []
         setup = self._for_restart(rollout, past) if conversation else self.setup
 
-        flags, settings, bridge_error = _hook_flags(setup)
+        flags, settings, bridge_error = _hook_flags(setup, self._approvals)
         if others_stay_off(setup.agent, settings):  # Only trust holds back a hook that Codex finds after the launch.
             setup = replace(setup, agent=arguments.GRAMMAR.without(setup.agent, ("--dangerously-bypass-hook-trust",)))
         agent = setup.agent
@@ -109,13 +110,15 @@ class CodexLauncher(Launcher):
         return list(MANAGED_FILES)  # inview's flags outrank every other file.
 
 
-def _hook_flags(setup: Setup) -> tuple[list[str], OwnersSettings, str | None]:
+def _hook_flags(setup: Setup, approvals: Approvals) -> tuple[list[str], OwnersSettings, str | None]:
     """The flags, the owner's settings as Codex sees them, and why there are no flags."""
     settings = OwnersSettings()
     try:
         hooks = HookFlags(setup)
         settings = hooks.settings
-        return hooks.flags(), settings, None
+        flags = hooks.flags()
+        approvals.on_launch(hooks.other_deciders(), can_stop_model=hooks.has("preModelRequest"))
+        return flags, settings, None
     except (UserError, OSError, ValueError) as error:
         return [], settings, f"Codex did not accept inview's hooks: {describe_error(error)}."
 

@@ -70,6 +70,13 @@ class TurnContext(Payload, frozen=True):
     model: str | None = None
     cwd: str | None = None
     active_permission_profile: PermissionProfile | None = None  # A plain sandbox mode has none.
+    approval_policy: Any = None  # a word, or a table of the kinds of request that may be made
+    approvals_reviewer: str | None = None
+
+    @property
+    def asks_the_owner(self) -> bool:
+        is_for_owner = self.approvals_reviewer == "user" or self.approval_policy == "untrusted"
+        return is_for_owner and self.approval_policy != "never"
 
 
 class SettingsApplied(Payload, frozen=True):
@@ -95,6 +102,10 @@ class ItemCompleted(Payload, frozen=True):
     thread_id: str
     item: Json
     turn_id: str | None = None
+
+
+class Plan(Payload, frozen=True):
+    text: str = ""
 
 
 class CommandExecution(Payload, frozen=True):

@@ -1,12 +1,14 @@
 """Reads Codex's state, dialogs and input box from its terminal."""
 
 import re
+import textwrap
 from itertools import takewhile
 
 from ...terminal.emulator import Terminal
 from ..common.screen import reported_state
 from ..facts import EngineState, ScreenState
 from ..interface import ScreenReader
+from .asking import Asking
 from .threads import Threads
 
 _THREAD_IN_TITLE = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{4,12}")  # Codex cuts the id short.
@@ -18,6 +20,8 @@ _STARTUP_DIALOG_BY_WORDS = {
     "Sign in": "a sign-in dialog",
     "API key": "a sign-in dialog",
 }
+# No edge parts a dialog from the conversation above it, so its first words do.
+_HEADING = re.compile(r" {0,4}(Would you like to|Do you want to|(Question|Field) \d+/\d+|Implement this plan\?)")
 # These are for versions that report no status.
 _TITLE_AT_DIALOG = re.compile(r"\[ . \] Action Required")
 _TITLE_AT_WORK = re.compile("[\u2800-\u28ff]")
@@ -26,8 +30,8 @@ _PERMISSION_CHOICE = re.compile(r"\b1\. (Yes|Allow)\b")
 
 
 class CodexScreenReader(ScreenReader):
-    def __init__(self, threads: Threads) -> None:
-        self._threads = threads
+    def __init__(self, threads: Threads, asking: Asking) -> None:
+        self._threads, self._asking = threads, asking
 
     def read(self, terminal: Terminal) -> ScreenState:
         self._threads.note_title(next(reversed(_THREAD_IN_TITLE.findall(terminal.title)), None))
@@ -45,14 +49,23 @@ class CodexScreenReader(ScreenReader):
                 is_permission = status.get("kind") == "permission"
             else:
                 is_permission = any(_PERMISSION_CHOICE.search(row) for row in rows)
-            return ScreenState(state, dialog="a permission prompt" if is_permission else "a question")
+            return self._dialog(rows, "a permission prompt" if is_permission else "a question")
         last_row = next(filter(None, reversed(rows)), "")
         if box is None and state != "working" and _MENU_HINT.search(last_row):
             if state:  # Codex reports no state until it has started up.
-                return ScreenState("blocked", dialog="a menu")
+                return self._dialog(rows, "a menu")
             named = (name for words, name in _STARTUP_DIALOG_BY_WORDS.items() if any(words in row for row in rows))
             return ScreenState("blocked", dialog=next(named, "a start-up dialog"))
         return ScreenState(state, None if shows_conversation is False else box)
+
+    def _dialog(self, rows: list[str], name: str) -> ScreenState:
+        top = next((top for top in reversed(range(len(rows))) if _HEADING.match(rows[top])), None)
+        text = "" if top is None else textwrap.dedent("\n".join(f"  {row[2:]}" for row in rows[top:] if row))
+        if text.startswith("Implement"):
+            return ScreenState("blocked", dialog="a plan to approve", quote=self._asking.plan)
+        if text.startswith("Question"):
+            return ScreenState("blocked", dialog="a question", quote=self._asking.questions or text)
+        return ScreenState("blocked", dialog=name, quote="" if name == "a menu" else text)
 
 
 def _state_in_title(terminal: Terminal, rows: list[str]) -> EngineState | None:

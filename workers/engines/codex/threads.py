@@ -20,6 +20,7 @@ class Header(Payload, frozen=True):
     id: str
     timestamp: str | None = None
     cwd: str | None = None  # where it began
+    cli_version: str | None = None  # of the Codex that began it
     session_id: str | None = None  # the conversation that the thread belongs to
     source: Any = None  # a word for a conversation, and a table for a subagent or a review
     thread_source: Any = None

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from ..common.conversations import seconds
+from ..common.settings import dig
 from ..decoding import PayloadT, decode
 from ..facts import (
     ApiError,
@@ -24,6 +25,8 @@ from ..facts import (
 )
 from ..interface import TranscriptReader
 from . import records
+from .approvals import Approvals
+from .asking import Asking
 from .discovery import RolloutFinder
 from .models import TurnModels
 from .owners_sandbox import PROFILE
@@ -35,8 +38,8 @@ _RESET_TIME = re.compile(r"again at (?:(\w+ \d+)\w\w, (\d+) )?(\d+:\d+ [AP]M)")
 
 
 class CodexTranscriptReader(TranscriptReader):
-    def __init__(self, setup: Setup, threads: Threads) -> None:
-        self._setup, self._threads = setup, threads
+    def __init__(self, setup: Setup, threads: Threads, approvals: Approvals, asking: Asking) -> None:
+        self._setup, self._threads, self._approvals, self._asking = setup, threads, approvals, asking
         self._finder = RolloutFinder(setup, threads)
         self._prompted_turn: str | None = None
         self._owner_turn: str | None = None  # the turn of the owner's last `!` command
@@ -51,6 +54,8 @@ class CodexTranscriptReader(TranscriptReader):
 
     def read(self, line: Json, main: bool) -> Iterator[Record]:
         kind = self._decode(line, records.Kind).type
+        if kind == "response_item" and _is_yield(line):
+            self._approvals.on_script_yielded()
         if kind not in _USED_LINES:
             return
         record = self._decode(line, records.Line)
@@ -121,6 +126,9 @@ class CodexTranscriptReader(TranscriptReader):
         elif kind in ("Reasoning", "AgentMessage"):  # These come before the usage, which waits for the response's end.
             if main and record.turn_id and record.turn_id == self._prompted_turn:
                 yield Responded(at, record.turn_id)
+        elif kind == "Plan":
+            if main:
+                self._asking.on_plan(self._decode(record.item, records.Plan).text)
         elif record.thread_id not in self._unhooked_threads:
             finished = self._finished_call(kind, record.item, at)
             # A review's calls are both in its own file and in the conversation's.
@@ -175,6 +183,13 @@ class CodexTranscriptReader(TranscriptReader):
 
     def _decode(self, raw: Json, kind: type[PayloadT]) -> PayloadT:
         return decode(raw, kind, self._setup.report)
+
+
+def _is_yield(line: Json) -> bool:
+    """Whether the model is told that its script is still running. An output is a text, or a list of them."""
+    output = dig(line, "payload", "output")
+    text = dig(output[0], "text") if isinstance(output, list) and output else output
+    return isinstance(text, str) and text.startswith("Script running")
 
 
 def _finished(status: str, at: float, call: Call) -> ToolRan | ToolFailed | None:

@@ -4,9 +4,10 @@ An `allow` rests on the quote, so every field of the call is in it, also one tha
 """
 
 import json
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
+from ..decoding import Payload, decode
 from ..facts import Asked, Call, Json
 
 # How long an engine is told to wait for a dialog's hook, in seconds. In milliseconds it still fits a 32-bit timer.
@@ -21,6 +22,29 @@ _LABELS = {
     **dict.fromkeys(("old_string", "oldString", "old_str"), "replace"),
     **dict.fromkeys(("new_string", "newString", "new_str"), "with"),
 }
+
+
+class _Option(Payload, frozen=True):
+    label: str = ""
+    description: str = ""
+
+
+class _Question(Payload, frozen=True):
+    question: str = ""
+    options: tuple[_Option, ...] = ()
+
+
+class _Questions(Payload, frozen=True):
+    questions: tuple[_Question, ...] = ()
+
+
+def asked_questions(fields: Any, report: Callable[[str], object]) -> Asked:
+    """For the input that several engines' question tools share."""
+    lines = []
+    for one in decode(fields, _Questions, report).questions:
+        lines.append(one.question)
+        lines += ["- " + ": ".join(filter(None, (option.label, option.description))) for option in one.options]
+    return Asked("asks a question", "\n".join(lines))
 
 
 def asked_for(call: Call, answerable: bool = False, is_mcp: bool = False, leave_out: Collection[str] = ()) -> Asked:

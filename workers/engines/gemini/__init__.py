@@ -2,6 +2,7 @@
 
 from ..facts import Setup
 from ..interface import Engine
+from .asking import Asking
 from .conversations import Conversations
 from .home import Home
 from .hooks import GeminiDialect
@@ -50,7 +51,7 @@ class Gemini(Engine):
         workspace = Workspace(setup, paths, settings)
         home = Home(setup, paths, settings, workspace)
         self.launcher = GeminiLauncher(setup, paths, settings, home, workspace, conversations)
-        self.hooks = GeminiDialect(setup, home, workspace, conversations, turns)
+        self.hooks = GeminiDialect(setup, home, workspace, conversations, turns, Asking(setup, paths, settings))
         self.screen = GeminiScreenReader(conversations, quota_reset)
         self.transcript = GeminiTranscriptReader(
             setup, home, conversations, SideCalls(paths.telemetry), turns, quota_reset

@@ -16,6 +16,7 @@ from ..decoding import decode
 from ..facts import Access, Call, Event, Hook, Json, Setup
 from ..interface import HookDialect, McpRule
 from . import tools
+from .asking import Asking, Details, McpTool
 from .conversations import Conversations
 from .extension import EVENTS
 from .home import Home
@@ -30,6 +31,8 @@ class GeminiPayload(standard_hooks.StandardPayload, frozen=True):
     timestamp: datetime | None = None
     transcript_path: str = ""
     prompt_response: str = ""
+    details: Details | None = None
+    mcp_context: McpTool | None = None
 
 
 class GeminiDialect(HookDialect[GeminiPayload]):
@@ -37,10 +40,16 @@ class GeminiDialect(HookDialect[GeminiPayload]):
     mcp_rule = McpRule("BeforeTool", "tool_name", "mcp_")
 
     def __init__(
-        self, setup: Setup, home: Home, workspace: Workspace, conversations: Conversations, turns: TurnKeys
+        self,
+        setup: Setup,
+        home: Home,
+        workspace: Workspace,
+        conversations: Conversations,
+        turns: TurnKeys,
+        asking: Asking,
     ) -> None:
         self._report, self._home, self._workspace = setup.report, home, workspace
-        self._conversations, self._turns = conversations, turns
+        self._conversations, self._turns, self._asking = conversations, turns, asking
         self._paths = ToolPaths(self._known_access, "mcp_", setup.report)
         self._open_calls: deque[Call] = deque(maxlen=100)
         self._continuation: str | None = None  # The last turn was told to go on with this text.
@@ -65,8 +74,12 @@ class GeminiDialect(HookDialect[GeminiPayload]):
                     hook = replace(hook, event=Event.TURN_FAILED)
             case Event.BEFORE_TOOL if hook.call:
                 self._open_calls.append(hook.call)
+                self._asking.on_call(hook.call, payload.mcp_context)
+            case Event.DIALOG if payload.details:
+                hook = self._asking.on_notification(hook, payload.details)
             case Event.AFTER_TOOL if hook.call:
-                hook = replace(hook, call=self._close_call(hook.call))
+                hook = replace(hook, call=(call := self._close_call(hook.call)))
+                self._asking.on_over(call)
         return replace(hook, turn=self._turns.for_hooks)
 
     def _on_prompt(self, hook: Hook, payload: GeminiPayload) -> Hook:
@@ -88,6 +101,7 @@ class GeminiDialect(HookDialect[GeminiPayload]):
         return payload.prompt_response == "[no response text]"
 
     def on_refused(self, call: Call) -> None:
+        self._asking.on_over(call)
         if call in self._open_calls:
             self._open_calls.remove(call)
 
