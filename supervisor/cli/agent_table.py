@@ -50,7 +50,7 @@ def _cells(row: AgentRow, now: float) -> dict[str, str]:
         "AGENT": row["name"],
         "ENGINE": row["engine"] or _EMPTY,
         "BRANCH": cut(row["branch"] or _EMPTY, _LONGEST_BRANCH),
-        "SIGHT": row["sight"],
+        "SIGHT": wording.shown_sight(row),
         "ACTIVITY": wording.activity_word(row),
         "LAST HOOK": wording.last_hook(row, now, " ago"),
         "MAIL": ", ".join(f"{number} {state}" for state, number in row["mail"].items() if number) or _EMPTY,

@@ -29,7 +29,7 @@ class FindBar(HorizontalGroup):
         self.box.value, self.display = "", False
 
     def matches(self, row: AgentRow) -> bool:
-        words = (row["name"], wording.in_words(row["sight"]), row["activity"], wording.activity_word(row))
+        words = (row["name"], wording.in_words(wording.shown_sight(row)), row["activity"], wording.activity_word(row))
         return fold(self.box.value) in fold(" ".join((*words, row["engine"], row["branch"] or "")))
 
 

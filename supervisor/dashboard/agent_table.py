@@ -20,6 +20,7 @@ _SIGHTS = {
     "down": ("✗ DOWN", "bold red"),
     "unknown": ("? UNKNOWN", "bold yellow"),
     "starting": ("… starting", "cyan"),
+    "ready": ("○ ready", "green"),
     "unwatched": ("- unwatched", "dim"),
     "stopped": ("■ stopped", "dim"),
 }
@@ -81,7 +82,7 @@ class AgentTable:
 
         widths = {
             "AGENT": fitting(self.rows, 5, 24 if roomy else 12),
-            "SIGHT": 14 if roomy else fitting((_SIGHTS[row["sight"]][0] for row in rows), 10, 14),
+            "SIGHT": 14 if roomy else fitting((_SIGHTS[wording.shown_sight(row)][0] for row in rows), 10, 14),
             "ACTIVITY": 8,
             "ENGINE": fitting((row["engine"] for row in rows), 6, 8),
             "BRANCH": fitting((row["branch"] for row in rows), 6, 24 if width >= 150 else 14 if roomy else 9),
@@ -133,7 +134,7 @@ class AgentTable:
         hook = "-" if row["sight"] == "stopped" and not row["last_hook_at"] else wording.last_hook(row, self._now)
         return {
             "AGENT": (row["name"], "bold"),
-            "SIGHT": _SIGHTS[row["sight"]],
+            "SIGHT": _SIGHTS[wording.shown_sight(row)],
             "ACTIVITY": _activity(row),
             "ENGINE": (row["engine"] or "-", "none"),
             "BRANCH": (row["branch"] or "-", "none"),

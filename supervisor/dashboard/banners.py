@@ -39,8 +39,8 @@ def shown_rows(rows: list[AgentRow], stale: bool) -> list[AgentRow]:
 
 
 def headcount(rows: list[AgentRow]) -> str:
-    sights = [row["sight"] for row in rows]
-    order = ("out_of_sight", "down", "unknown", "in_sight", "starting", "unwatched", "stopped")
+    sights = [wording.shown_sight(row) for row in rows]
+    order = ("out_of_sight", "down", "unknown", "in_sight", "ready", "starting", "unwatched", "stopped")
     parts = [f"{sights.count(sight)} {wording.in_words(sight)}" for sight in order if sight in sights]
     return f"{count(len(rows), 'agent')}: {', '.join(parts)}" if rows else ""
 

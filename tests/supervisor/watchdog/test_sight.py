@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -140,7 +141,7 @@ def test_an_engine_that_checks_in_at_its_first_prompt_may_idle_and_gets_its_firs
     crew.up(agents, watchdog={"grace": 2, "silence": 2})
     throughout(3, lambda: not crew.cards() and crew.row("kelly")["sight"] == "starting")
     assert "is ready, and checks in with its first prompt" in crew.cli("why", "kelly")
-    assert "never" not in crew.cli("status")
+    assert not re.search("never|starting", crew.cli("status"))
     for name in agents:
         crew.reaches(name, sight="starting", ready=True)
         crew.delivered(crew.send(name, "First."))
