@@ -1,24 +1,27 @@
-"""Sorts what the owner's terminal sends into keys, reports and the detach key. No I/O."""
+"""Sorts what the owner's terminal sends into keys, reports and inview's own two keys. No I/O."""
 
 import re
 
-from ...workers.terminal.protocol import KEYS, REPORTS
+from ...workers.terminal.protocol import FOCUS, KEYS, REPORTS
 
-DETACH, ANSWER = b"D", b"?"
+DETACH, NEXT, ANSWER = b"D", b"N", b"?"
 _PASTE_START, _PASTE_END = b"\x1b[200~", b"\x1b[201~"
 _INPUT = re.compile(
-    rb"""(?P<report>\x1b\[(?:[IO]|M...|<[\d;]+[Mm]|\d+;\d+;\d+M|[\d:]*;\d+:3(?:;[\d:]*)?[u~A-Z]))
+    rb"""(?P<focus>\x1b\[[IO])
+      | (?P<report>\x1b\[(?:M...|<[\d;]+[Mm]|\d+;\d+;\d+M|[\d:]*;\d+:3(?:;[\d:]*)?[u~A-Z]))
       | (?P<reply>\x1b\[(?:[?>][\d;]*(?:[cnuR]|\$y)|[\d;]+(?:[nt]|\$y))|\x1b(?:\]\d|P[>!01])[^\x07\x1b]*(?:\x07|\x1b\\))
       | \x1b\[(?P<codes>[\d:]+);(?P<modifiers>\d{1,3})(?::[12])?(?:;[\d:]*)?u     # the kitty protocol
       | \x1b\[27;(?P<modifiers_too>\d{1,3});(?P<code>\d+)~                        # modifyOtherKeys
-      | \x1b\[20[01]~ | [^\x1a\x1b\x1d]+ | .""",
+      | \x1b\[20[01]~ | [^\x1a-\x1d]+ | .""",
     re.VERBOSE | re.DOTALL,
 )
 _PART_OF_A_KEY = re.compile(
     rb"\x1b(?:\[(?:M.{0,2}|[0-?]{0,64}\$?)|(?:\]\d|P[>!01])[^\x07\x1b]{0,256}\x1b?|[]P])?\Z", re.DOTALL
 )
 _CTRL, _LOCKS = 4, 64 | 128
-_WITH_CTRL = {b"93": b"\x1d", b"53": b"\x1d", b"122": b"\x1a"}  # ], 5 (the same byte, for layouts with no ]), z
+# ], \ and z. Ctrl-5 and Ctrl-4 send the same bytes as the first two, and serve on layouts that lack those keys.
+_WITH_CTRL = {b"93": b"\x1d", b"53": b"\x1d", b"92": b"\x1c", b"52": b"\x1c", b"122": b"\x1a"}
+_OWN_KEYS = {b"\x1d": DETACH, b"\x1c": NEXT}
 
 
 def _control_code(match: re.Match[bytes]) -> bytes:
@@ -33,7 +36,7 @@ def _control_code(match: re.Match[bytes]) -> bytes:
 
 
 class InputSorter:
-    """The owner's input, sorted into keys, reports that type nothing, and the detach key."""
+    """The owner's input, sorted into keys, reports that type nothing, and inview's own keys."""
 
     def __init__(self) -> None:
         self._held = b""
@@ -51,7 +54,7 @@ class InputSorter:
         return [(KEYS, held)] if held else []
 
     def sort(self, data: bytes, paste_marks: bool) -> list[tuple[bytes, bytes]]:
-        """Frame kinds, DETACH or ANSWER, each with its bytes. `paste_marks`: whether the engine has asked for them."""
+        """Frame kinds, DETACH, NEXT or ANSWER, each with its bytes. `paste_marks`: whether the engine wants them."""
         data, self._held = self._held + data, b""
         if part := _PART_OF_A_KEY.search(data):
             data, self._held = data[: part.start()], part[0]
@@ -76,6 +79,8 @@ class InputSorter:
         if match[0] in (_PASTE_START, _PASTE_END):
             self._in_paste = match[0] == _PASTE_START
             return KEYS if paste_marks else None
+        if match["focus"]:
+            return FOCUS
         if match["report"]:
             return REPORTS
         if match["reply"] and match[0].startswith((b"\x1b]10;", b"\x1b]11;")):  # `attach` has asked for the colours.
@@ -85,4 +90,4 @@ class InputSorter:
         # At Ctrl-Z an engine waits for a shell to continue it, and it has none.
         if match["reply"] or code == b"\x1a":
             return None
-        return DETACH if code == b"\x1d" else KEYS
+        return _OWN_KEYS.get(code, KEYS)

@@ -12,7 +12,8 @@ import tty
 from collections.abc import Iterator
 
 from ...workers.terminal import colours
-from ...workers.terminal.protocol import BRACKETED_PASTE, set_mode
+from ...workers.terminal.protocol import set_mode
+from .output_filter import OWN_MODES
 
 KEYBOARD, SCREEN = 0, 1
 _ENDING_SIGNALS = (signal.SIGTERM, signal.SIGHUP, signal.SIGINT, signal.SIGQUIT)
@@ -58,11 +59,11 @@ def raw_terminal() -> Iterator[None]:
     before = termios.tcgetattr(KEYBOARD)
     try:
         tty.setraw(KEYBOARD, termios.TCSADRAIN)
-        write_screen(_PUSH_TITLE + set_mode(BRACKETED_PASTE, True))
+        write_screen(_PUSH_TITLE + b"".join(set_mode(number, True) for number in OWN_MODES))
         yield
     finally:
         try:
-            write_screen(set_mode(BRACKETED_PASTE, False) + _POP_TITLE)
+            write_screen(b"".join(set_mode(number, False) for number in OWN_MODES) + _POP_TITLE)
         finally:
             with contextlib.suppress(termios.error):
                 termios.tcsetattr(KEYBOARD, termios.TCSAFLUSH, before)  # Mouse reports must not reach the shell.

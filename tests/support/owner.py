@@ -7,6 +7,7 @@ import termios
 
 import pexpect
 import pyghostty
+from pyghostty.core import ffi, lib
 
 from inview.supervisor.client import actions
 from inview.workers.terminal.snapshot import ScreenSnapshot, set_limit
@@ -23,9 +24,14 @@ class OwnerTerminal:
         self.emulator.on_reply(self.press)
         self.snapshot = ScreenSnapshot(self.emulator)
         self.emulator.feed("$ before\r\n")
-        self.received = 0
+        self.received = self.bells = 0
+        self._on_bell = ffi.callback("GhosttyTerminalBellFn", self._count_bell)
+        lib.ghostty_terminal_set(self.emulator._t[0], lib.GHOSTTY_TERMINAL_OPT_BELL, self._on_bell)
         arguments = ["-c", str(crew.file), *args]
         self.process = pexpect.spawn(INVIEW, arguments, env=crew.env, dimensions=(rows, columns))
+
+    def _count_bell(self, *_):
+        self.bells += 1
 
     def _take_output(self):
         with contextlib.suppress(OSError):

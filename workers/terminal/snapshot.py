@@ -7,14 +7,15 @@ import pyghostty
 from pyghostty.core import check, ffi, init_sized
 from pyghostty.core import lib as _lib
 
-from .protocol import ALTERNATE_SCREENS, MODES, set_mode
+from .cells import Cells
+from .protocol import ALTERNATE_SCREENS, HOLD, MODES, PLAIN_PEN, set_mode
 
 lib: Any = _lib
 Point = tuple[int, int, str]  # column, row, and what they count from
 
-_HOLD = 2026  # synchronised output
-_INSERT, _ORIGIN = 4, 6
-_PLAIN_PEN = b"\x1b[0m\x1b]8;;\x1b\\\x1b(B\x0f\x1b[4l\x1b[?6l\x1b[r"
+_INSERT, _ORIGIN, _WRAP = 4, 6, 7
+_WHOLE_SCREEN = PLAIN_PEN + b"\x1b[?6l\x1b[r"
+_STYLE = re.compile(rb"\x1b\[[\d;:]*m")
 _CONTROLS = re.compile(r"\x1b(?!\[[\d;:]*m)|[\x00-\x1a\x1c-\x1f\x7f-\x9f]")
 _MAX_UNFINISHED = 1 << 16
 
@@ -38,6 +39,7 @@ class ScreenSnapshot:
     def __init__(self, screen: pyghostty.Terminal) -> None:
         self._screen = screen
         self._handle = _handle(screen)
+        self.cells = Cells(screen)
         set_limit(screen, "CONTINUATION_MAX_BYTES", _MAX_UNFINISHED)
 
     @property
@@ -49,9 +51,20 @@ class ScreenSnapshot:
         text = self._format((0, row, "active"), (width - 1, row, "active")).decode()
         return _CONTROLS.sub("", text) or self._blank_row(row, width)
 
+    def rows_used(self) -> int:
+        """Down to the last that has text."""
+        return self._screen.text().rstrip().count("\n") + 1
+
+    def is_blank(self, row: int, columns: range) -> bool:
+        width, height = self._screen.size
+        if row >= height or columns.start >= width:
+            return True
+        text = self._format((columns.start, row, "active"), (min(columns.stop, width) - 1, row, "active"))
+        return not _STYLE.sub(b"", text).strip()
+
     def settings(self) -> bytes:
         """The modes and keyboard protocols that differ from a fresh terminal's."""
-        modes = {number: self._screen.mode(number) for number in MODES.keys() - {_HOLD, _ORIGIN, *ALTERNATE_SCREENS}}
+        modes = {number: self._screen.mode(number) for number in MODES.keys() - {HOLD, _ORIGIN, *ALTERNATE_SCREENS}}
         modes[1049] = self.alternate
         changes = (
             set_mode(number, modes[number]) for number, usual in MODES.items() if modes.get(number, usual) != usual
@@ -64,41 +77,48 @@ class ScreenSnapshot:
         if not (lines := self._screen.get("scrollback_rows", "size_t")):
             return b""
         text = self._format((0, 0, "history"), (columns - 1, lines - 1, "history"), unwrap=True)
-        return b"%b%b\x1b[H%b\r%b" % (_PLAIN_PEN, _paint([""] * rows), text, b"\n" * rows)
+        return b"%b%b\x1b[H%b\r%b" % (_WHOLE_SCREEN, _paint([""] * rows), text, b"\n" * rows)
 
-    def screen(self, columns: int, rows: int, notice: str = "") -> bytes:
+    def screen(self, columns: int, rows: int) -> bytes:
         """For a terminal of any size. A smaller one gets the left edge, and the rows around the cursor."""
-        width, height = self._screen.size
-        x, y = self._screen.cursor
-        top = max(min(y + rows // 2, height) - rows, 0)
+        (width, height), top = self._screen.size, self.top_row(rows)
         lines = [self.row(row, min(columns, width)) if row < height else "" for row in range(top, top + rows)]
-        if notice:
-            lines[0 if y - top >= rows - 1 else -1] = f"\x1b[7m{notice[: columns - 1].ljust(columns - 1)}\x1b[0m"
-        if (columns, rows) == (width, height):
-            pen = self._state("scrolling_region", "cursor", "style", "hyperlink", "charsets")
-            if self._screen.mode(_INSERT, ansi=True):
-                pen += b"\x1b[4h"
-        else:
-            pen = b"\x1b[%d;%dH" % (y - top + 1, x + 1)
-        return set_mode(_HOLD, True) + _PLAIN_PEN + _paint(lines) + pen + set_mode(_HOLD, False)
+        region = self._state("scrolling_region") if (columns, rows) == (width, height) else b""
+        pen = region + self._pen(columns, rows)
+        return set_mode(HOLD, True) + _WHOLE_SCREEN + _paint(lines) + pen + set_mode(HOLD, False)
+
+    def top_row(self, rows: int) -> int:
+        """The first row that a terminal with this many shows."""
+        return max(min(self._screen.cursor[1] + rows // 2, self._screen.size[1]) - rows, 0)
+
+    def aside(self, columns: int, rows: int) -> tuple[bytes, bytes]:
+        """What goes before and after some drawing that must neither wrap nor be felt by the engine's next output."""
+        before, wrap = PLAIN_PEN + set_mode(_WRAP, False), set_mode(_WRAP, self._screen.mode(_WRAP))
+        # There is only one saved cursor, and engines use it. But nothing else brings a relative cursor back.
+        if self._screen.mode(_ORIGIN):
+            return b"\x1b7" + set_mode(_ORIGIN, False) + before, wrap + b"\x1b8" + self._insert_mode()
+        return before, b"\x1b[0m" + wrap + self._pen(columns, rows)
 
     def unfinished(self) -> bytes:
         """The start of the sequence or character that the engine's next output will complete."""
         return _collect(lib.ghostty_terminal_continuation_alloc, self._handle)
 
+    def _pen(self, columns: int, rows: int) -> bytes:
+        x, y = self._screen.cursor
+        cursor = b"\x1b[%d;%dH" % (y - self.top_row(rows) + 1, x + 1)
+        if (columns, rows) != self._screen.size:
+            return cursor
+        if self._screen.get("cursor_pending_wrap", "bool"):  # Only writing the last cell again brings that back.
+            cursor += self.cells.paint(y, self.cells.whole_characters(y, range(x, x + 1)))
+        return cursor + self._state("style", "hyperlink", "charsets") + self._insert_mode()
+
+    def _insert_mode(self) -> bytes:
+        return b"\x1b[4h" if self._screen.mode(_INSERT, ansi=True) else b""
+
     def _blank_row(self, row: int, width: int) -> str:
         """The formatter leaves out the colour of a row with no text."""
-        cell, tag = ffi.new("GhosttyCell*"), ffi.new("GhosttyCellContentTag*")
-        lib.ghostty_grid_ref_cell(self._screen.ref(0, row), cell)
-        lib.ghostty_cell_get(cell[0], lib.GHOSTTY_CELL_DATA_CONTENT_TAG, tag)
-        colour: Any = ffi.new("uint8_t[3]")
-        if tag[0] == lib.GHOSTTY_CELL_CONTENT_BG_COLOR_PALETTE:
-            lib.ghostty_cell_get(cell[0], lib.GHOSTTY_CELL_DATA_COLOR_PALETTE, colour)
-            return f"\x1b[0m\x1b[48;5;{colour[0]}m{' ' * width}\x1b[0m"
-        if tag[0] == lib.GHOSTTY_CELL_CONTENT_BG_COLOR_RGB:
-            lib.ghostty_cell_get(cell[0], lib.GHOSTTY_CELL_DATA_COLOR_RGB, colour)
-            return f"\x1b[0m\x1b[48;2;{';'.join(map(str, colour))}m{' ' * width}\x1b[0m"
-        return ""
+        colour = self.cells.background(0, row)
+        return f"\x1b[0m\x1b[{colour[1:]}m{' ' * width}\x1b[0m" if colour else ""
 
     def _state(self, *extras: str) -> bytes:
         """The formatter gives state only after some text, so it is asked for one cell, which is cut off."""

@@ -6,15 +6,34 @@ takes them: one that has just come, has fallen behind, or has another size. The 
 
 import socket
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+import msgspec
 
 from ...config.names import title
 from ...config.text import one_line
 from ...supervisor.process.loop import Loop
 from ...supervisor.process.streams import Listener, Stream
 from .emulator import Terminal
+from .overlay import overlay
 from .presence import Presence
-from .protocol import AFRESH, DETACH_KEY, KEYS, OUTPUT, REPORTS, RESIZE, SIZE, frame, take_frames
+from .protocol import (
+    AFRESH,
+    DETACH_KEY,
+    FOCUS,
+    KEYS,
+    LINE,
+    NEXT_KEY,
+    OUTPUT,
+    OVERLAY,
+    REPORTS,
+    RESIZE,
+    SIZE,
+    Line,
+    Overlay,
+    frame,
+    take_frames,
+)
 
 # The greeting also covers the engine's redraw at the new size, which would put its history in the scrollback twice.
 GREETING = 2.0
@@ -32,8 +51,9 @@ class Viewer:
     in_step: bool = False
     has_history: bool = False
     stale: bool = True
+    line: Line = field(default_factory=Line)  # what it has asked to be shown
+    overlaid: tuple[str, Line] | None = None  # the notice and the line that it shows, if there is either
     # What its last picture had.
-    notice: str = ""
     settings: bytes | None = None
     alternate: bool = False
 
@@ -81,7 +101,7 @@ class Viewers:
             # A picture of the alternate screen says nothing of the one beneath it.
             uncovered = viewer.alternate and not self._terminal.snapshot.alternate
             if viewer.in_step and not uncovered and len(viewer.stream.unsent) < _MAX_BEHIND:
-                viewer.stream.write(frame(OUTPUT, output))
+                viewer.stream.write(frame(OUTPUT, output) + (self._overlay(viewer) if viewer.overlaid else b""))
                 viewer.settings = None
             else:
                 viewer.in_step, viewer.stale = False, True
@@ -117,6 +137,11 @@ class Viewers:
                 viewer.presence.on_reports(body, now)
                 if viewer.size == self._terminal.size:  # Elsewhere, a click is not where it seems to be.
                     self._on_input(body, False)
+            elif kind == FOCUS:
+                viewer.presence.on_reports(body, now)
+            elif kind == LINE and (line := _decode_line(body)):
+                viewer.line = line
+                self._draw(viewer)
             elif kind == RESIZE and len(body) == SIZE.size:
                 viewer.presence.on_resize(now)
                 if not viewer.size:
@@ -149,31 +174,53 @@ class Viewers:
         if self._paused:
             return f" Paused, so keys are dropped. {DETACH_KEY} detaches. To go on: inview resume {self._name}"
         if self._loop.now < viewer.greeted_until:
-            return f" Attached to {title(self._name)}. {DETACH_KEY} detaches."
+            next_key = f" {NEXT_KEY} goes to whoever needs you." if viewer.line.has_teammates else ""
+            return f" Attached to {title(self._name)}. {DETACH_KEY} detaches.{next_key}"
         if viewer.size != self._terminal.size:
             return f" Sized for another viewer until you type. {DETACH_KEY} detaches."
         return ""
 
     def _draw(self, viewer: Viewer) -> None:
-        notice, stream, snapshot = self._notice(viewer), viewer.stream, self._terminal.snapshot
+        if not viewer.size:
+            return
         greeting = self._loop.now < viewer.greeted_until
         can_follow = viewer.size == self._terminal.size and not greeting
-        if not viewer.size or not (viewer.stale or notice != viewer.notice or can_follow != viewer.in_step):
+        needs_picture = viewer.stale or can_follow != viewer.in_step
+        notice = self._notice(viewer)
+        lines = (notice, viewer.line) if notice or viewer.line.text else None
+        if not needs_picture and lines == viewer.overlaid:
             return
-        if stream.unsent:
-            stream.when_drained(lambda: self._draw(viewer))
+        if viewer.stream.unsent:
+            viewer.stream.when_drained(lambda: self._draw(viewer))
             return
+        picture = self._picture(viewer, viewer.size, greeting, can_follow) if needs_picture else b""
+        viewer.overlaid = lines
+        viewer.stream.write(picture + self._overlay(viewer))
+
+    def _overlay(self, viewer: Viewer) -> bytes:
+        found = overlay(self._terminal, viewer.size, *viewer.overlaid) if viewer.size and viewer.overlaid else Overlay()
+        return frame(OVERLAY, msgspec.msgpack.encode(found))
+
+    def _picture(self, viewer: Viewer, size: tuple[int, int], greeting: bool, can_follow: bool) -> bytes:
+        snapshot = self._terminal.snapshot
         opening = drawing = b""
         settings = snapshot.settings()
         if not (viewer.has_history or greeting or snapshot.alternate):
-            viewer.has_history, viewer.settings, drawing = True, None, snapshot.history(viewer.size[1])
+            viewer.has_history, viewer.settings, drawing = True, None, snapshot.history(size[1])
         if settings != viewer.settings:
             opening = frame(AFRESH)
             drawing += settings
         drawing += b"\x1b]2;%b\x1b\\" % one_line(self._terminal.title or self._name).encode()
-        drawing += snapshot.screen(*viewer.size, notice)
+        drawing += snapshot.screen(*size)
         if can_follow:
             drawing += snapshot.unfinished()
         viewer.in_step, viewer.stale = can_follow, False
-        viewer.notice, viewer.settings, viewer.alternate = notice, settings, snapshot.alternate
-        stream.write(opening + frame(OUTPUT, drawing))
+        viewer.settings, viewer.alternate = settings, snapshot.alternate
+        return opening + frame(OUTPUT, drawing)
+
+
+def _decode_line(body: bytes) -> Line | None:
+    try:
+        return msgspec.msgpack.decode(body, type=Line)
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        return None

@@ -7,11 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from inview.supervisor.attach.input_sorter import ANSWER, DETACH, InputSorter
+from inview.supervisor.attach.input_sorter import ANSWER, DETACH, NEXT, InputSorter
 from inview.supervisor.attach.output_filter import OutputFilter
 from inview.supervisor.client import actions
 from inview.workers.terminal.emulator import Terminal
-from inview.workers.terminal.protocol import KEYS, REPORTS
+from inview.workers.terminal.protocol import FOCUS, KEYS, REPORTS
 from inview.workers.terminal.snapshot import ScreenSnapshot
 from support.crew import fake, plain, until
 from support.owner import OwnerTerminal
@@ -62,9 +62,12 @@ def sort(chunks, paste_marks=True):
     ("kind", "inputs"),
     [
         (DETACH, [b"\x1d", b"\x1b[93;5u", b"\x1b[93;133:1u", b"\x1b[1098::93;5u", b"\x1b[53;5u", b"\x1b[27;5;93~"]),
+        (NEXT, [b"\x1c", b"\x1b[92;5u", b"\x1b[92;69:1u", b"\x1b[52;5u", b"\x1b[27;5;92~", b"\x1b[27;5;52~"]),
+        (KEYS, [b"\\", b"\x1b[92u", b"\x1b[92;3u", b"\x1b[200~\x1c\x1b[92;5u\x1b[201~"]),
+        (FOCUS, [b"\x1b[I", b"\x1b[O"]),
         (KEYS, [b"\x03", b"\x1b", b"\x1b]", b"\x1b[93u", b"\x1b[93;7u", b"\x1b[99;5u", b"\x1b[1;2R", "é".encode()]),
         (KEYS, [b"\x1b[200~a\x1d\x1b[93;5u\x1b[I\x1a\x1b[201~"]),
-        (REPORTS, [b"\x1b[I", b"\x1b[O", b"\x1b[<0;10;5M", b"\x1b[M !!", b"\x1b[93;5:3u", b"\x1b[1;1:3A"]),
+        (REPORTS, [b"\x1b[<0;10;5M", b"\x1b[M !!", b"\x1b[93;5:3u", b"\x1b[1;1:3A"]),
         (None, [b"\x1b[?62;22c", b"\x1b[?1u", b"\x1b[?2026;2$y", b"\x1b]12;rgb:0/0/0\x1b\\", b"\x1a", b"\x1b[122;5u"]),
         (ANSWER, [b"\x1b]10;rgb:0/0/0\x1b\\", b"\x1b]11;rgb:ffff/ffff/ffff\a"]),
     ],

@@ -1,8 +1,16 @@
 """Whether the owner counts as being at an agent's terminal."""
 
+import os
+import shutil
+import subprocess
+
+import pexpect
+import pytest
+
+from inview.supervisor.client import actions
 from inview.workers.terminal.presence import AWAY_AFTER, Presence
-from inview.workers.terminal.protocol import FOCUS_IN, FOCUS_OUT
-from support.crew import fake
+from inview.workers.terminal.protocol import FOCUS_IN, FOCUS_OUT, FOCUS_REPORTS
+from support.crew import INVIEW, fake, throughout
 from support.owner import OwnerTerminal
 
 MOUSE = b"\x1b[<35;1;1M"
@@ -37,3 +45,37 @@ def test_the_table_follows_the_owner(crew):
         crew.reaches("kelly", attended=True)
         owner.press(b"\x1d")
         crew.reaches("kelly", attended=False)
+
+
+def test_a_restart_does_not_bring_the_owner_back(crew):
+    crew.up({"kelly": fake()})
+    with OwnerTerminal(crew, "attach", "kelly") as owner:
+        owner.shows("fake>")
+        assert owner.emulator.mode(FOCUS_REPORTS)
+        owner.press(FOCUS_OUT)
+        run = crew.reaches("kelly", attended=False, sight="in_sight")["run"]
+        actions.restart(crew.client, "kelly")
+        owner.until(lambda: crew.row("kelly")["run"] != run and len(crew.desk("kelly").journal("start")) == 2)
+        crew.order("kelly", "say again")
+        owner.shows("again")
+        throughout(0.7, lambda: not crew.row("kelly")["attended"])
+        owner.press(FOCUS_IN + b"x")
+        owner.shows("fake> x")  # The engine has not asked for focus reports, and would have shown one.
+        crew.reaches("kelly", attended=True)
+
+
+@pytest.mark.skipif(not shutil.which("tmux"), reason="It needs tmux.")
+def test_a_tmux_window_that_is_not_in_front_is_not_attended(crew, tmp_path_factory):
+    crew.up({"kelly": fake()})
+    tmux = ["tmux", "-f", os.devnull, "-S", str(tmp_path_factory.mktemp("tmux") / "s")]
+    env = {name: value for name, value in crew.env.items() if name != "TMUX"} | {"TERM": "xterm"}
+    command = [*tmux, "new-session", INVIEW, "-c", str(crew.file), "attach", "kelly"]
+    client = pexpect.spawn(command[0], command[1:], env=env)
+    try:
+        client.expect("fake>")
+        for order, attended in (("has-session", True), ("new-window", False), ("last-window", True), ("detach", False)):
+            subprocess.run([*tmux, order], env=env, check=True)
+            crew.reaches("kelly", attended=attended)
+    finally:
+        subprocess.run([*tmux, "kill-server"], env=env, check=False)
+        client.close(force=True)
