@@ -143,9 +143,10 @@ def test_a_restart_approves_nothing_and_an_old_answer_does_not_reach_the_new_run
 def test_a_request_is_answered_after_five_minutes(kelly, crew, driver):
     card = kelly.start().asks("patient")
     throughout(305, lambda: [one["id"] for one in crew.client.cards()] == [card["id"]] and not kelly.ran("patient"))
-    if driver.answerable:
+    if driver.answerable and not driver.answers_expire:
         kelly.answer(card)
     else:
+        kelly.refuses(card)
         kelly.at_terminal(driver.approve, lambda: kelly.is_closed(card))
     until(lambda: kelly.ran("patient"))
     kelly.finish(cards=1)

@@ -56,6 +56,7 @@ class Request:
     hides_dialog: bool = False  # The engine shows no dialog while the hook is held.
     thread: str | None = None
     stops_model: bool = False  # Its hook has been held, and its thread's model must wait until it is answered.
+    release_at: float = 0  # The engine will not wait for the hook much longer than this.
     owners_menu: bool = False
     has_card: bool = False
     sent: SentAnswer | None = None  # an answer whose outcome is not known yet
@@ -90,7 +91,7 @@ class Request:
     def is_about(self, call: Call) -> bool:
         if self.call is None:
             return False
-        return self.call.key == call.key or (not has_own_id(self.call) and _are_alike(self.call, call))
+        return self.call.key == call.key if has_own_id(self.call) else _are_alike(self.call, call)
 
     def rewrite(self, text: str) -> None:
         """For a dialog that is still being drawn. No quote has been made of it yet."""
@@ -117,7 +118,7 @@ class OpenCalls:
     def take(self, asked: Call) -> Call:
         """The call that a request is about, under its id if that can be found."""
         for place, call in enumerate(self._calls):
-            if call.key == asked.key or _are_alike(call, asked):
+            if (call.key == asked.key and has_own_id(call)) or _are_alike(call, asked):
                 return self._calls.pop(place)
         return asked
 

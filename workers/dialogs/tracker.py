@@ -58,6 +58,7 @@ class DialogTracker:
         may_hold &= hook.asked.answerable and len(self._requests) < MOST_HELD
         if may_hold and not (request.hides_dialog and self._attached) and request.can_be_shown_whole:
             request.held, request.thread, request.stops_model = held, hook.thread, True
+            request.release_at = now + (hook.asked.longest_hold or LONGEST_HOLD)
             held.hold()
         else:
             held.release()
@@ -145,7 +146,7 @@ class DialogTracker:
     ) -> None:
         """Where the screen tells nothing, `last_hook_asked` does."""
         for request in self._requests:
-            if request.held and (not request.held.is_open or now - request.at >= LONGEST_HOLD):
+            if request.held and (not request.held.is_open or now >= request.release_at):
                 request.release(now)
         is_blocked = screen.state == "blocked" and not screen.limit  # A usage limit has a card of its own.
         may_be_blocked = screen.state is None and last_hook_asked

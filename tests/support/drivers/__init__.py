@@ -46,6 +46,7 @@ class Driver:
     shortest_limit = 8  # seconds to a reset that the engine does not simply wait for
     id_shown = None  # how much of a conversation id is in the command that resumes it; None is all
     answerable = False  # `inview answer` settles its permission requests.
+    answers_expire = False  # It stops waiting for the hook within minutes.
     prompt_shows = "Yes"  # text that is on the screen only at its permission prompt for a command
     # Keys.
     escape = b"\x1b"
