@@ -1,4 +1,6 @@
-// Runs in OpenCode's terminal interface, which alone knows the conversation on screen and the owner's key bindings.
+// Runs in OpenCode's terminal interface, which alone knows the conversation on screen, the owner's key bindings, and
+// which requests become dialogs.
+import { execFile } from "node:child_process"
 import { openSync, writeSync } from "node:fs"
 
 const LOOK_EVERY_MS = 200 // The plugin API has no event for a change of route.
@@ -25,10 +27,48 @@ function submitWakeLine(api, wakeLine) {
   })
 }
 
+// Gives each request a shim of its own, which waits for as long as the request is open. Its reply can only be for that id.
+function relayRequests(api, [program, ...args]) {
+  const open = new Map() // by request: its session and its shim
+
+  function relay({ type, properties: request }, place) {
+    const { id, sessionID } = request
+    const { directory = api.state.path.directory, workspace } = place ?? {}
+    const shim = execFile(program, args, { maxBuffer: Infinity }, async (_, output) => {
+      if (!open.delete(id) || !output) return
+      try {
+        const { reply, message } = JSON.parse(output)
+        if (reply) await api.client.permission.reply({ requestID: id, reply, message, directory, workspace })
+      } catch {} // The dialog stays, and the worker tells the owner that the answer was not taken.
+    })
+    open.set(id, { sessionID, shim })
+    shim.stdin.on("error", () => {})
+    shim.stdin.end(JSON.stringify({ hook_event_name: type, cwd: directory, sessionID, request }))
+  }
+
+  function drop(isOver) {
+    for (const [id, { sessionID, shim }] of open) {
+      if (isOver(id, sessionID) && open.delete(id)) shim.kill()
+    }
+  }
+
+  api.event.on("question.asked", relay)
+  api.event.on("permission.asked", (event, place) => {
+    // Under `--auto` the interface approves a request itself, and never lists it. It may hear the event after this does.
+    const { id, sessionID } = event.properties
+    setTimeout(() => api.state.session.permission(sessionID).some((one) => one.id === id) && relay(event, place))
+  })
+  api.event.on("permission.replied", ({ properties }) => drop((id) => id === properties.requestID))
+  // A request whose turn is interrupted gets no reply.
+  api.event.on("session.idle", ({ properties }) => drop((_, sessionID) => sessionID === properties.sessionID))
+  api.lifecycle.onDispose(() => drop(() => true))
+}
+
 export default {
   id: "inview",
-  async tui(api, { report, wakeLine }) {
+  async tui(api, { report, wakeLine, hook }) {
     submitWakeLine(api, wakeLine)
+    relayRequests(api, hook)
     try {
       // An OpenCode that the agent starts inherits this plugin. It finds the file there, and reports nothing.
       reportConversation(api, openSync(report, "ax", 0o600))

@@ -35,6 +35,7 @@ class Copilot(Driver):
     }
     env: ClassVar[dict[str, str]] = {"COPILOT_PKG_CACHE_HOME": str(UNPACKED)}
     slash_command = "/rename tour"
+    prompt_shows = "Do you want to run this command?"
     shortest_limit = 3600
     escape = b"\x03"  # Esc must be pressed twice, with a pause between.
 
@@ -98,6 +99,10 @@ class Copilot(Driver):
 
     def shell(self, command):
         return "bash", {"command": f"sh -c {shlex.quote(command)}", "description": "Run it", "initial_wait": 600}
+
+    def question(self, text, *options):
+        form = {"properties": {"choice": {"type": "string", "enum": list(options)}}}
+        return [use("ask_user", {"message": text, "requestedSchema": form})]
 
     def read(self, path):
         return "view", {"path": str(path)}

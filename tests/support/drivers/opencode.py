@@ -30,6 +30,9 @@ class OpenCode(Driver):
     preset = "opencode"
     lacks: ClassVar = {"test_a_trust_dialog_gets_a_card_of_its_own": "OpenCode has no trust dialog."}
     has_vim_mode = has_screen_reader_mode = False
+    answerable = True
+    prompt_shows = "Permission required"
+    refuse = b"\x1b[27u"
     slash_command = "/new"
     escape = b"\x1b[27u" * 2  # It takes two, and two bare ones at once read as Alt-Esc.
 
@@ -73,6 +76,10 @@ class OpenCode(Driver):
 
     def shell(self, command):
         return "bash", {"command": command, "timeout": 900_000}
+
+    def question(self, text, *options):
+        choices = [{"label": option, "description": f"Choose {option}."} for option in options]
+        return [use("question", {"questions": [{"question": text, "header": "Choice", "options": choices}]})]
 
     def read(self, path):
         return "read", {"filePath": str(path)}

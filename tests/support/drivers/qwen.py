@@ -31,6 +31,8 @@ class Qwen(Driver):
     preset = "qwen"
     compact = "/compress"
     slash_command = "/rename tour"
+    answerable = answers_expire = True
+    prompt_shows = "Yes, allow once"
     shortest_limit = 15
     erase = b"\x15" + b"\x7f" * 20  # Its vim mode ignores Ctrl-U.
 
@@ -87,6 +89,10 @@ class Qwen(Driver):
     def shell(self, command):
         # The engine refuses a bare `sleep`, and asks nothing about a command that it knows to be harmless.
         return "run_shell_command", {"command": f"exec sh -c {shlex.quote(command)}", "timeout": 600_000}
+
+    def question(self, text, *options):
+        choices = [{"label": option, "description": f"Choose {option}."} for option in options]
+        return [use("ask_user_question", {"questions": [{"question": text, "header": "Choice", "options": choices}]})]
 
     def read(self, path):
         return "read_file", {"file_path": str(path)}

@@ -4,6 +4,7 @@ from ..common.folder import FolderTracker
 from ..facts import Setup
 from ..interface import Engine
 from .conversations import Conversations
+from .dialogs import Dialogs
 from .hook_notes import HookNotes
 from .hooks import CopilotDialect
 from .launch import CopilotLauncher
@@ -34,11 +35,11 @@ class Copilot(Engine):
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
-        notes, folder = HookNotes(), FolderTracker(setup, "copilot")
+        notes, folder, dialogs = HookNotes(), FolderTracker(setup, "copilot"), Dialogs()
         conversations = Conversations(notes, folder)
         self.launcher = CopilotLauncher(setup, notes, conversations)
-        self.hooks = CopilotDialect(setup, notes, folder)
-        self.screen = CopilotScreenReader()
+        self.hooks = CopilotDialect(setup, notes, folder, dialogs)
+        self.screen = CopilotScreenReader(lambda: dialogs.plan)
         self.transcript = CopilotTranscriptReader(setup, conversations)
         self.mock = CopilotMockSetup(setup)
 

@@ -3,6 +3,7 @@
 import re
 from typing import Any, ClassVar
 
+from msgspec import field
 from msgspec.structs import replace
 
 from ....config.errors import UserError
@@ -12,6 +13,7 @@ from ..common.tool_paths import ToolPaths
 from ..decoding import Payload
 from ..facts import Access, Call, Event, Hook, Json, Setup
 from ..interface import HookDialect, McpRule
+from .dialogs import KINDS, Dialogs
 from .hook_notes import HookNotes
 from .tools import known_access
 
@@ -23,6 +25,7 @@ EVENTS = {
     "postToolUseFailure": Event.TOOL_FAILED,
     "preCompact": Event.COMPACTING,
     "agentStop": Event.TURN_END,
+    "notification": Event.OTHER,
 }
 _REPLY_LIMIT = 20_000  # The engine cuts a reply at the end of a turn to this many UTF-16 units.
 _SHELL_ID = re.compile(r"shellId: \w+")
@@ -44,20 +47,22 @@ class CopilotPayload(Payload, frozen=True, rename="camel"):
     tool_args: Any = None
     tool_result: _ToolResult = _ToolResult()
     error: Any = None
+    notification_type: str | None = field(default=None, name="notification_type")
+    message: str = ""
 
 
 class CopilotDialect(HookDialect[CopilotPayload]):
     payload_type = CopilotPayload
     mcp_rule = McpRule("preToolUse", "toolName", ".+-")  # An MCP tool is SERVER-TOOL, and its own have no hyphen.
 
-    def __init__(self, setup: Setup, notes: HookNotes, folder: FolderTracker) -> None:
-        self._notes, self._folder = notes, folder
+    def __init__(self, setup: Setup, notes: HookNotes, folder: FolderTracker, dialogs: Dialogs) -> None:
+        self._notes, self._folder, self._dialogs = notes, folder, dialogs
         self._cwd = setup.folder or setup.agent.cwd
         self._paths = ToolPaths(lambda call: known_access(call, self._cwd), "-", setup.report)
         self._continued_with: str | None = None  # the text with which the last turn was told to go on
 
     def parse(self, payload: CopilotPayload, label: str) -> Hook:
-        event = EVENTS.get(label, Event.OTHER)
+        event = Event.DIALOG if payload.notification_type in KINDS else EVENTS.get(label, Event.OTHER)
         if event is Event.BEFORE_TOOL and payload.tool_name is None:
             raise UserError("it names no tool")
         if event is Event.PROMPT and payload.timestamp is None:
@@ -79,6 +84,7 @@ class CopilotDialect(HookDialect[CopilotPayload]):
     def on_hook(self, hook: Hook, payload: CopilotPayload) -> Hook:
         self._cwd = hook.cwd or self._cwd
         hook = replace(hook, folder=self._folder.place_of(hook.folder))
+        hook = self._dialogs.on_hook(hook, payload.notification_type, payload.message)
         if hook.subagent:
             return hook
         if hook.event is Event.TURN_END and self._notes.owner_has_stop_hook:

@@ -19,6 +19,7 @@ from ..facts import Cause, Json, Launch, Limits, Setup
 from ..interface import Launcher
 from . import paths
 from .conversations import Conversations
+from .dialogs import KINDS
 from .hook_notes import HookNotes
 from .hooks import EVENTS
 from .other_hooks import has_stop_hook
@@ -72,6 +73,7 @@ class CopilotLauncher(Launcher):
         plugin.mkdir(exist_ok=True)
         (plugin / "plugin.json").write_text(json.dumps({"name": "inview", "version": "1.0.0", "hooks": "hooks.json"}))
         hooks = {event: handlers(event) for event in EVENTS}
+        hooks["notification"][0]["matcher"] = "|".join(KINDS)
         (plugin / "hooks.json").write_text(json.dumps({"version": 1, "hooks": hooks}))
         return plugin
 

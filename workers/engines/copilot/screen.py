@@ -1,7 +1,9 @@
 """Reads Copilot's input box, the status line under it, and its dialogs."""
 
 import re
+import textwrap
 from collections import Counter
+from collections.abc import Callable
 
 from ...terminal.emulator import Terminal
 from ..facts import ScreenState
@@ -12,19 +14,28 @@ _BOX_STYLES = (("╻▄", "┃ ", "╹▀"), ("──", "❯ ", "──"))
 _STATUS = re.compile(r"(?:^ |· )(?:[●◉◎○] | (?=\w.* esc\b))(.*)")  # A screen reader's has no spinner.
 _COMPACTING = re.compile(r"^[●◉◎○]? Compacting", re.MULTILINE)
 _NORMAL_MODE = " -- NORMAL --"
+_PLAN = "a plan to approve"
 _DIALOGS = {
+    "Plan Ready for Review": _PLAN,
     "Do you trust the files": "a trust dialog",
     "Resume anyway": "a warning that the conversation is in use",
     "tell Copilot what to do differently": "a permission prompt",
+    "Do you want to allow this?": "a permission prompt",
+    " needs information.": "a question",
 }
+_FORM = re.compile(r"^─+\n( \S.* needs information\.\n(?:(?!─).*\n)*)─+\Z", re.MULTILINE)
+_BORDERS = re.compile(r"^│( │)?|(│ )?│$")
 
 
 class CopilotScreenReader(ScreenReader):
+    def __init__(self, plan: Callable[[], str]) -> None:
+        self._plan = plan
+
     def read(self, terminal: Terminal) -> ScreenState:
         rows, left = _beside_sidebar(terminal.rows())
         edges = _box_edges(rows, terminal.cursor[1])
         if edges is None:
-            return _read_dialog(rows)
+            return _read_dialog(rows, self._plan)
         top, bottom = edges
         above, footer = "\n".join(rows[max(0, top - 3) : top]), " ".join(rows[bottom + 1 :])
         if re.search(r"^Please use /login", above, re.MULTILINE):
@@ -62,12 +73,23 @@ def _box_edges(rows: list[str], cursor_row: int) -> tuple[int, int] | None:
     return None
 
 
-def _read_dialog(rows: list[str]) -> ScreenState:
-    """A dialog is a rounded frame at the end of the screen. For a screen reader it has a marked choice and no frame."""
+def _read_dialog(rows: list[str], plan: Callable[[], str]) -> ScreenState:
+    """A dialog ends the screen, in a rounded frame or between two lines. A screen reader's has only a marked choice."""
     screen = "\n".join(rows).rstrip()
     if screen.rpartition("\n")[2].startswith("╰"):
         screen = screen.rpartition("\n╭")[2]
-    elif "\nCurrent selection: " not in screen:
+        quote = _without_frames(screen)
+    elif form := _FORM.search(screen):
+        screen = quote = _without_frames(form[1])
+    elif "\nCurrent selection: " in screen:
+        quote = ""
+    else:
         return ScreenState()
     words = " ".join(screen.replace("│", " ").split())
-    return ScreenState("blocked", dialog=next((name for sign, name in _DIALOGS.items() if sign in words), "a dialog"))
+    dialog = next((name for sign, name in _DIALOGS.items() if sign in words), "a dialog")
+    return ScreenState("blocked", dialog=dialog, quote=(plan() if dialog == _PLAN else "") or quote)
+
+
+def _without_frames(dialog: str) -> str:
+    lines = (_BORDERS.sub("", line).rstrip() for line in dialog.split("\n") if re.search(r"\w", line))
+    return textwrap.dedent("\n".join(lines))

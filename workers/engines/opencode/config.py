@@ -37,7 +37,7 @@ def interface_config(setup: Setup, plugin: Path, report: Path) -> Json | None:
             config = _with_absolute_paths(_parse(file.read_text("utf-8", "replace")), file.parent)
         config["plugin"] = [
             *config.get("plugin", []),
-            [plugin.as_uri(), {"report": str(report), "wakeLine": setup.wake_line}],
+            [plugin.as_uri(), {"report": str(report), "wakeLine": setup.wake_line, "hook": setup.hook}],
         ]
     except (OSError, ValueError, AttributeError, TypeError):
         return None

@@ -17,6 +17,7 @@ from ..common.patches import patched_files
 from ..common.tool_paths import ToolPaths
 from ..facts import Access, Call, Event, Hook, Json, Setup, call_key
 from ..interface import HookDialect, McpRule
+from . import dialogs
 from .payloads import ABORTED, Answer, OpenCodePayload, Output
 from .sessions import SessionTracker
 
@@ -25,6 +26,8 @@ _EVENTS = {
     "chat.message": Event.PROMPT,
     "tool.execute.before": Event.BEFORE_TOOL,
     "tool.execute.after": Event.AFTER_TOOL,
+    "permission.asked": Event.DIALOG,
+    "question.asked": Event.DIALOG,
 }
 # As in JavaScript, letters are ASCII's and white space is Unicode's.
 _ENDS = r"\s\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000\ufeff`,"
@@ -40,6 +43,7 @@ class OpenCodeDialect(HookDialect[OpenCodePayload]):
         self._sessions = sessions
         self._cwd, self._report = setup.agent.cwd, setup.report
         self._paths = ToolPaths(self._known_access, None, setup.report)
+        self._dialogs = dialogs.Dialogs(setup.report)
         self._introduced: str | None = None  # the conversation whose model has been told who it is
         self._awaited_message: str | None = None  # the one that the model is yet to answer
         self._named_messages: deque[str] = deque(maxlen=200)
@@ -73,6 +77,7 @@ class OpenCodeDialect(HookDialect[OpenCodePayload]):
         self._cwd, self._latest[hook.name] = payload.cwd, payload
         if hook.name == "plugin.init" or not session:
             return replace(hook, conversation=None)
+        hook = self._dialogs.on_hook(hook, payload.request)
         if hook.name == "session.created" and payload.info.parent_id:
             sessions.note_subagent(session)
         sessions.follow(session)
@@ -83,7 +88,7 @@ class OpenCodeDialect(HookDialect[OpenCodePayload]):
         if hook.name == "chat.begin" or not sessions.current:
             sessions.switch_to(session, time.time())
         if session != sessions.current:  # It is a subagent, or a conversation that the owner has left running.
-            return replace(hook, event=hook.event if hook.call else Event.OTHER, subagent=True)
+            return replace(hook, event=hook.event if hook.call or hook.asked else Event.OTHER, subagent=True)
         if hook.turn:
             self._named_messages.append(hook.turn)
         return replace(hook, event=self._follow_turn(hook, payload))
@@ -146,6 +151,9 @@ class OpenCodeDialect(HookDialect[OpenCodePayload]):
 
     def refusal(self, reason: str) -> Json:
         return {"refuse": reason}
+
+    def answer(self, hook: Hook, allow: bool, reason: str) -> Json:
+        return dialogs.answer(allow, reason)
 
     def block_prompt(self, reason: str) -> Json:
         # OpenCode drops the message, with any introduction that was added to it.

@@ -66,7 +66,8 @@ class OpenCodeLauncher(Launcher):
         if config := interface_config(self.setup, _copy_plugin("opencode_screen.js", private / "screen.js"), report):
             replace_file(str(file), json.dumps(config).encode())
             return {INTERFACE_CONFIG: str(file)}
-        self.setup.report(f"{INTERFACE_CONFIG} names no valid config, so inview cannot follow `/new` or key bindings.")
+        lost = "follow `/new` or key bindings, or answer requests"
+        self.setup.report(f"{INTERFACE_CONFIG} names no valid config, so inview cannot {lost}.")
         return {}
 
     def _extra_config_by_way_of(self, private: Path) -> str:

@@ -54,6 +54,22 @@ class Answer(Payload, frozen=True):
         return self.finish not in (None, "tool-calls") and not self.error and not self.summary
 
 
+class _CallNamed(Payload, frozen=True):
+    call_id: str | None = field(default=None, name="callID")
+
+
+class Request(Payload, frozen=True):
+    """A permission request, or questions."""
+
+    essential: ClassVar[frozenset[str]] = frozenset({"permission", "patterns", "metadata"})
+
+    permission: str = ""
+    patterns: tuple[str, ...] = ()
+    metadata: dict[str, Any] = field(default_factory=dict)
+    questions: Any = None
+    tool: _CallNamed = _CallNamed()
+
+
 class OpenCodePayload(Payload, frozen=True):
     essential: ClassVar[frozenset[str]] = frozenset({"session_id", "tool"})
 
@@ -69,3 +85,4 @@ class OpenCodePayload(Payload, frozen=True):
     info: _SessionInfo = _SessionInfo()
     error: _Error = _Error()
     answer: Answer = Answer()
+    request: Request | None = None

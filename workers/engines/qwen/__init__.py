@@ -22,6 +22,7 @@ class Qwen(Engine):
     version_args = ("--version",)
     oldest_version = "0.24.4"
     reads_screen = True
+    hook_hides_dialog = True
     has_transcript = True
     has_mock = True
     enter_delay = 0.1

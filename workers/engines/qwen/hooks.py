@@ -8,6 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from ..common import standard_hooks
+from ..common.asking import standard_answer
 from ..common.gemini_family import comparable_result, survives_escaping
 from ..common.tool_paths import ToolPaths
 from ..decoding import Payload
@@ -15,6 +16,7 @@ from ..facts import Access, Call, Event, Hook, Json, Setup
 from ..interface import HookDialect
 from . import tools
 from .conversations import Conversations
+from .dialogs import Dialogs
 from .settings import Settings
 from .turns import TurnKeys
 
@@ -53,6 +55,7 @@ class QwenDialect(HookDialect[QwenPayload]):
         self._report = setup.report
         self._settings, self._conversations, self._turns = settings, conversations, turns
         self._paths = ToolPaths(self._known_access, "mcp__", setup.report)
+        self._dialogs = Dialogs(settings.has_permission_hook, setup.report)
         self._running_turn: str | None = None  # Hooks have named this turn since the engine was last idle.
 
     def parse(self, payload: QwenPayload, label: str) -> Hook:
@@ -83,14 +86,14 @@ class QwenDialect(HookDialect[QwenPayload]):
             return replace(hook, background=True)  # An automatic compaction is followed by a request, with no hook.
         elif hook.event is Event.PROMPT:
             return self._on_prompt(hook, payload)
-        return hook
+        return self._dialogs.on_hook(hook, None if payload.agent_id is None else str(payload.agent_id), _time(payload))
 
     def _on_prompt(self, hook: Hook, payload: QwenPayload) -> Hook:
         """The hook also fires before tool results go to the model, and before a Stop hook's unrecorded reason does."""
         running, self._running_turn = self._running_turn, hook.turn
         if payload.submitted_prompt is None and (not hook.prompt or hook.turn == running):
             return replace(hook, event=Event.OTHER, background=bool(hook.prompt))
-        self._turns.on_prompt_hook(payload.timestamp.timestamp() if payload.timestamp else time.time(), hook.turn)
+        self._turns.on_prompt_hook(_time(payload), hook.turn)
         return hook
 
     def access(self, call: Call) -> Access:
@@ -108,5 +111,12 @@ class QwenDialect(HookDialect[QwenPayload]):
     def context_reply(self, hook: Hook, text: str, shown: str | None = None) -> Json:
         return standard_hooks.context_reply(hook, text, shown)
 
+    def answer(self, hook: Hook, allow: bool, reason: str) -> Json:
+        return standard_answer(allow, reason)
+
     def carries(self, text: str) -> bool:
         return survives_escaping(text)
+
+
+def _time(payload: QwenPayload) -> float:
+    return payload.timestamp.timestamp() if payload.timestamp else time.time()

@@ -15,11 +15,10 @@ from .command_line import CHOOSING, GRAMMAR, ONCE, RESUMING, with_absolute_paths
 from .conversations import Conversations
 from .hooks import EVENTS
 from .paths import DEFAULTS_VARIABLE, SETTINGS_VARIABLE, QwenPaths
-from .settings import Settings, read_settings
+from .settings import OWN_NAME, Settings, read_settings
 from .side_requests import SideRequests, owner_sets_telemetry
 from .worktrees import name_to_reattach
 
-_NAME = "inview"  # The group of hooks and the MCP server both have this name.
 _HOOK_TIMEOUT_MS = 24 * 3600 * 1000  # A hook that times out lets the tool run, and a pause must not cause that.
 _HOOKS_OFF = {"--bare": "QWEN_CODE_SIMPLE", "--safe-mode": "QWEN_CODE_SAFE_MODE"}  # Each flag has a variable too.
 _NO_UPDATES = {"QWEN_CODE_SKIP_UPDATE_CHECK_ONCE": "true"}  # Unlike the setting, nothing of the owner's overrules this.
@@ -78,21 +77,21 @@ class QwenLauncher(Launcher):
         if isinstance(hooks, dict):
             for event, groups in hooks.items():
                 if isinstance(groups, list):
-                    hooks[event] = [group for group in groups if dig(group, "name") != _NAME]
+                    hooks[event] = [group for group in groups if dig(group, "name") != OWN_NAME]
         if isinstance(servers, dict):
-            servers.pop(_NAME, None)
+            servers.pop(OWN_NAME, None)
         return defaults
 
     def _own_settings(self) -> Json:
         command = _hide_variables(hook_command(self.setup.hook))
         handler = {"type": "command", "command": command, "env": QUIET_BASH, "timeout": _HOOK_TIMEOUT_MS}
-        group = {"name": _NAME, "hooks": [handler]}
+        group = {"name": OWN_NAME, "hooks": [handler]}
         allow = read_rules(self.setup.mail_folder)
         settings: Json = {"hooks": {name: [group] for name in EVENTS}, "permissions": {"allow": allow}}
         if self.setup.tools:
             script = _hide_variables(f"exec {shlex.join(self.setup.tools)}")
-            settings["mcpServers"] = {_NAME: {"command": "sh", "args": ["-c", script], "alwaysLoadTools": True}}
-            allow.append(f"mcp__{_NAME}")
+            settings["mcpServers"] = {OWN_NAME: {"command": "sh", "args": ["-c", script], "alwaysLoadTools": True}}
+            allow.append(f"mcp__{OWN_NAME}")
         return settings
 
     def _command_line(self) -> tuple[list[str], bool]:

@@ -1,16 +1,18 @@
 """Reads the owner's Qwen Code settings, and finds those that turn hooks off."""
 
+import contextlib
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from ..common.gemini_family import setting_values, texts_in
 from ..common.options import given_words, split_options
-from ..common.settings import read_commented_json
+from ..common.settings import dig, read_commented_json
 from ..facts import Cause, Json, Setup
 from .command_line import FOLDER_LISTS
 from .paths import QwenPaths
 
+OWN_NAME = "inview"  # The group of hooks and the MCP server both have this name.
 _ENCODING = "utf-8-sig"  # Qwen Code skips a byte order mark.
 _HOOKS_OFF = "disableAllHooks"
 _TOOL_SANDBOX = ("tools", "executionSandbox")
@@ -57,6 +59,18 @@ class Settings:
         if self._agent.enable_hooks and files and self._paths.system_settings not in files:
             found[_HOOKS_OFF] = False
         return found
+
+    def has_permission_hook(self) -> bool:
+        """Whether a setting or an extension has a hook besides inview's that could answer a request."""
+        lists = (groups for _, groups in self._values("hooks", "PermissionRequest") if isinstance(groups, list))
+        if any(dig(group, "name") != OWN_NAME for groups in lists for group in groups):
+            return True
+        extensions = self._paths.home / "extensions"
+        for file in (*extensions.glob("*/*.json"), *extensions.glob("*/hooks/*.json")):
+            with contextlib.suppress(OSError):
+                if b'"PermissionRequest"' in file.read_bytes():
+                    return True
+        return False
 
     def sets_telemetry(self) -> bool:
         return bool(self._values("telemetry", "enabled"))
