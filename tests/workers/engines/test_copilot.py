@@ -7,6 +7,7 @@ import sys
 
 import psutil
 import pytest
+from msgspec.structs import replace
 
 import support
 from inview.config.team import Agent
@@ -14,6 +15,7 @@ from inview.workers.engines.copilot import Copilot, paths
 from inview.workers.engines.facts import (
     Access,
     ApiError,
+    Asked,
     Call,
     Event,
     Responded,
@@ -146,7 +148,48 @@ def test_screens(make, name, expected):
     terminal = Terminal(lambda _: None)
     terminal.feed(("\r\n".join([""] * (ROWS - len(rows)) + rows) + f"\x1b[{row + 1};{column + 1}H").encode())
     terminal.feed(b"\x1b[?25h" if SCREENS[name].get("visible", True) else b"\x1b[?25l")
-    assert make().read_screen(terminal) == expected
+    screen = make().read_screen(terminal)
+    assert replace(screen, quote="") == expected
+    if name.endswith("permission") and screen.quote:
+        assert "\ntouch x\nDo you want to run this command?\n" in screen.quote
+
+
+def test_a_form_between_two_lines_is_a_question(make):
+    rows = ["─" * 60, " owners needs information.", " Which one?", "", " ❯ A", "   B", "", " esc cancel", "─" * 60]
+    terminal = Terminal(lambda _: None)
+    terminal.feed("\r\n".join([" Earlier words.", *rows]).encode())
+    quote = "owners needs information.\nWhich one?\n❯ A\n  B\nesc cancel"
+    assert make().read_screen(terminal) == ScreenState("blocked", dialog="a question", quote=quote)
+
+
+def asked_after(engine, message):
+    return hear(engine, "notification", notification_type="permission_prompt", message=message).asked
+
+
+def test_a_notification_is_quoted_with_the_call_that_it_is_about(make):
+    engine = make()
+    calls = [
+        ("bash", {"command": "touch a"}),
+        ("bash", {"command": "touch ab /far/away"}),
+        ("edit", {"path": "/proj/a", "old_str": "1", "new_str": "first"}),
+        ("edit", {"path": "a", "old_str": "2", "new_str": "second"}),
+        ("apply_patch", "*** Begin Patch\n*** Add File: b\n+patched\n*** End Patch"),
+    ]
+    for name, arguments in calls:
+        hear(engine, "preToolUse", toolName=name, toolArgs=arguments)
+    assert asked_after(engine, "Run command: touch a") == Asked("asks to run a command", "touch a")
+    assert asked_after(engine, "Path permission needed: /far/away").quote == "/far/away\nfor: touch ab /far/away"
+    assert asked_after(engine, "Run command: touch ab /far/away").quote == "touch ab /far/away"
+    assert "with: first" in asked_after(engine, "Edit file: /proj/a").quote
+    assert "with: second" in asked_after(engine, "Edit file: /proj/a").quote
+    assert "+patched" in asked_after(engine, "Edit file: /proj/b").quote
+    assert asked_after(engine, "Something new: else") == Asked("asks for a permission", "Something new: else")
+
+
+def test_the_permission_hook_is_not_asked_for_since_it_comes_before_the_engines_rules(make, tmp_path):
+    make().launch(None)
+    hooks = json.loads((tmp_path / "plugin/hooks.json").read_text())["hooks"]
+    assert "notification" in hooks and "permissionRequest" not in hooks
 
 
 def test_the_prompt_that_continues_a_turn_is_no_new_turn(make):

@@ -420,3 +420,31 @@ def test_the_files_that_a_subagents_prompt_mentions_are_reads(make, tmp_path):
     (tmp_path / ".git").mkdir()
     prompt = "请看@books/a.txt\u3000@~/b\xa0and @/c. Tell me@example.com about `@d`."
     assert make().access(Call("", "task", {"prompt": prompt})).reads == (f"{tmp_path}/books/a.txt", "~/b", "/c")
+
+
+def requested(engine, tool, arguments, session=MAIN, call="call_1", **request):
+    def hear(name, **fields):
+        payload = {"hook_event_name": name, "cwd": "/proj", "sessionID": session} | fields
+        return engine.on_hook(*engine.parse(json.dumps(payload).encode(), ""))
+
+    hear("tool.execute.before", tool=tool, callID="call_1", output={"args": arguments})
+    return hear("permission.asked", request={"permission": tool, "tool": {"callID": call}} | request)
+
+
+def test_a_request_is_quoted_with_the_arguments_that_only_its_call_has(make, database):
+    engine = make()
+    asked = requested(engine, "bash", {"command": "rm -r .", "workdir": "/far"}, metadata={"command": "rm -r ."}).asked
+    assert (asked.quote, asked.answerable) == ("rm -r .\nworkdir: /far", True)
+    hook = requested(engine, "db_run", {"command": "drop"}, session=SUBAGENT)
+    assert (hook.event, hook.subagent, hook.asked.quote) == (Event.DIALOG, True, "db_run\ncommand: drop")
+
+
+def test_a_request_whose_call_is_unknown_cannot_be_allowed(make, database):
+    assert not requested(make(), "db_run", {"command": "drop"}, call="another").asked.answerable
+
+
+def test_a_patch_says_what_it_moves_and_deletes(make, database):
+    files = [{"filePath": "/a", "type": "move", "movePath": "/b"}, {"filePath": "/c", "type": "delete"}]
+    details = {"filepath": "a, c", "diff": "Index: /a\n-old\n", "files": files}
+    asked = requested(make(), "apply_patch", {}, permission="edit", metadata=details).asked
+    assert asked.quote == "a, c\nmove /a to /b\ndelete /c\nIndex: /a\n-old"
