@@ -4,11 +4,11 @@ import json
 import sys
 
 import pytest
-from test_dialogs import DIALOG, Asker
 
 from inview.supervisor.client import answers
 from inview.workers.mock.script import Answer, use
 from support import owners_server
+from support.asker import DIALOG, Asker
 from support.crew import throughout, until
 from support.drivers import copilot, opencode, qwen
 from support.drivers.claude import edit_json
