@@ -10,6 +10,7 @@ from textual.binding import Binding, BindingType
 
 from ...config.errors import UserError
 from ...config.names import title
+from ...config.text import one_line
 from ..client import answers
 from . import card_queue
 from .background import carry_out
@@ -56,7 +57,7 @@ class Answerer:
             return request
         if self._queue.first_answerable:
             self._queue.bring_to_front(self._queue.first_answerable)
-            self._runner.refuse("That dialog is answered by attaching. Press again if you mean this request.")
+            self._runner.refuse("That dialog is answered by attaching. Press again if you mean this one.")
             self._redraw()
         else:
             self._runner.refuse("No request can be answered from here, so nothing was done.")
@@ -113,7 +114,10 @@ class Answerer:
         self._redraw()
         hidden_for = 0.0
         try:
-            await self._runner.carry_out(lambda client: answers.answer(client, name, id, allow, reason))
+            width = self._runner.app.size.width
+            await self._runner.carry_out(
+                lambda client: one_line(answers.answer(client, name, id, allow, reason), width)
+            )
             hidden_for = _UNTIL_THE_CARD_CLOSES
         finally:
             self._queue.leave_out(id, time.monotonic() + hidden_for)
@@ -158,10 +162,21 @@ class RequestDialog(TextDialog):
         super().__init__(heading, text, is_quote=True)
         self._request, self._answerer = request, answerer
         self._settles_at = time.monotonic() + card_queue.SETTLE
+        self._more = KeyButton("[Space] More", "screen.read_on", "more")
+        self._allow = KeyButton("", "screen.allow", "allow")
+
+    def on_pager_end_shown(self) -> None:
+        self._more.show_text("")
+        self._allow.show_text("[y] Allow   ")  # It is as wide as More, so the other buttons stay where they are.
+        self._refusal.show_text("")
+
+    def action_read_on(self) -> None:
+        self._pager.action_page_down()
 
     def _buttons(self) -> list[KeyButton]:
         return [
-            KeyButton("[y] Allow", "screen.allow", "allow"),
+            self._more,
+            self._allow,
             KeyButton("[d] Deny", "screen.deny", "deny"),
             KeyButton("[D] Deny + why", "screen.deny_with_reason", "deny-with-reason"),
         ]

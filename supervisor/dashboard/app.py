@@ -41,6 +41,7 @@ class Dashboard(App[None]):
     ALLOW_SELECT = False
     AUTO_FOCUS = ""
     CSS = """
+    Screen { overflow: hidden; }
     #top PlainLabel { height: 1; width: auto; text-wrap: nowrap; text-overflow: ellipsis; }
     #top { text-style: bold; }
     #top #team { color: ansi_cyan; margin-right: 2; max-width: 30%; text-style: bold; }

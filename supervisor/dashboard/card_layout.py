@@ -14,7 +14,6 @@ from .cells import Line, cell, clickable
 from .wrapping import quoted, wrapped
 
 _ALWAYS_SHOWN = 3  # This many dialogs show, however long one of them is.
-_LONGEST_CUT = 4  # A text that does not fit whole gets no more lines than this.
 _MOST_CHARACTERS = 4000
 _INDENT = "  "
 
@@ -93,8 +92,8 @@ class CardLayout:
                 break
         for entry in sorted(entries, key=lambda entry: (entry.card is not queue.request, len(entry.body))):
             complete(entry)
-        for entry in entries:
-            entry.shown = max(entry.shown, min(len(entry.body), _LONGEST_CUT, entry.shown + left()))
+        for entry in entries:  # A text that does not fit whole gets a third of the room at most.
+            entry.shown = max(entry.shown, min(len(entry.body), room // 3, entry.shown + left()))
         while waiting and add_next():
             complete(entries[-1])
         return sorted(entries, key=lambda entry: queue.cards.index(entry.card))

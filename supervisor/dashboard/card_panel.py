@@ -16,7 +16,7 @@ from .cells import Line
 from .widgets import literal
 
 _FRAME_WIDTH, _FRAME_HEIGHT = 4, 2
-_LEFT_FOR_THE_REST = 10  # lines
+_LINES_BELOW = 9  # for the agents, a little of the page, a message and the keys
 
 
 class CardPanel(Widget):
@@ -50,7 +50,7 @@ class CardPanel(Widget):
         self.set_class(all(card.record["kind"] == CardKind.WAITING_AT_DIALOG for card in queue.cards), "only-dialogs")
 
         layout = CardLayout(queue, size.width - _FRAME_WIDTH, now)
-        height = min(size.height - _LEFT_FOR_THE_REST, size.height * 3 // 5) - _FRAME_HEIGHT
+        height = min(size.height - max(self.region.y, 1) - _LINES_BELOW, size.height * 3 // 5) - _FRAME_HEIGHT
         drawn = layout.draw(height, False, self._has_deny_key)
         if self.screen.is_active:  # What changes behind a form has not been seen.
             fits = self.region.y + len(drawn.lines) + _FRAME_HEIGHT < size.height

@@ -14,7 +14,7 @@ from ..client.status import AgentRow, DialogRow
 from ..storage.records import CardRecord
 
 SETTLE = 1.0  # A press this soon after a card changed by itself was meant for what was there before.
-CHANGED = "The card changed just now, so nothing was done. Press again if you mean this one."
+CHANGED = "The card changed just now, so nothing was done. Look, and press again."
 _ATTACH_DIGIT = 2
 _RANKS = {CardKind.OUT_OF_SIGHT: 0, CardKind.WAITING_AT_DIALOG: 1}
 

@@ -24,7 +24,7 @@ class Dialog(ModalScreen[T]):
     DEFAULT_CSS = """
     Dialog { align: center middle; background: transparent; }
     Dialog > VerticalGroup {
-        width: 100; max-width: 96%; max-height: 100%; padding: 0 1;
+        width: 100; max-width: 100%; max-height: 100%; padding: 0 1;
         border: round ansi_cyan; border-title-style: bold; background: $background;
     }
     Dialog HorizontalGroup { margin-top: 1; }

@@ -10,6 +10,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import HorizontalGroup
 from textual.geometry import Size
+from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
@@ -28,6 +29,9 @@ class Pager(ScrollView, can_focus=True):
         Binding("space", "page_down"),
     ]
 
+    class EndShown(Message):
+        pass
+
     def __init__(self, text: str, wrap: Callable[[str, int], list[str]]) -> None:
         super().__init__()
         self.end_shown_at = math.inf  # on the monotonic clock
@@ -45,8 +49,9 @@ class Pager(ScrollView, can_focus=True):
 
     def render_line(self, y: int) -> Strip:
         index = self.scroll_offset.y + y
-        if index == len(self._lines) - 1:
-            self.end_shown_at = min(self.end_shown_at, time.monotonic())
+        if index == len(self._lines) - 1 and self.end_shown_at == math.inf:
+            self.end_shown_at = time.monotonic()
+            self.post_message(self.EndShown())
         text = self._lines[index] if index < len(self._lines) else ""
         return Strip([Segment(text)]).adjust_cell_length(self.size.width).apply_style(self.rich_style)
 
