@@ -26,7 +26,7 @@ def write_config(folder: Path) -> Path:
     agents: dict[str, dict] = {name: {"preset": "fake", "folder": name, "args": ["--desk", "."]} for name in NAMES}
     for name, branch in zip(NAMES, BRANCHES, strict=True):
         subprocess.run(["git", "init", "--quiet", "--initial-branch", branch, folder / name], check=True)
-    config = {"lead": "michael", "state_dir": "state", "agents": agents}
+    config = {"state_dir": "state", "agents": agents}
     (folder / "inview.yaml").write_text(yaml.safe_dump(config, sort_keys=False))
     return folder / "inview.yaml"
 
