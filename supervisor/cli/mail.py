@@ -8,6 +8,7 @@ import click
 from click.shell_completion import CompletionItem
 
 from ...config.errors import UserError
+from ...config.names import OWNER
 from ...config.text import one_line
 from ..client import wording
 from ..client.client import Client
@@ -28,7 +29,8 @@ def _completions(typed: str, records: Iterable[MailRecord | TaskRecord]) -> list
 def _complete_mail(context: click.Context, _: click.Parameter, typed: str) -> list[CompletionItem]:
     with contextlib.suppress(UserError, OSError):
         letters = Client(context.find_root().params.get("config")).mail(last=_SEARCHED)
-        return _completions(typed, (one for one in letters if not one["delivered_at"] and one["state"] != "cancelled"))
+        waiting = (one for one in letters if not one["delivered_at"] and one["state"] != "cancelled")
+        return _completions(typed, (one for one in waiting if one["to"] != OWNER))
     return []
 
 

@@ -48,6 +48,8 @@ def _needs_the_owner(report: TeamStatus) -> bool:
 def show_status(report: TeamStatus) -> None:
     if not report["running"]:
         say(wording.NOT_RUNNING)
+        if waiting := wording.waiting_for_owner(report):
+            say(waiting)
         return
     if warning := wording.stale_warning(report):
         say(warning, "yellow", bold=True)

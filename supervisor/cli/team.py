@@ -11,7 +11,7 @@ from pathlib import Path
 import click
 
 from ...config.errors import UserError
-from ...config.names import title
+from ...config.names import OWNER, title
 from ...config.paths import Paths
 from ...config.text import count, one_line
 from ..attach.owner_terminal import ask_for_colours
@@ -54,7 +54,7 @@ def up(client: Client, detach: bool) -> None:
         show_status(client.status())
         warn_if_unreachable(team)
         if not detach:
-            _follow(client, cursor, width=max(map(len, ["team", *team.agents])))
+            _follow(client, cursor, width=max(map(len, [OWNER, *team.agents])))
     except (KeyboardInterrupt, Terminated):
         if was_up and was_up == client.pid("supervisor"):  # A second `up` has no team of its own to stop.
             raise click.Abort from None

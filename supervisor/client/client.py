@@ -6,6 +6,7 @@ imported by the method that needs it, which keeps `inview status` fast.
 
 import contextlib
 import json
+import os
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -51,8 +52,8 @@ class Client:
         return anything_runs(self.paths)
 
     def names(self) -> list[str]:
-        if self.running:
-            # A team that is starting for the first time has no such file yet.
+        # A team that is just starting has no sockets yet, and its file is the last run's or is missing.
+        if self.running and os.path.islink(self.paths.sockets_link):
             with contextlib.suppress(FileNotFoundError), open(self.paths.team, "rb") as file:
                 return list(json.load(file)["agents"])
         from ...config.loader import names_in

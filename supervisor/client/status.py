@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Literal, NotRequired, TypedDict
 
+from ...config.errors import UserError
 from ...config.git_branch import branch_at
 from ...config.names import SERVICES
 from ...config.paths import Paths
@@ -129,11 +130,21 @@ def read_status(paths: Paths, agent_names: Callable[[], list[str]]) -> TeamStatu
         "services": services,
         "cards": table.get("cards", []),
         "notify": table.get("notify", []),
-        "inbox": table.get("inbox", 0),
+        "inbox": table.get("inbox", 0) if running else _unread_on_disk(paths),
         "stale": stale,
         "disk": paths.disk_trouble() if stale and running else None,
         "running": running,
     }
+
+
+def _unread_on_disk(paths: Paths) -> int:
+    """A team that is down has no table. A damaged file is for `up` and `inbox` to report."""
+    from ..storage import queries
+
+    try:
+        return len(queries.unread(paths))
+    except UserError:
+        return 0
 
 
 def _is_renewed(paths: Paths) -> bool:

@@ -100,6 +100,7 @@ def test_only_what_the_owner_has_been_shown_is_marked_read(crew):
 
     use_tool(crew, "kelly", "reply", id=1, text="One more thing.")
     crew.cli("down")
+    assert crew.client.status()["inbox"] == 1
     shown = crew.cli("inbox")
     assert ("One more thing." in shown, "Which key?" in shown) == (True, False)
     assert "nothing new" in crew.cli("inbox")
