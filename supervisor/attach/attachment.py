@@ -57,8 +57,11 @@ class Ended(NamedTuple):
     why: str  # a sentence
 
 
-def attach_terminal(client: Client, name: str | None) -> Ended:
-    """Takes over this terminal until the owner detaches. It needs the main thread. With no name, it chooses one."""
+def attach_terminal(client: Client, name: str | None, guarded: bool = False) -> Ended:
+    """Takes over this terminal until the owner detaches. It needs the main thread. With no name, it chooses one.
+
+    `guarded` drops the first keys, as on a switch to another agent.
+    """
     chosen = _choose(client) if name is None else client.agent(name)
     if not (os.isatty(KEYBOARD) and os.isatty(SCREEN)):
         raise UserError(
@@ -67,7 +70,7 @@ def attach_terminal(client: Client, name: str | None) -> Ended:
     if ending := _why_gone(client, chosen):
         raise UserError(ending if client.running else NOT_RUNNING)
     with catch_signals() as resized, raw_terminal(), contextlib.closing(Attachment(client, chosen, resized)) as viewer:
-        if name is None:
+        if name is None or guarded:
             viewer.guard_keys()
         return viewer.relay()
 

@@ -44,12 +44,14 @@ def act(runner: ActionRunner, verb: str, row: AgentRow, is_remedy: bool = False)
         start(True)
 
 
-def attach(runner: ActionRunner, name: str) -> str | None:
+def attach(runner: ActionRunner, row: AgentRow) -> str | None:
     """Hands the terminal over, and returns the agent that the owner was with last."""
+    name = row["name"]
+    is_at_dialog = bool(row["dialog"]) or row["activity"] == "blocked"  # A held Enter would say yes to it.
     try:
         with contextlib.closing(Client(runner.config)) as client, runner.app.suspend():
             try:  # An error that left this block would leave the dashboard suspended.
-                ended = attach_terminal(client, name)
+                ended = attach_terminal(client, name, guarded=is_at_dialog)
             except (UserError, OSError) as error:
                 runner.refuse(explain(error))
                 return None

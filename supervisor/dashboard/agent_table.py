@@ -87,7 +87,7 @@ class AgentTable:
             "SIGHT": 14 if roomy else fitting((_SIGHTS[wording.shown_sight(row)][0] for row in rows), 10, 14),
             "ACTIVITY": 8,
             "ENGINE": fitting((row["engine"] for row in rows), 6, 8),
-            "BRANCH": fitting((row["branch"] for row in rows), 6, 24 if width >= 150 else 14 if roomy else 9),
+            "BRANCH": fitting((row["branch"] for row in rows), 6, max(width // 9, 9)),
         }
         widths = {heading: columns for heading, columns in widths.items() if columns}
         left = width - sum(widths.values()) - len(widths) - 1

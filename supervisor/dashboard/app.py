@@ -16,6 +16,7 @@ from ...config.names import title
 from ...config.text import one_line
 from ..client import actions, attention, wording
 from ..client.card_actions import CardAction
+from ..client.status import AgentRow
 from . import agent_actions, banners, keys, timeline
 from .agent_list import AgentList
 from .agent_table import AgentTable
@@ -284,7 +285,7 @@ class Dashboard(App[None]):
             case CardAction.SHOW_TASKS:
                 self.action_show_page("tasks")
             case CardAction.ATTACH:
-                self._attach(card.agent)
+                self._attach(self.agents.rows[card.agent])
             case _:
                 agent_actions.act(self._runner, action.name.lower(), self.agents.rows[card.agent], is_remedy=True)
 
@@ -294,7 +295,7 @@ class Dashboard(App[None]):
         if not (row := self.agents.selected_row):
             self._runner.refuse("No agent is selected, so nothing was done.")
         elif verb == "attach":
-            self._attach(row["name"])
+            self._attach(row)
         elif verb == "read":
             self._last_messages.read(row, lambda replies: replies and self._work.send(row["name"]))
         else:
@@ -304,9 +305,9 @@ class Dashboard(App[None]):
         if not self._presses.is_repeated:  # The Enter before it has closed a form.
             self.action_agent("attach")
 
-    def _attach(self, name: str) -> None:
+    def _attach(self, row: AgentRow) -> None:
         self.poller.set_on_screen(OnScreen())
-        ended_on = agent_actions.attach(self._runner, name)
+        ended_on = agent_actions.attach(self._runner, row)
         self._detached_at = time.monotonic()
         self.queue.forget_what_was_shown()
         self._select(ended_on or "")

@@ -94,6 +94,7 @@ class CardLayout:
             complete(entry)
         for entry in entries:  # A text that does not fit whole gets a third of the room at most.
             entry.shown = max(entry.shown, min(len(entry.body), room // 3, entry.shown + left()))
+        waiting.sort(key=queue.cards.index)  # An agent that is out of sight goes before a fourth dialog.
         while waiting and add_next():
             complete(entries[-1])
         return sorted(entries, key=lambda entry: queue.cards.index(entry.card))

@@ -16,7 +16,7 @@ _KEYS = (
     ("x", "cancel_mail", "Cancel"),
     ("g", "assign_task", "Give"),
     ("d", "finish_task", "Done"),
-    ("x", "remove_task", "Remove"),
+    ("x", "remove_task", "Drop"),
     ("s", "send", "Send"),
     ("t", "add_task", "Task"),
     ("question_mark", "help", "Help"),

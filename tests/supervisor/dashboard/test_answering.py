@@ -1,10 +1,12 @@
 """Requests in `top`: what is shown of them, and which presses may answer them."""
 
+import contextlib
 import math
 import re
 import time
 import types
 
+import pexpect
 import pytest
 from rich.cells import cell_len
 from textual import events
@@ -16,7 +18,8 @@ from inview.supervisor.dashboard import card_queue, poller, presses
 from inview.supervisor.dashboard.card_layout import CardLayout
 from inview.supervisor.dashboard.card_queue import CardQueue
 from inview.supervisor.dashboard.wrapping import quoted
-from support.crew import fake, until
+from inview.workers.terminal.emulator import Terminal
+from support.crew import INVIEW, fake, until
 from support.dashboard import HOSTILE, SHOWN, piloted, staged, watching
 
 
@@ -108,6 +111,8 @@ def test_a_long_request_leaves_room_for_two_more_and_the_rest_are_counted():
     text = panel.draw(10)
     assert re.search(r"(?s)Read all.*\[y\] Review.*echo 0.*echo 1.*\[n\] 2\d more", text)
     assert panel.aim == ("ann1", False, 11)
+    panel.status["cards"][-1] |= {"kind": "out_of_sight", "text": "Text."}
+    assert "○ A28, out of sight" in panel.draw(20)
 
 
 @pytest.mark.parametrize("text", ["word " * 40, "x" * 200, "名前" * 60, "a" + " " * 200 + "; rm -rf ~", "a bb" * 50])
@@ -244,3 +249,22 @@ async def test_three_requests_show_between_polls_and_take_one_key_each(crew, mon
             await owner.loses(f"│ touch ran-{name}")
         await owner.sees("3 done")
     until(lambda: sorted(path.name for path in crew.file.parent.rglob("ran-*")) == ["ran-ann", "ran-cy"])
+
+
+def test_a_held_enter_attaches_and_does_not_answer_the_engines_own_dialog(crew):
+    crew.up({"ann": fake()})
+    crew.reaches("ann", sight="in_sight")
+    crew.order("ann", "turn ask:true")
+    terminal = Terminal(lambda reply: None, 80, 24)
+
+    def shows(text, after=""):
+        top.send(after)
+        with contextlib.suppress(pexpect.TIMEOUT):
+            terminal.feed(top.read_nonblocking(1 << 16, 0.05))
+        return text in "\n".join(terminal.rows())
+
+    env = crew.env | {"TERM": "xterm-256color"}
+    with pexpect.spawn(INVIEW, ["-c", str(crew.file), "top"], env=env, dimensions=(24, 80)) as top:
+        until(lambda: shows("[y] Allow"))
+        until(lambda: shows("Keys were dropped", after="\r"))
+        assert crew.row("ann")["dialog"] and not crew.desk("ann").journal("dialog_key")
