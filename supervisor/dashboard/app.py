@@ -285,7 +285,7 @@ class Dashboard(App[None]):
             case CardAction.SHOW_TASKS:
                 self.action_show_page("tasks")
             case CardAction.ATTACH:
-                self._attach(self.agents.rows[card.agent])
+                self._hand_over_terminal(self.agents.rows[card.agent])
             case _:
                 agent_actions.act(self._runner, action.name.lower(), self.agents.rows[card.agent], is_remedy=True)
 
@@ -295,9 +295,9 @@ class Dashboard(App[None]):
         if not (row := self.agents.selected_row):
             self._runner.refuse("No agent is selected, so nothing was done.")
         elif verb == "attach":
-            self._attach(row)
+            self._hand_over_terminal(row)
         elif verb == "read":
-            self._last_messages.read(row, lambda replies: replies and self._work.send(row["name"]))
+            self._last_messages.read(row, self._work.send)
         else:
             agent_actions.act(self._runner, verb, row)
 
@@ -305,7 +305,7 @@ class Dashboard(App[None]):
         if not self._presses.is_repeated:  # The Enter before it has closed a form.
             self.action_agent("attach")
 
-    def _attach(self, row: AgentRow) -> None:
+    def _hand_over_terminal(self, row: AgentRow) -> None:
         self.poller.set_on_screen(OnScreen())
         ended_on = agent_actions.attach(self._runner, row)
         self._detached_at = time.monotonic()

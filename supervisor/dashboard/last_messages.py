@@ -1,6 +1,6 @@
 """Shows an agent's last message whole, and decides when the owner has looked at it."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 
 from textual.timer import Timer
 
@@ -32,8 +32,12 @@ class LastMessages:
             self._look.stop()
         self._look = self._runner.set_timer(LOOK, mark_if_still_there) if row and row["done"] else None
 
-    def read(self, row: AgentRow, reply: Callable[[bool | None], object]) -> None:
+    def read(self, row: AgentRow, write_to: Callable[[str], Awaitable[None]]) -> None:
         name, app = row["name"], self._runner.app
+
+        async def on_closed(wants_to_reply: bool | None) -> None:
+            if wants_to_reply:
+                await write_to(name)
 
         async def fetch_and_show() -> None:
             try:
@@ -43,7 +47,7 @@ class LastMessages:
                 return
             if len(app.screen_stack) == 1:
                 text = text or "It finished its turn with no message."
-                app.push_screen(TextDialog(f"{title(name)}'s last message", text, may_reply=True), reply)
+                app.push_screen(TextDialog(f"{title(name)}'s last message", text, may_reply=True), on_closed)
                 self._mark_seen(row)
 
         if row["turn"]:
