@@ -53,7 +53,9 @@ class Asker:
         return answers.answer(self.crew.client, "kelly", card["reason"], allow, reason)
 
     def refuses(self, card):
-        with pytest.raises(UserError, match=r"no longer waiting|only at Kelly's terminal|not running"):
+        with pytest.raises(
+            UserError, match=r"no longer waiting|answered elsewhere|only at Kelly's terminal|not running"
+        ):
             self.answer(card)
 
     def at_terminal(self, keys, condition):

@@ -35,8 +35,10 @@ class AnswerTaker:
         who, request = title(self._name), self._tracker.current
         if not incoming.sender.startswith(f"{OWNER}:"):
             raise UserError("Only the owner can answer a request.")
-        if not request or request.id != answer.dialog or request.sent:
+        if not request or request.id != answer.dialog:
             raise UserError(m.too_late(who, answer.dialog))
+        if self._tracker.is_being_settled(request, now):
+            raise UserError(f"{who}'s request {request.id} is being answered elsewhere, so nothing was done.")
         what = f"request {request.id}: {one_line(request.short_quote, 300)}"
         why = f" Reason: {one_line(answer.reason, 300)}" if answer.reason and not answer.allow else ""
 

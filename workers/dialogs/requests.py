@@ -12,6 +12,7 @@ from ..engines.facts import Call
 from .screen_text import Words, words_in
 
 LONGEST_QUOTE = 1 << 20  # A longer one would not fit on the bus, so it cannot be shown whole, or allowed.
+SHOWN_WITHIN = 2.0  # Even a busy engine has drawn a dialog, or acted on a key, by then.
 _LINES_ON_CARD = 20
 _REMEMBERED_CALLS = 200
 
@@ -87,6 +88,10 @@ class Request:
     @cached_property
     def short_quote(self) -> str:
         return "\n".join(self.quote[:MAX_QUOTE].split("\n")[:_LINES_ON_CARD])
+
+    def has_had_a_key(self, now: float) -> bool:
+        """Whether a key may yet turn out to have answered it."""
+        return self.pressed_at is not None and now - self.pressed_at < SHOWN_WITHIN
 
     def is_about(self, call: Call) -> bool:
         if self.call is None:

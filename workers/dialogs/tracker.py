@@ -14,9 +14,10 @@ from collections.abc import Callable, Sequence
 
 from ..engines.common.asking import DIALOG_HOOK_TIMEOUT
 from ..engines.facts import Call, Event, Hook, Record, ScreenState, ToolFailed, ToolRan
+from ..engines.interface import Engine
 from . import screen_text
 from .model_gate import ModelGate
-from .requests import HeldHook, OpenCalls, Outcome, Request, SentAnswer, has_own_id
+from .requests import SHOWN_WITHIN, HeldHook, OpenCalls, Outcome, Request, SentAnswer, has_own_id
 
 CARD_AFTER = 0.5  # A request that another hook settles is over by then.
 REDRAW = 0.3  # An engine has redrawn this long after a key, and a dialog that is gone for less was only being redrawn.
@@ -30,13 +31,14 @@ TIME_TO_SEE, LONGEST_KEY_GUARD = 0.7, 3.0
 
 _ANSWERING_KEY = re.compile(rb"[\w\x1b\x03]|\x1b\[(13|27)(;[\d:]+)?u")  # Some engines ask for keys as `CSI u`.
 _ENDS_TURN = (Event.PROMPT, Event.TURN_END, Event.TURN_FAILED, Event.INTERRUPTED)
-_NEVER_A_MENU = ("a permission prompt", "a question", "a plan to approve")
+_PERMISSION_PROMPT = "a permission prompt"
+_NEVER_A_MENU = (_PERMISSION_PROMPT, "a question", "a plan to approve")
 _MAY_SHOW_A_KEY = re.compile("key|sign-in")
 
 
 class DialogTracker:
-    def __init__(self, hook_hides_dialog: bool, reads_screen: bool) -> None:
-        self._hook_hides_dialog, self._reads_screen = hook_hides_dialog, reads_screen
+    def __init__(self, engine: type[Engine]) -> None:
+        self._hook_hides_dialog, self._reads_screen = engine.hook_hides_dialog, engine.reads_screen
         self._requests: list[Request] = []  # the oldest first
         self._calls, self._model_gate = OpenCalls(), ModelGate()
         self._shown: Request | None = None  # the one that the screen shows
@@ -148,6 +150,7 @@ class DialogTracker:
         for request in self._requests:
             if request.held and (not request.held.is_open or now >= request.release_at):
                 request.release(now)
+                request.awaited_since -= DIALOG_TIMEOUT - SHOWN_WITHIN  # The engine may have given it up.
         is_blocked = screen.state == "blocked" and not screen.limit  # A usage limit has a card of its own.
         may_be_blocked = screen.state is None and last_hook_asked
         if is_blocked or may_be_blocked:
@@ -163,10 +166,13 @@ class DialogTracker:
 
     def _follow_dialog(self, name: str, is_certain: bool, now: float) -> None:
         self._gone_since, words = None, screen_text.words_in(self._text)
-        # A request whose answer is on its way has no dialog to come, unless the engine hid it and ignores the answer.
+        if name == _PERMISSION_PROMPT and not self._hook_hides_dialog:
+            self._find_unhidden(words, now)
         waiting = [one for one in self._requests if one.from_hook and not one.is_hidden]
         places = screen_text.best_shown([one.words for one in waiting], words) if waiting else []
         likely = [waiting[place] for place in places]
+        if self._shown and self._was_mistaken(self._shown, likely, words):
+            self._shown.shown_since, self._shown = None, None
         if (shown := self._shown) and self._has_moved_on(shown, likely, name, words, now):
             self._end(shown, "taken")
             if not shown.from_hook and shown.pressed_at is None and likely:
@@ -182,6 +188,17 @@ class DialogTracker:
         for request in waiting:
             request.awaited_since = now  # It may be waiting behind this one.
 
+    def _find_unhidden(self, words: frozenset[str], now: float) -> None:
+        """An engine that hides only some dialogs may show one that its hook gave no sign of."""
+        fresh = [one for one in self._requests if one.is_hidden and now - one.at < SHOWN_WITHIN]
+        if fresh and not any(one.from_hook and not one.is_hidden for one in self._requests):
+            fresh[screen_text.best_shown([one.words for one in fresh], words)[0]].hides_dialog = False
+
+    def _was_mistaken(self, shown: Request, likely: list[Request], words: frozenset[str]) -> bool:
+        """Hooks can come in another order than their dialogs, so the first to come may be the one that waits behind."""
+        is_unchanged = screen_text.share_shown(shown.words, words) >= shown.most_shown
+        return shown.from_hook and shown not in likely and is_unchanged and shown.pressed_at is None
+
     def _has_moved_on(
         self, shown: Request, likely: list[Request], name: str, words: frozenset[str], now: float
     ) -> bool:
@@ -196,7 +213,9 @@ class DialogTracker:
             return has_changed
         if shown.pressed_at is None or now - shown.pressed_at < REDRAW:
             return not shown.from_hook and name != shown.dialog_name
-        return has_changed or len(likely) > 1 or (shown.entered and not shown.from_hook)
+        if not shown.from_hook and shown.entered:  # The same text may be another dialog, or a slow engine's last.
+            return has_changed or self._text != shown.text or not shown.has_had_a_key(now)
+        return has_changed or len(likely) > 1
 
     def _take_over(self, from_screen: Request, late: Request, words: frozenset[str]) -> None:
         """A hook may come after its dialog has had a card, which then stays."""
@@ -217,6 +236,8 @@ class DialogTracker:
         if sent := request.sent:
             if request.hides_dialog and not is_shown and now - sent.at >= NO_DIALOG_AFTER:
                 self._end(request, "taken")
+            elif not (request.hides_dialog or is_shown) and self._text != sent.screen:
+                self._end(request, "taken")  # The dialog on top of it counts those that wait.
             elif now - sent.at >= ANSWER_TIMEOUT:
                 self._settle(request, "ignored")
         elif not (is_shown or request.is_hidden) and now - request.awaited_since >= DIALOG_TIMEOUT:
@@ -232,13 +253,16 @@ class DialogTracker:
 
     # Answers
 
+    def is_being_settled(self, request: Request, now: float) -> bool:
+        """An answer now could not be told from the one that came before it."""
+        is_leaving = request is self._shown and self._gone_since is not None
+        return bool(request.sent) or is_leaving or request.has_had_a_key(now)
+
     def send(
         self, request: Request, allow: bool, reason: str, now: float, on_outcome: Callable[[Outcome], object]
     ) -> bool:
         """Returns whether the engine was still waiting. If so, `on_outcome` is called once, later."""
-        is_leaving = request is self._shown and self._gone_since is not None
-        is_being_answered = request.pressed_at is not None and now - request.pressed_at < 2 * REDRAW
-        if not request.held or is_leaving or is_being_answered:
+        if not request.held:
             return False
         in_time = request.held.answer(allow, reason)
         request.held, request.awaited_since = None, now

@@ -74,7 +74,7 @@ class RunState:
         self.conversation = Conversation(engine, mail, saved)
         self.evidence = EvidenceTracker(self.agent)
         self.activity = ActivityTracker(self.agent, engine.traits.reads_screen)
-        self.dialogs = DialogTracker(engine.traits.hook_hides_dialog, engine.traits.reads_screen)
+        self.dialogs = DialogTracker(engine.traits)
         self.api_errors = ApiErrorTracker()
         self.transcript = TranscriptFollower(engine, saved.offsets, time.time(), self._on_line)
         self.refusals = RefusalTracker(

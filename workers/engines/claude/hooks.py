@@ -53,7 +53,8 @@ class ClaudeDialect(HookDialect[ClaudePayload]):
 
     def on_hook(self, hook: Hook, payload: ClaudePayload) -> Hook:
         if hook.event is Event.DIALOG and hook.call:
-            hook = replace(hook, asked=asked(hook.call, self._setup))
+            # A subagent in the background, where most run, has its dialog only once the hook has replied.
+            hook = replace(hook, asked=replace(asked(hook.call, self._setup), hides_dialog=hook.subagent))
         if hook.subagent:
             return hook
         if hook.conversation:
