@@ -54,6 +54,11 @@ def quote_block(text: str) -> str:
     return "│ " + text.replace("\n", "\n│ ")
 
 
+def encodable(text: str) -> str:
+    """JSON can hold half of a surrogate pair, which UTF-8 cannot. Two halves that have been joined are made whole."""
+    return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
+
+
 def one_line(text: str, width: int = 200) -> str:
     line = inert(" ".join(text[: width * 4].split()))
     return line if len(line) <= width else line[: width - 1] + "…"

@@ -291,6 +291,7 @@ class Send(Message, frozen=True):
     reply_to: int | None = None
     kind: Literal["mail", "prompt", "carry_on"] = "mail"  # A worker sends itself the last two, which go first.
     urgent: bool = False  # It is handed over at the next tool call, and does not wait for the turn to end.
+    alone: bool = False  # No other mail is handed over with it, so that the answer is to it alone.
 
 
 class Opening(Message, frozen=True):

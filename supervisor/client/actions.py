@@ -23,9 +23,9 @@ ACTION_TIMEOUT = 20.0
 _SHOWN_TIMEOUT = 3.0
 
 
-def send(client: Client, name: str, text: str, urgent: bool = False) -> m.Accepted:
+def send(client: Client, name: str, text: str, urgent: bool = False, alone: bool = False) -> m.Accepted:
     check_mail_size(text)
-    return ask_router(client, m.Send(secrets.token_hex(12), name, text, urgent=urgent))
+    return ask_router(client, m.Send(secrets.token_hex(12), name, text, urgent=urgent, alone=alone))
 
 
 def release(client: Client, number: int) -> str:

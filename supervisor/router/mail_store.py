@@ -101,15 +101,16 @@ class MailStore:
         parked: str | None = None,
         task: int | None = None,
         urgent: bool = False,
+        alone: bool = False,
     ) -> int:
         """`parked` is why it is held back whatever its recipient's sight. `task` is the task that it hands over."""
         rank = kind in ("mail", "notice") and not urgent
         state, why = ("queued", "it waits in the owner's inbox") if to == OWNER else ("held", parked or "")
         cursor = self._execute(
             "INSERT INTO mail"
-            " (key, kind, rank, sender, recipient, holder, state, why, hops, parked, accepted_at, text, task)"
-            " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            (key, kind, rank, sender, to, to, state, why, hops, bool(parked), time.time(), text, task),
+            " (key, kind, rank, sender, recipient, holder, state, why, hops, parked, accepted_at, text, task, alone)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            (key, kind, rank, sender, to, to, state, why, hops, bool(parked), time.time(), text, task, alone),
         )
         number = cursor.lastrowid or 0
         if parked:
@@ -151,11 +152,13 @@ class MailStore:
         for number in [number for number in self.waiting(holder, only_urgent) if number not in skipped][:BATCH]:
             row = self._execute("SELECT * FROM mail WHERE id = ?", (number,)).fetchone()
             size += len(row["text"].encode())
-            if letters and size > BATCH_BYTES:
+            if letters and (size > BATCH_BYTES or row["alone"]):
                 break
             self._execute("UPDATE mail SET claimed = 1 WHERE id = ?", (number,))
             forwarded = row["why"] if row["state"] == "forwarded" else None
             letters.append(Letter(number, row["sender"], row["text"], forwarded, row["kind"], row["task"]))
+            if row["alone"]:
+                break
         # Urgent mail may correct earlier mail, so within one batch it keeps its place.
         return tuple(sorted(letters, key=lambda letter: (letter.kind in ("mail", "notice"), letter.id)))
 

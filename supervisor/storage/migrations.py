@@ -48,6 +48,8 @@ MAIL_MIGRATIONS = [
     """,
     # The owner has an inbox.
     "CREATE INDEX inbox ON mail (id) WHERE holder = 'owner';",
+    # Mail can have a turn to itself.
+    "ALTER TABLE mail ADD COLUMN alone INTEGER NOT NULL DEFAULT 0;",
 ]
 
 SIGHT_MIGRATIONS = [

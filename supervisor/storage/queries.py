@@ -28,6 +28,16 @@ def mail(paths: Paths, name: str | None, last: int) -> list[MailRecord]:
     return database.read(paths.mail_db, query, name, last)[::-1]
 
 
+def one_mail(paths: Paths, number: int) -> MailRecord | None:
+    return next(iter(database.read(paths.mail_db, f"SELECT {_MAIL_COLUMNS} FROM mail WHERE id = ?", number)), None)
+
+
+def has_mail_coming(paths: Paths, name: str) -> bool:
+    """Mail that is held for its hop count waits for the owner, so it does not count."""
+    query = f"SELECT 1 FROM mail WHERE holder = ? AND parked = 0 AND {_UNREAD} LIMIT 1"
+    return bool(database.read(paths.mail_db, query, name))
+
+
 def inbox(paths: Paths, unread_only: bool, last: int) -> list[InboxRecord]:
     query = f"""
         SELECT {_MAIL_COLUMNS}, iif(kind = 'report', CAST(replace(key, 'report:', '') AS INTEGER), NULL) AS task

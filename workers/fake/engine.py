@@ -303,7 +303,10 @@ class FakeEngine:
                     self._wait(0.02)
             self._record("tool", id=call["tool_use_id"], name=name, input=arguments)
             self._journal("tool", name=name, input=arguments)
-            self._hook("PostToolUse", tool_response="ok", **call)
+            context = _context(self._hook("PostToolUse", tool_response="ok", **call))
+            if context and "[inview mail " in context:
+                self._respond(context)
+                return
         self._respond()
 
     # What it leaves behind

@@ -13,6 +13,9 @@ each letter is in one of these places:
     filed        RequestsEnded                    -> filed         and its line is typed again after a wait
     answered     ReportDelivered, Reported        -> gone
 
+Urgent mail is also handed over after a tool. The model may have asked for several tools at once, so the next call need
+not be a response to it. Such mail counts as responded to only after `Received`, or when the turn ends.
+
 Going back to "offered" needs no message, since the router keeps offering whatever has not been reported.
 
 An idle engine asks for no reply, so it is woken with one typed line. The line is in one of these stages:
@@ -67,7 +70,9 @@ class Delivery:
         self._needs_receipts = needs_receipts
         # Where the letters are
         self._offered: set[int] = set()
+        self._urgent: set[int] = set()
         self._handed_over: list[int] = []
+        self._mid_turn: set[int] = set()  # those of `_handed_over` that came after a tool
         self._responded: dict[int, float] = {}  # when the model responded
         self._received: set[int] = set()
         self._unconfirmed: set[int] = set()
@@ -77,7 +82,7 @@ class Delivery:
         self._last_from: dict[str, int] = {}
         self._drops = self._unconfirmed_tries = 0
         # What the router is being asked
-        self._claiming = self._reporting = False
+        self._claiming = self._claiming_urgent = self._reporting = False
         self._receiver: e.Receiver | None = None
         self._report_at = 0.0
         # The typed line
@@ -94,6 +99,10 @@ class Delivery:
     @property
     def has_mail(self) -> bool:
         return not self._claiming and bool(self._offered.difference(self._with_engine))
+
+    @property
+    def has_urgent_mail(self) -> bool:
+        return not self._claiming and bool(self._urgent.intersection(self._offered).difference(self._with_engine))
 
     @property
     def _with_engine(self) -> tuple[int, ...]:
@@ -159,13 +168,15 @@ class Delivery:
             case e.Tick():
                 overdue = tuple(number for number, at in self._responded.items() if now - at >= RECEIPT_TIMEOUT)
                 return [e.JudgeReceipts(overdue)] if overdue else self._on_tick(event, now)
-            case e.Offered(ids):
-                self._offered = set(ids)
-            case e.ReplyAwaited(receiver):
-                return [e.HandOver(receiver, ())] if self._claiming else self._claim(receiver)
+            case e.Offered(ids, urgent):
+                self._offered, self._urgent = set(ids), set(urgent)
+            case e.ReplyAwaited(receiver, mid_turn=mid_turn):
+                return [e.HandOver(receiver, ())] if self._claiming else self._claim(receiver, mid_turn)
             case e.Claimed(letters):
                 return self._on_claimed(letters)
-            case e.Taken(letters, at):
+            case e.Taken(letters, at, mid_turn):
+                self._mid_turn.intersection_update(self._handed_over)
+                self._mid_turn.update(letter.id for letter in letters if mid_turn)
                 self._handed_over += self._note_senders(letters)
                 self._handed_at = at
                 self._received.difference_update(self._handed_over[-len(letters) :])
@@ -185,9 +196,10 @@ class Delivery:
                 self._rest()
             case e.RequestSeen():
                 self._unanswered = 0  # It may have come after the line was given up.
-            case e.ModelResponded(at) if self._bears_on_handover(at):
-                self._responded |= dict.fromkeys(self._handed_over, now)
-                self._handed_over, self._drops = [], 0
+            case e.ModelResponded(at, ends_turn) if self._bears_on_handover(at):
+                early = set() if ends_turn else self._mid_turn - self._received
+                self._responded |= {number: now for number in self._handed_over if number not in early}
+                self._handed_over, self._drops = [number for number in self._handed_over if number in early], 0
                 self._settle_responded()
             case e.TurnDropped(at) if self._bears_on_handover(at):
                 self._received.difference_update(self._handed_over)
@@ -208,14 +220,14 @@ class Delivery:
 
     # The letters
 
-    def _claim(self, receiver: e.Receiver | None) -> list[e.Action]:
-        self._claiming, self._receiver = True, receiver
-        return [e.ClaimMail(self._with_engine)]
+    def _claim(self, receiver: e.Receiver | None, only_urgent: bool = False) -> list[e.Action]:
+        self._claiming, self._claiming_urgent, self._receiver = True, only_urgent, receiver
+        return [e.ClaimMail(self._with_engine, only_urgent)]
 
     def _on_claimed(self, letters: tuple[Letter, ...]) -> list[e.Action]:
         receiver, self._receiver, self._claiming = self._receiver, None, False
         if not letters:
-            self._offered.clear()
+            (self._urgent if self._claiming_urgent else self._offered).clear()
         if receiver:
             return [e.HandOver(receiver, letters)]
         return [e.WriteFile(letters)] if letters else []

@@ -37,6 +37,7 @@ class Offered(DeliveryEvent, frozen=True):
     """The router says which mail may be claimed now. This replaces its last offer."""
 
     ids: tuple[int, ...]
+    urgent: tuple[int, ...] = ()
 
 
 class ReplyAwaited(DeliveryEvent, frozen=True):
@@ -44,6 +45,7 @@ class ReplyAwaited(DeliveryEvent, frozen=True):
 
     receiver: Receiver
     by_tool: bool = False  # It is the result of `read_inbox`, and not a hook's reply.
+    mid_turn: bool = False  # It is the reply to a hook after a tool, which takes only urgent mail.
 
 
 class Claimed(DeliveryEvent, frozen=True):
@@ -57,6 +59,7 @@ class Taken(DeliveryEvent, frozen=True):
 
     letters: tuple[Letter, ...]
     at: float
+    mid_turn: bool = False
 
 
 class Received(DeliveryEvent, frozen=True):
@@ -86,6 +89,7 @@ class ModelResponded(DeliveryEvent, frozen=True):
     """`at` is when a transcript record was written, which says nothing of mail that was handed over after it."""
 
     at: float | None = None
+    ends_turn: bool = False
 
 
 class TurnDropped(DeliveryEvent, frozen=True):
@@ -131,6 +135,7 @@ class ClaimMail(Action, frozen=True):
     """Ask the router for the waiting mail, except what the agent already has. `Claimed` follows."""
 
     skip: tuple[int, ...]
+    only_urgent: bool = False
 
 
 class HandOver(Action, frozen=True):

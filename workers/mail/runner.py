@@ -19,6 +19,7 @@ from .receipts import ReceiptFinder
 
 CLAIM_TIMEOUT = 2.0  # The shim gives up after 4 s, so this leaves time to answer it.
 ASK_AGAIN = 5.0
+_NOT_MID_TURN = "Nothing shows that the model got the mail that followed a tool, so `send --now` waits for a turn's end."
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +37,9 @@ class DeliveryRunner:
         self.cannot_confirm = False
         self._in_context: set[int] = set()  # The conversation holds these letters' text, from a turn that was dropped.
         self._in_files: set[int] = set()  # Of these, it holds only the name of a file.
-        self._by_tool = False
+        self._by_tool = self._mid_turn = False
+        self._mid_turn_mail: set[int] = set()
+        self.works_mid_turn = traits.takes_mail_after_tools  # It stops being tried once it has left no receipt.
         self._offer_ends = 0.0
         self._sent_to_self = 0
         self._opening = False
@@ -50,7 +53,7 @@ class DeliveryRunner:
 
     def on_offer(self, waiting: m.Waiting, sent: float) -> None:
         self._offer_ends = sent + LEASE
-        self.handle(e.Offered(() if self._opening else waiting.ids))
+        self.handle(e.Offered(()) if self._opening else e.Offered(waiting.ids, waiting.urgent))
 
     def step(self) -> None:
         """Forget an offer that the router has not renewed, and repeat what it has not stored."""
@@ -62,24 +65,21 @@ class DeliveryRunner:
     def handle(self, event: e.DeliveryEvent) -> list[e.Action]:
         """Returns the keys to press, since the terminal is the caller's. Only a `Tick` leads to any."""
         awaited, filed = self.delivery.handed_over, self.delivery.filed
-        if isinstance(event, e.ReplyAwaited):
-            self._by_tool = event.by_tool
+        if isinstance(event, e.ReplyAwaited) and not self.delivery.is_claiming:
+            self._by_tool, self._mid_turn = event.by_tool, event.mid_turn
         actions = self.delivery.handle(event, self._clock.now)
         if isinstance(event, e.TurnDropped) and awaited and not self.delivery.handed_over:
             log.info("The model did not respond to mail %s, so it will be offered again", awaited)
         keys: list[e.Action] = []
         for action in actions:
             match action:
-                case e.ClaimMail(skip):
-                    self._requests.ask("router", m.Claim(self._run_id, skip), self._on_claimed, CLAIM_TIMEOUT)
+                case e.ClaimMail(skip, only_urgent):
+                    claim = m.Claim(self._run_id, skip, only_urgent)
+                    self._requests.ask("router", claim, self._on_claimed, CLAIM_TIMEOUT)
                 case e.HandOver(receiver, letters):
                     at = time.monotonic()
                     if receiver(letters) and letters:
-                        log.info("Handed over mail %s", [letter.id for letter in letters])
-                        if self._needs_receipts:
-                            self.receipts.expect(tuple(letter.id for letter in letters), self._by_tool)
-                        self.handle(e.Taken(letters, at))
-                        self._on_handed(letters, False)
+                        self._on_taken(letters, at)
                 case e.JudgeReceipts(ids):
                     self._judge_receipts(ids)
                 case e.WriteFile(letters):
@@ -94,6 +94,17 @@ class DeliveryRunner:
                 case _:
                     keys.append(action)
         return keys
+
+    def _on_taken(self, letters: tuple[m.Letter, ...], at: float) -> None:
+        ids = tuple(letter.id for letter in letters)
+        log.info("Handed over mail %s%s", list(ids), " after a tool" if self._mid_turn else "")
+        if self._needs_receipts:
+            self.receipts.expect(ids, self._by_tool)
+        self._mid_turn_mail.difference_update(ids)
+        if self._mid_turn:
+            self._mid_turn_mail.update(ids)
+        self.handle(e.Taken(letters, at, self._mid_turn))
+        self._on_handed(letters, False)
 
     def on_received(self, ids: tuple[int, ...]) -> None:
         if ids:
@@ -113,23 +124,27 @@ class DeliveryRunner:
         self.on_received(taken)
         if missing := tuple(number for number in ids if number not in taken):
             log.warning("Nothing shows that the model was given mail %s, so it is not delivered", missing)
-            if "ignored" in findings.values():
+            if self._mid_turn_mail.issuperset(missing):  # The other ways of handing mail over may still work.
+                self.works_mid_turn = False
+                self._engine.setup.report(_NOT_MID_TURN)
+            elif "ignored" in findings.values():
                 self.ignored = f"The engine was handed mail {missing[0]}, and did not give it to its model."
             else:
                 self.cannot_confirm = True
             self.handle(e.Unconfirmed(missing))
 
-    def text_for_reply(self, letters: Sequence[m.Letter]) -> str | None:
+    def text_for_reply(self, letters: Sequence[m.Letter], remark: str | None = None) -> str | None:
         """The mail itself if a reply can carry it, and otherwise the name of a file. None means that it must wait."""
         earlier = self._in_context - self._in_files
         text = wording.for_model(
             [replace(one, text=wording.GIVEN_EARLIER) if one.id in earlier else one for one in letters]
         )
-        if self._engine.carries(text):
-            return text
+        ending = f"\n\n{remark}" if remark else ""
+        if self._engine.carries(text + ending):
+            return text + ending
         self._in_files.update(letter.id for letter in letters)
         path = self._write_file(letters)
-        return wording.pointer(letters, path) if path else None
+        return wording.pointer(letters, path) + ending if path else None
 
     def open_conversation(self, resumed: bool, on_stored: Callable[[], None]) -> None:
         """The router then sends the config's prompt. Until it has heard, what it offers may be for the last one."""
@@ -167,6 +182,7 @@ class DeliveryRunner:
     def _report(self, ids: tuple[int, ...]) -> None:
         self._in_context.difference_update(ids)
         self._in_files.difference_update(ids)
+        self._mid_turn_mail.difference_update(ids)
 
         def on_reply(reply: m.Message | None) -> None:
             self.handle(e.Reported(ids, stored=isinstance(reply, m.Done)))

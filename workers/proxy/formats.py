@@ -21,6 +21,7 @@ class Format:
         self.request = request
         self.model: str = request.get("model") or "an unnamed model"
         self.calls: dict[Any, Call] = {}
+        self.texts: dict[Any, list[str]] = {}  # the pieces of each text in the answer, by its place
         self.usage: Json = {}
         self.usage_is_early = False  # it was sent before the answer, so it lacks the output
         self.complete = False  # the model has finished its answer
@@ -31,6 +32,10 @@ class Format:
     def is_side(self) -> bool:
         """Titles, summaries and classifiers offer no tools, or ask for an answer in a fixed shape."""
         return not self.offers_tools() or (self.shape() or {}).get("type", "text") != "text"
+
+    @property
+    def message(self) -> str:
+        return "\n\n".join(filter(None, map("".join, self.texts.values())))
 
     def news(self) -> list[Json]:
         """What has been added to the conversation since the model last spoke."""
@@ -78,6 +83,10 @@ class Format:
         """Whether the API promises usage with a complete answer."""
         return True
 
+    def _add_text(self, place: Any, piece: Any) -> None:
+        if isinstance(piece, str):
+            self.texts.setdefault(place, []).append(piece)
+
     def _add_call(self, place: Any, key: str | None, name: str | None) -> None:
         """Some providers give a call no id, so it is known by its place in the answer."""
         known = self.calls.get(place, Call(f"call {len(self.calls) + 1}", ""))
@@ -101,6 +110,9 @@ class Messages(Format):
         for block in [event["content_block"]] if "content_block" in event else message.get("content") or ():
             if block.get("type") == "tool_use":
                 self._add_call(len(self.calls), block.get("id"), block.get("name"))
+            elif block.get("type") == "text":
+                self._add_text(event.get("index", len(self.texts)), block.get("text"))
+        self._add_text(event.get("index"), (event.get("delta") or {}).get("text"))
         self.goes_on |= (event.get("delta") or message).get("stop_reason") == "pause_turn"
         if event.get("type") in ("message", "message_stop"):
             self.complete = self.closed = True
@@ -123,7 +135,9 @@ class Chat(Format):
         self.model = event.get("model") or self.model
         self.usage = event.get("usage") or self.usage
         for choice in event.get("choices") or ():
-            for piece in (choice.get("delta") or choice.get("message") or {}).get("tool_calls") or ():
+            written = choice.get("delta") or choice.get("message") or {}
+            self._add_text(choice.get("index"), written.get("content"))
+            for piece in written.get("tool_calls") or ():
                 self._take_call(piece)
             self.complete |= choice.get("finish_reason") not in (None, "", "error")
 
@@ -178,6 +192,10 @@ class Responses(Format):
             # A tool that the provider runs has no such id.
             if (key and kind.endswith("_call")) or kind in ("function_call", "custom_tool_call"):
                 self._add_call(key or index, key, item.get("name") or kind)
+            elif kind == "message":  # It comes whole, and perhaps twice. An earlier one is only commentary.
+                self.texts.clear()
+                for part in _parts(item):
+                    self._add_text(0, part.get("text"))
         if (event.get("type") or f"response.{event.get('status')}") in ("response.completed", "response.incomplete"):
             self.complete = self.closed = True
 

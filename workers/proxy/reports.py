@@ -1,4 +1,4 @@
-"""What a worker and its proxy tell each other, one JSON object a line. No key, prompt, argument or answer is in it."""
+"""What a worker and its proxy tell each other, one JSON object a line. No key or tool's argument is in it."""
 
 import msgspec
 from msgspec import Struct
@@ -27,12 +27,14 @@ class Asked(Struct, tag=True, frozen=True):
     number: int
     results: tuple[str, ...] = ()  # the calls whose results it brings
     mail_lines: tuple[str, ...] = ()  # in what the user has said since the model last spoke
+    prompt: str = ""  # the start of the last thing that the user has said, in one line
 
 
 class Answered(Struct, tag=True, frozen=True):
     number: int
     calls: tuple[Call, ...] = ()
     goes_on: bool = False  # The provider has paused the turn, for the engine to ask again.
+    message: str = ""  # what the model said, if it called no tool
 
 
 class RequestFailed(Struct, tag="Unanswered", frozen=True):

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 import brotli
 import zstandard
 
+from ...config.text import encodable, one_line
 from ..engines.decoding import decode_json
 from ..engines.facts import Json, Spent
 from .formats import Format, asks_a_model, format_of
@@ -66,8 +67,11 @@ class Tap:
                 self._report(Aside(self._number, open=True))
             else:
                 pattern = re.escape(self._settings.mail_line) + _FILE_NAME
-                lines = {line for text in exchange.user_texts() for line in re.findall(pattern, text)}
-                self._report(Asked(self._number, tuple(exchange.results()), tuple(lines)))
+                texts = list(exchange.user_texts())
+                lines = {line for text in texts for line in re.findall(pattern, text)}
+                # Engines put notes of their own beside the prompt, in tags.
+                prompt = next((text for text in reversed(texts) if not text.startswith("<")), "")
+                self._report(Asked(self._number, tuple(exchange.results()), tuple(lines), one_line(prompt)))
                 self._is_turn = True
 
     def response(self, status: int, encoding: str) -> None:
@@ -122,7 +126,8 @@ class Tap:
         if not self._is_turn:
             self._report(Aside(self._number, open=False))
         elif exchange.complete:
-            self._report(Answered(self._number, tuple(exchange.calls.values()), exchange.goes_on))
+            message = "" if exchange.calls else encodable(exchange.message)
+            self._report(Answered(self._number, tuple(exchange.calls.values()), exchange.goes_on, message))
         else:
             self._report(RequestFailed(self._number, error))
         if used:

@@ -159,7 +159,7 @@ class RunState:
             case Event.BEFORE_TOOL | Event.TURN_END:
                 self.conversation.on_response()
                 self.api_errors.on_response()
-                self.mail.handle(events.ModelResponded())
+                self.mail.handle(events.ModelResponded(ends_turn=hook.event is Event.TURN_END))
             case Event.TURN_FAILED:
                 self.api_errors.on_failed_turn()
                 self.mail.handle(events.TurnDropped())

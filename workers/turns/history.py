@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection
 
 from msgspec.structs import replace
 
+from ...config.text import encodable
 from ...supervisor.bus.messages import MAX_QUOTE, FinishedTurn
 from .records import EndedTurn, Outcome, TurnLog, Work
 from .store import TurnStore
@@ -28,7 +29,7 @@ class TurnHistory:
     def add(self, work: Work, outcome: Outcome, message: str, at: float) -> None:
         turn = EndedTurn(id=secrets.token_hex(6), at=at, outcome=outcome, work=work, seen=self._attended)
         if outcome == "done":
-            self._messages[turn.id] = message.encode(errors="replace").decode()
+            self._messages[turn.id] = encodable(message)
         shown, ended = self._turns.shown, (*self._turns.ended, turn)
         old = (one for one in ended[:-MOST_TURNS] if one is shown)
         self._turns = TurnLog(ended=(*old, *ended[-MOST_TURNS:]))

@@ -67,15 +67,17 @@ class TurnTracker:
 
     def on_owner_keys(self, keys: bytes, at_dialog: bool) -> None:
         self._owner_typed = not keys.endswith(b"\r")
-        self._owner_entered |= b"\r" in keys and not at_dialog
+        if b"\r" in keys and not at_dialog:
+            self._woken, self._owner_entered = False, True
 
     def on_wake_line(self) -> None:
         self._woken, self._owner_entered = True, False
 
     def on_mail(self, letters: Sequence[m.Letter], by_line: bool) -> None:
         """The engine has been handed these, or with `by_line` has been sent a line that names their file."""
-        if self._turn and self._turn.hooked_at:
-            self._end("done")
+        before = self._turn
+        if before and (before.hooked_at or (by_line and before.responded and not before.awaits_start)):
+            self._end(before.outcome or self._guess_outcome())
         new = jobs.work_of(letters)
         if not self._turn and any(letter.kind == "carry_on" for letter in letters):
             last = self.history.last
@@ -153,7 +155,8 @@ class TurnTracker:
             self._owner_typed = False
 
     def on_record(self, record: Record) -> None:
-        if isinstance(record, TurnEnded) and record.outcome == "done" and self._unworded:
+        is_late = self._unworded and record.at <= (self._unworded[0].hooked_at or 0)
+        if is_late and isinstance(record, TurnEnded) and record.outcome == "done":
             self._add_to_history(self._unworded.pop(0), record.message)
             return
         turn = self._turn

@@ -141,6 +141,8 @@ class HookHandler:
             self._prompt(request, hook)
         elif hook.event is Event.TURN_END:
             self._turn_end(request, hook)
+        elif hook.event in (Event.AFTER_TOOL, Event.TOOL_FAILED) and not hook.subagent and self._wants_urgent_mail():
+            self._reply_with_mail(request, hook, self._remark(hook))
         else:
             text = self._remark(hook)
             request.answer(text and self._engine.context_reply(hook, text))
@@ -182,14 +184,21 @@ class HookHandler:
             self._continuations = 0
             request.answer()
 
-    def _reply_with_mail(self, request: HookRequest, hook: Hook) -> None:
+    def _wants_urgent_mail(self) -> bool:
+        mail = self._run.mail
+        is_due = mail.delivery.has_urgent_mail and mail.works_mid_turn and mail.delivery.may_hand_over
+        return is_due and self._run.may_take_mail
+
+    def _reply_with_mail(self, request: HookRequest, hook: Hook, remark: str | None = None) -> None:
+        """`remark` is for the model too, with or without mail."""
         run = self._run
+        without_mail = wording.NO_MAIL if hook.event is Event.PROMPT else remark
 
         def receive(letters: Sequence[Letter]) -> bool:
-            text = run.mail.text_for_reply(letters) if letters else None
+            text = run.mail.text_for_reply(letters, remark) if letters else None
             reply = text and self._engine.context_reply(hook, text, wording.for_screen(letters))
             if not (text and reply):
-                request.answer(hook.event is Event.PROMPT and self._engine.context_reply(hook, wording.NO_MAIL))
+                request.answer(without_mail and self._engine.context_reply(hook, without_mail))
                 return False
             if not request.answer(reply, on_cut_short=lambda: run.mail.handle(events.TurnDropped())):
                 return False
@@ -199,4 +208,4 @@ class HookHandler:
                 self._continued_with = wording.label(letters[0])
             return True
 
-        run.mail.handle(events.ReplyAwaited(receive))
+        run.mail.handle(events.ReplyAwaited(receive, mid_turn=hook.event not in (Event.PROMPT, Event.TURN_END)))

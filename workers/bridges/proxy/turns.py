@@ -103,7 +103,7 @@ class TurnBuilder:
             self._calls.remove(finished := next(known, self._calls[-1]))
             for call in finished:
                 self._as_hook(Event.AFTER_TOOL, call)
-        self._as_hook(Event.PROMPT if is_prompt else Event.OTHER)
+        self._as_hook(Event.PROMPT if is_prompt else Event.OTHER, prompt=asked.prompt if is_prompt else "")
         run.activity.on_turn_open(run.now)
 
     def _answered(self, answered: Answered) -> None:
@@ -114,7 +114,7 @@ class TurnBuilder:
             self._as_hook(Event.OTHER)
             return
         if not answered.calls:
-            self._end(Event.TURN_END)
+            self._end(Event.TURN_END, answered.message)
             return
         self._calls.append(answered.calls)
         self._called_at = self._run.now
@@ -129,18 +129,19 @@ class TurnBuilder:
         else:
             self._end(Event.INTERRUPTED)
 
-    def _end(self, event: Event) -> None:
+    def _end(self, event: Event, message: str | None = None) -> None:
         self._error, self._paused = None, False
         if self._open or self._calls:  # It was a subagent's, or the turn goes on beside it.
             self._as_hook(Event.OTHER)
         else:
-            self._as_hook(event)
+            self._as_hook(event, message=message)
             self._run.mail.handle(events.RequestsEnded())
 
-    def _as_hook(self, event: Event, call: Call | None = None) -> None:
+    def _as_hook(self, event: Event, call: Call | None = None, prompt: str = "", message: str | None = None) -> None:
         goes_on = bool(self._calls or self._error or self._paused)
         self._heard_at, self._heard_monotonic = self._run.now, time.monotonic()
-        self._run.on_hook(Hook(event=event, name=event.value, call=call, background=goes_on))
+        hook = Hook(event=event, name=event.value, call=call, prompt=prompt, message=message, background=goes_on)
+        self._run.on_hook(hook)
 
     def reconcile(self, records: list[Record]) -> Iterator[Record]:
         """A transcript's ids are not the API's, so a response is matched to a request by its time."""

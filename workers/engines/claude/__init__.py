@@ -17,6 +17,7 @@ class Claude(Engine):
     version_args = VERSION_ARGS
     oldest_version = "2.1.287"
     reads_screen = True
+    takes_mail_after_tools = True
     has_transcript = True
     has_mock = True
     line_limit = 55_000

@@ -49,7 +49,8 @@ class ClaudeDialect(HookDialect[ClaudePayload]):
     def parse(self, payload: ClaudePayload, label: str) -> Hook:
         # Background work excuses output with no hooks. A shell prints none, and a dev server would excuse it for ever.
         background = any(task.type != "shell" for task in payload.background_tasks)
-        return replace(standard_hooks.parse(payload, label), background=background)
+        by_engine = payload.prompt.startswith("<task-notification>")
+        return replace(standard_hooks.parse(payload, label), background=background, by_engine=by_engine)
 
     def on_hook(self, hook: Hook, payload: ClaudePayload) -> Hook:
         if hook.event is Event.DIALOG and hook.call:

@@ -49,6 +49,7 @@ class ClaudeTranscriptReader(TranscriptReader):
         self._typed_turn: str | None = None  # the current turn, if a hook must have carried its id
         self._open_calls: dict[str, Call] = {}
         self._finished_calls: set[str] = set()
+        self._last_words: tuple[str, list[str]] = ("", [])  # a message's id, and its texts, which have a record each
         self._side_models: dict[str, str] = {}  # by the side call's source
 
     def find(self, pid: int) -> Transcripts | None:
@@ -93,7 +94,7 @@ class ClaudeTranscriptReader(TranscriptReader):
                 end = self._decode(line, records.TurnDuration)
                 # Subagents that outlive the turn go on printing, and their report starts another turn.
                 if not end.pending_background_agent_count:
-                    yield TurnEnded(seconds(end.timestamp), "done")
+                    yield TurnEnded(seconds(end.timestamp), "done", "\n".join(self._last_words[1]).strip())
 
     def _read_response(self, line: Json, main: bool) -> Iterator[Record]:
         record = self._decode(line, records.Assistant)
@@ -112,6 +113,10 @@ class ClaudeTranscriptReader(TranscriptReader):
         if main:
             yield Responded(at, self._typed_turn)
         billed = self._decode(line, records.Billed)
+        if main:
+            if billed.message.id != self._last_words[0]:
+                self._last_words = billed.message.id, []
+            self._last_words[1].extend(filter(None, [self._text(message.content)]))
         # Bedrock's price depends on the profile that was asked for, which its answer does not name.
         model = billed.requested_model if f"anthropic.{message.model}" in billed.requested_model else message.model
         yield _spent(at, billed.message.id, model, billed.message.usage)

@@ -20,6 +20,7 @@ class Codex(Engine):
     oldest_version = "0.160.0"
     reads_screen = True
     hook_hides_dialog = True
+    takes_mail_after_tools = True
     has_transcript = True
     has_mock = True
     keeps_context = True

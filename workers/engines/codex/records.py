@@ -93,6 +93,7 @@ class TurnError(Payload, frozen=True):
 class TurnOver(Payload, frozen=True):
     turn_id: str | None = None
     error: TurnError | None = None
+    last_agent_message: str | None = None
 
 
 # Items, which are the steps of a turn

@@ -179,7 +179,7 @@ class CodexTranscriptReader(TranscriptReader):
             yield ApiError(at, error.message, is_limit, resets_at)
             yield TurnEnded(at, "failed")
         else:
-            yield TurnEnded(at, "done")
+            yield TurnEnded(at, "done", record.last_agent_message or "")
 
     def _decode(self, raw: Json, kind: type[PayloadT]) -> PayloadT:
         return decode(raw, kind, self._setup.report)

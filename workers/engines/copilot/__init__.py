@@ -20,6 +20,7 @@ class Copilot(Engine):
     version_args = ("--version",)
     oldest_version = "1.0.102"
     reads_screen = True
+    takes_mail_after_tools = True
     has_transcript = True
     has_mock = True
     reply_log = b'"hook.end"'

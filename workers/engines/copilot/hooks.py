@@ -76,6 +76,7 @@ class CopilotDialect(HookDialect[CopilotPayload]):
             cwd=payload.cwd,
             folder=payload.cwd if event is Event.PROMPT else None,  # Other events may be from the sidebar's.
             prompt=payload.prompt,
+            by_engine=payload.prompt.startswith("<system_notification>"),
             call=None if payload.tool_name is None else call_by_name(payload.tool_name, payload.tool_args),
             result=_result(payload),
             subagent=payload.agent_id is not None,

@@ -70,6 +70,7 @@ class UserMessage(Payload, frozen=True):
 class AssistantMessage(Payload, frozen=True, rename="camel"):
     model: Any = None  # A message that the engine writes for itself has none.
     tool_requests: Any = None
+    content: str = ""
 
 
 class SessionError(Payload, frozen=True, rename="camel"):

@@ -105,7 +105,7 @@ class CopilotTranscriptReader(TranscriptReader):
                     yield Responded(at, self._turn)
                     # Subagents that outlive the turn go on drawing, and their report starts another turn.
                     if not message.tool_requests and not self._busy_subagents:
-                        yield TurnEnded(at, "done")
+                        yield TurnEnded(at, "done", message.content)
             case "abort":
                 self._busy_subagents.clear()
                 yield TurnEnded(at, "interrupted")

@@ -14,6 +14,7 @@ class Fake(Engine):
     hook_shell = "sh"
     version_args = ("--version",)
     reads_screen = True
+    takes_mail_after_tools = True
     has_transcript = True
 
     def __init__(self, setup: Setup) -> None:

@@ -26,6 +26,7 @@ class Gemini(Engine):
     version_home = "GEMINI_CLI_HOME"  # Even then it deletes the folder's checkpoints, and leaves temporary files.
     oldest_version = "0.61.0"
     reads_screen = True
+    takes_mail_after_tools = True
     has_transcript = True
     has_mock = True
     enter_delay = 0.1  # An Enter that comes sooner after a paste is taken as part of it.

@@ -143,7 +143,7 @@ class GeminiTranscriptReader(TranscriptReader):
             if main:
                 yield Responded(at, self._turns.on_response(at))
                 if not calls and response.text:
-                    yield TurnEnded(at, "done")
+                    yield TurnEnded(at, "done", response.text)
         if main and calls and all(call.status == "scheduled" for call in calls):
             yield Responded(at, self._turns.for_records)  # This reopens the turn that the bare response seemed to end.
 

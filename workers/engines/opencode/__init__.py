@@ -17,6 +17,7 @@ class OpenCode(Engine):
     version_args = ("--version",)
     oldest_version = "1.19.5"
     reads_screen = True
+    takes_mail_after_tools = True
     has_transcript = True
     has_mock = True
     session_variables = (

@@ -36,6 +36,11 @@ class PartUpdate(Payload, frozen=True):
     time: float
 
 
+class TextPart(Payload, frozen=True):
+    id: str = ""
+    text: str = ""
+
+
 class _ToolState(Payload, frozen=True):
     status: str
     input: Any = None

@@ -35,6 +35,7 @@ class _OpenResponse:
     responded: bool = False
     owner_command: bool = False
     finished_tools: set[str] = field(default_factory=set)
+    texts: dict[str, str] = field(default_factory=dict)  # by part id
 
     def read_part(self, kind: str, tool: records.ToolPart | None, at: float, main: bool) -> Iterator[Record]:
         if kind == "step-start":
@@ -74,6 +75,9 @@ class OpenCodeTranscriptReader(TranscriptReader):
             self._last_part_at = at = update.time / 1000
             if response := self._open.get(update.part.message_id):
                 tool = decode(head.part, records.ToolPart, self._report) if update.part.type == "tool" else None
+                if update.part.type == "text":
+                    part = decode(head.part, records.TextPart, self._report)
+                    response.texts[part.id] = part.text
                 yield from response.read_part(update.part.type, tool, at, main)
         elif head.info.role == "assistant":
             yield from self._read_message(line, main)
@@ -111,7 +115,7 @@ def _read_ending(response: _OpenResponse, message: records.Message, at: float) -
         yield OwnerCommand(at, False)
     if message.error is None:
         if message.finish not in ("tool-calls", "unknown"):
-            yield TurnEnded(at, "done")
+            yield TurnEnded(at, "done", "\n\n".join(filter(None, response.texts.values())))
     elif message.error.name == ABORTED:
         yield TurnEnded(at, "interrupted")
     else:

@@ -23,6 +23,7 @@ class Qwen(Engine):
     oldest_version = "0.24.4"
     reads_screen = True
     hook_hides_dialog = True
+    takes_mail_after_tools = True
     has_transcript = True
     has_mock = True
     enter_delay = 0.1

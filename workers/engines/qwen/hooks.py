@@ -94,7 +94,7 @@ class QwenDialect(HookDialect[QwenPayload]):
         if payload.submitted_prompt is None and (not hook.prompt or hook.turn == running):
             return replace(hook, event=Event.OTHER, background=bool(hook.prompt))
         self._turns.on_prompt_hook(_time(payload), hook.turn)
-        return hook
+        return replace(hook, by_engine=hook.prompt.startswith("<task-notification>"))
 
     def access(self, call: Call) -> Access:
         return self._paths.access(call)

@@ -38,6 +38,8 @@ class _Timed(Payload, frozen=True):
 
 class _Part(Payload, frozen=True, rename="camel"):
     function_call: Any = None
+    text: str = ""
+    thought: bool = False
 
 
 class _Message(Payload, frozen=True):
@@ -110,7 +112,7 @@ class QwenTranscriptReader(TranscriptReader):
                 yield Responded(response.at, self._turns.for_response)
                 parts = response.message.parts
                 if parts is not None and all(part.function_call is None for part in parts):
-                    yield TurnEnded(response.at, "done")
+                    yield TurnEnded(response.at, "done", "".join(part.text for part in parts if not part.thought))
             case "system", "ui_telemetry":
                 yield from self._read_event(decode(line, _Telemetry, self._report), main)
 
