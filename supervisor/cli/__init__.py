@@ -28,6 +28,7 @@ COMMANDS = {
     "top": "top",
     "send": "send",
     "inbox": "inbox",
+    "wait": "wait",
     "mail": "mail",
     "task": "mail",
     "restart": "agents",

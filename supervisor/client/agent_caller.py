@@ -33,3 +33,10 @@ def runs_under_an_agent() -> bool:
             if not process.environ().keys().isdisjoint(_VARIABLES):
                 return True
     return False
+
+
+def is_run_by(worker_pid: int, run: str) -> bool:
+    """Whether it is a tool of this one agent. In a sandbox, the variable may be all that shows it."""
+    return bool(run and os.environ.get(MARKER) == run) or any(
+        one.pid == worker_pid for one in psutil.Process().parents()
+    )

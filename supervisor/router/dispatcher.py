@@ -100,7 +100,9 @@ class MailDispatcher:
         if self.mail.depth.get(to, 0) >= MAX_DEPTH:
             raise UserError(f"{title(to)} already has {MAX_DEPTH:,} messages waiting, which is the limit.")
         parked = f"this thread has gone back and forth {hops} times" if hops >= self._team.mail.max_hops else None
-        return self.mail.add(send.key, "mail", sender, to, send.text, hops, parked, urgent=send.urgent, alone=send.alone)
+        return self.mail.add(
+            send.key, "mail", sender, to, send.text, hops, parked, urgent=send.urgent, alone=send.alone
+        )
 
     def open_conversation(self, name: str, opening: m.Opening) -> None:
         if not (agent := self._team.agents.get(name)):

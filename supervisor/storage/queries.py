@@ -32,6 +32,10 @@ def one_mail(paths: Paths, number: int) -> MailRecord | None:
     return next(iter(database.read(paths.mail_db, f"SELECT {_MAIL_COLUMNS} FROM mail WHERE id = ?", number)), None)
 
 
+def was_claimed(paths: Paths, number: int) -> bool:
+    return bool(database.read(paths.mail_db, "SELECT 1 FROM mail WHERE id = ? AND claimed", number))
+
+
 def has_mail_coming(paths: Paths, name: str) -> bool:
     """Mail that is held for its hop count waits for the owner, so it does not count."""
     query = f"SELECT 1 FROM mail WHERE holder = ? AND parked = 0 AND {_UNREAD} LIMIT 1"

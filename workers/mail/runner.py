@@ -19,7 +19,6 @@ from .receipts import ReceiptFinder
 
 CLAIM_TIMEOUT = 2.0  # The shim gives up after 4 s, so this leaves time to answer it.
 ASK_AGAIN = 5.0
-_NOT_MID_TURN = "Nothing shows that the model got the mail that followed a tool, so `send --now` waits for a turn's end."
 
 log = logging.getLogger(__name__)
 
@@ -126,7 +125,7 @@ class DeliveryRunner:
             log.warning("Nothing shows that the model was given mail %s, so it is not delivered", missing)
             if self._mid_turn_mail.issuperset(missing):  # The other ways of handing mail over may still work.
                 self.works_mid_turn = False
-                self._engine.setup.report(_NOT_MID_TURN)
+                self._engine.setup.report(wording.NOT_AFTER_TOOLS)
             elif "ignored" in findings.values():
                 self.ignored = f"The engine was handed mail {missing[0]}, and did not give it to its model."
             else:

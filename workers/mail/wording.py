@@ -17,6 +17,7 @@ NO_MAIL = "inview has no mail for you after all; anything waiting will come late
 CARRY_ON = "You were restarted in the middle of a turn. Check what had been finished, then carry on where you left off."
 CARRY_ON_AFTER_LIMIT = "Your last turn was cut short by a usage limit or API errors. Carry on where you left off."
 GIVEN_EARLIER = "This mail's text is earlier in this conversation, in a turn that was cut short. Act on it now, once."
+NOT_AFTER_TOOLS = "Nothing shows that its model got mail after a tool, so `send --now` waits for the end of a turn."
 _SHOWN_LETTERS, _SHOWN_CHARACTERS = 10, 600
 _FILES_KEPT = 200
 

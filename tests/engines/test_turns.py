@@ -1,0 +1,100 @@
+"""Every real engine: what it is working on, its last message, and mail that cannot wait for the end of the turn."""
+
+import json
+import subprocess
+
+import pytest
+
+from inview.supervisor.client import actions, turns
+from inview.workers.mock.script import Answer
+from support.crew import INVIEW, throughout, until
+
+LONG = "\n\n".join(f"Point {number}: é, 漢 and <b>&amp;</b>." for number in range(120))
+
+
+def test_urgent_mail_arrives_in_the_turn_and_each_answer_is_kept(stage, crew):
+    kelly = stage.cast()
+    stage.up()
+    assert not kelly.row["done"]
+    waits = stage.driver.shell(f"until [ -e {kelly.folder}/go ]; do sleep 0.1; done")
+    heard = []
+    cue = kelly.begin(
+        Answer("First I look.", calls=(waits,)), lambda request: heard.append(request.said) or Answer(LONG)
+    )
+    kelly.reaches(job=cue, done=False)
+    kelly.model.on("And then?", Answer("Only this."))
+    urgent = actions.send(crew.client, "kelly", "Mind the cat.", urgent=True).id
+    command = [INVIEW, "-c", crew.file, "send", "kelly", "--wait", "And then?"]
+    with subprocess.Popen(command, env=crew.env, stdout=subprocess.PIPE, text=True) as asking:
+        until(lambda: kelly.row["mail"]["queued"] == 2)
+        (kelly.folder / "go").touch()
+        assert asking.communicate(timeout=60)[0] == "Only this.\n"
+    assert "Mind the cat." in heard[0]
+    assert "And then?" not in heard[0]
+    assert crew.state_of(urgent) == "delivered"
+    assert crew.cli("logs", "kelly").count("Handed over mail") == 2
+    first = json.loads((crew.state / "agents/kelly/turns.json").read_text())["ended"][0]
+    assert (crew.state / f"agents/kelly/answers/{first['id']}.txt").read_text() == LONG
+    assert not kelly.row["done"]
+    assert not crew.cards()
+
+
+@pytest.mark.thorough
+def test_urgent_mail_beside_a_long_tool_and_after_one_that_fails(stage, crew):
+    """The engine may record a result only once every call of that response has ended."""
+    kelly = stage.cast()
+    stage.up()
+    heard, shell = [], stage.driver.shell
+    first, second = kelly.gate(), kelly.gate()
+    kelly.begin(
+        Answer(calls=(shell("true"), shell("sleep 5")), after=first),
+        lambda request: heard.append(request.said) or Answer(calls=(shell("exit 3"),), after=second),
+        lambda request: heard.append(request.said) or Answer(calls=(shell("echo more"),)),
+        lambda request: heard.append(request.said) or Answer("All done."),
+    )
+    one = actions.send(crew.client, "kelly", "Mind the cat.", urgent=True).id
+    until(lambda: kelly.row["mail_wait"])
+    first.set()
+    until(lambda: heard)
+    two = actions.send(crew.client, "kelly", "Mind the dog.", urgent=True).id
+    until(lambda: kelly.row["mail_wait"])
+    second.set()
+    kelly.reaches(done=True, last_message="All done.")
+    assert "Mind the cat." in heard[0]
+    print("AFTER A FAILURE", stage.driver.preset, "Mind the dog." in heard[1])
+    assert "Mind the dog." in heard[2]
+    crew.delivered(one)
+    crew.delivered(two)
+    assert crew.cli("logs", "kelly").count("Handed over mail") == 2
+    assert not crew.cards()
+
+
+@pytest.mark.thorough
+def test_only_a_turn_that_the_model_finishes_is_done(stage, crew):
+    kelly = stage.cast()
+    stage.up()
+    kelly.begin(Answer("Never said.", after=kelly.gate()))
+    kelly.press(stage.driver.escape)
+    assert crew.json("wait", "kelly", "--timeout", "40")["last_message"] is None
+    assert not kelly.row["done"]
+    kelly.press(stage.driver.erase)
+
+    kelly.begin(kelly.shell("true"), *stage.driver.failed_turn())
+    assert crew.json("wait", "kelly", "--timeout", "90")["outcome"] == "failed"
+    assert not kelly.row["done"]
+    kelly.model.forget()
+
+    go = kelly.folder / "go"
+    errand = stage.driver.subagent(kelly.model, f"touch {go}.waits; until [ -e {go} ]; do sleep 0.1; done")
+    kelly.begin(*errand)
+    until(go.with_suffix(".waits").exists)
+    number = actions.send(crew.client, "kelly", "Not for a subagent.", urgent=True).id
+    throughout(4, lambda: not kelly.row["done"])
+    go.touch()
+    crew.delivered(number)
+    kelly.reaches(done=True, last_message="Done.")
+    assert crew.inspection("kelly").finished.for_owner
+    assert turns.last_message(crew.client, "kelly") == "Done."
+    with_mail = [request for request in kelly.model.requests if "Not for a subagent." in request.said]
+    assert with_mail
+    assert all("cue-kelly-3" in request.said for request in with_mail)
