@@ -60,7 +60,7 @@ def tapped(path, body, answer, encoding="", cut=None, tools=True):
 def test_calls_and_usage_are_read_from_every_api_and_encoding(path, stream, encoding):
     answer = Answer("Sûr.", calls=(("first", {"secret": 1}), ("second", {})))
     asked, answered, used = tapped(path, body_for(path, stream=stream), answer, encoding)
-    assert asked == Asked(1, (), (LINE,))
+    assert (asked.number, asked.results, asked.mail_lines) == (1, (), (LINE,))
     assert [(call.name, call.input) for call in answered.calls] == [("first", None), ("second", None)]
     assert (used.spent.model, used.spent.input, used.spent.output, used.spent.cache_read) == ("m", 100, 10, 30)
 
@@ -75,7 +75,18 @@ def test_calls_and_usage_are_read_from_every_api_and_encoding(path, stream, enco
 )
 def test_a_line_in_the_history_or_in_a_tools_result_is_no_mail(path, result):
     items = [{"role": "user", "content": LINE}, {"role": "assistant", "content": "Looking."}, result]
-    assert tapped(path, body_for(path, items), Answer("Done."))[:2] == [Asked(1, ("c",), ()), Answered(1)]
+    assert tapped(path, body_for(path, items), Answer("Done."))[:2] == [
+        Asked(1, ("c",), ()),
+        Answered(1, message="Done."),
+    ]
+
+
+@pytest.mark.parametrize("stream", [True, False])
+@pytest.mark.parametrize("path", APIS)
+def test_the_prompt_and_the_last_message_are_read_from_every_api(path, stream):
+    body = body_for(path, [{"role": "user", "content": "Mend\nthe fence."}], stream=stream)
+    asked, answered, _ = tapped(path, body, Answer("C'est fait.\n\nSûr."))
+    assert (asked.prompt, answered.message) == ("Mend the fence.", "C'est fait.\n\nSûr.")
 
 
 @pytest.mark.parametrize("path", APIS)
@@ -316,12 +327,13 @@ def test_a_start_up_question_is_not_answered_and_the_mail_follows_the_owners_ans
     assert (crew.folder / "answer").read_text() == "y\n"
 
 
-def test_a_dead_proxy_is_replaced_a_cap_pauses_and_nothing_is_kept(crew, model):
+def test_a_dead_proxy_is_replaced_a_cap_pauses_and_no_secret_is_kept(crew, model):
     crew.up({"kelly": talker(f"{model.url}/v1", caps={"tokens": 200})})
     model.on("", Answer("First."))
     say(crew, "one")
     tokens = until(lambda: model.spent)[0].total + 2  # with the title
     until(lambda: crew.row("kelly")["usage"]["tokens"] == tokens)
+    crew.reaches("kelly", done=True, last_message="First.")
     pid, first = crew.row("kelly")["pid"], proxy_of(crew)
     secret = psutil.Process(pid).environ()["MODEL_URL"].split("/")[3]
     first.kill()
@@ -335,7 +347,7 @@ def test_a_dead_proxy_is_replaced_a_cap_pauses_and_nothing_is_kept(crew, model):
     assert not alive(second.pid)
     kept = b"".join(file.read_bytes() for file in crew.state.rglob("*") if file.is_file() and file.name != "screen.txt")
     assert secret.encode() not in kept
-    assert b"First." not in kept
+    assert b"First." not in b"".join(file.read_bytes() for file in crew.state.glob("logs/*"))
 
 
 def test_a_cap_stops_an_agent_whose_usage_cannot_be_read(crew, model):
