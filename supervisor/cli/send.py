@@ -62,15 +62,10 @@ def _record(client: Client, sent: Accepted, now: bool) -> dict[str, Any]:
 
 
 def _report(client: Client, sent: Accepted, now: bool) -> str:
-    if not now:
-        return wording.mail_sent(sent)
-    if why := _why_not_now(client, sent):
-        return f"{wording.mail_sent(sent)} It cannot arrive before the end of a turn, because {why}."
-    return (
-        f"{wording.mail_sent(sent)} In a turn, that is at its next tool call."
-        if sent.state == "queued"
-        else wording.mail_sent(sent)
-    )
+    report = wording.mail_sent(sent)
+    if now and (why := _why_not_now(client, sent)):
+        return f"{report} It cannot arrive before the end of a turn, because {why}."
+    return f"{report} In a turn, that is at its next tool call." if now and sent.state == "queued" else report
 
 
 def _send_and_wait(client: Client, name: str, body: str, now: bool, timeout: float | None, as_json: bool) -> None:

@@ -1,5 +1,6 @@
 """Waits until an agent is idle, or needs the owner."""
 
+import time
 from typing import Literal, NamedTuple
 
 from ...config.names import title
@@ -13,6 +14,8 @@ from .client import Client
 from .status import AgentRow
 from .wait_loop import GaveUpError, WaitLoop
 
+_QUOTED_WITHIN = 1.0  # A dialog may be on the screen before its hook has said what it asks.
+
 State = Literal["idle", "blocked"]
 
 
@@ -25,7 +28,7 @@ class Reached(NamedTuple):
 
 def wait(client: Client, name: str, states: tuple[State, ...], loop: WaitLoop) -> Reached:
     refuse_own_tool(client, name)
-    store = TurnStore(client.paths, name)
+    store, blocked_at = TurnStore(client.paths, name), None
     while True:
         # Work moves from the worker's memory to the mail, to its turns and to the table. It is looked for in that
         # order, so that it cannot slip between two looks.
@@ -35,10 +38,14 @@ def wait(client: Client, name: str, states: tuple[State, ...], loop: WaitLoop) -
         row, obstacle = wait_rules.row_of(status, name), wait_rules.obstacle(status, name)
         if row and row["worker_pid"] != client.pid(name):  # The table has yet to show that its worker has gone.
             row = None
+        if not (row and row["activity"] == "blocked"):
+            blocked_at = None
         if row and row["activity"] == "blocked":
-            if "blocked" in states:
+            blocked_at = blocked_at or time.monotonic()
+            if "blocked" not in states:
+                loop.note(wait_rules.request(row), at_once=wait_rules.is_quoted(row))
+            elif wait_rules.is_quoted(row) or loop.is_over or time.monotonic() - blocked_at >= _QUOTED_WITHIN:
                 return Reached("blocked", row)
-            loop.note(wait_rules.request(row), at_once=True)
         elif row and is_free and not turns.open and wait_rules.is_idle(row) and store.load() == turns:
             last = turns.ended[-1] if turns.ended else None
             turn = turns.shown if last and last.outcome == "done" else last

@@ -56,7 +56,7 @@ def wait(client: Client, number: int, name: str, loop: WaitLoop) -> Answer:
         elif not mail["delivered_at"] and status["running"] and not status["stale"]:
             obstacle = _obstacle_to_mail(client, status, mail, name, obstacle)
         if row and row["activity"] == "blocked":
-            loop.note(wait_rules.request(row), at_once=True)
+            loop.note(wait_rules.request(row), at_once=wait_rules.is_quoted(row))
         elif mail["state"] == "held":
             loop.note(f"Mail {number} is held: {mail['why']}.")
         else:

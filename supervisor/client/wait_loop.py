@@ -13,7 +13,7 @@ from .client import Client
 from .wait_rules import Obstacle
 
 POLL = 0.03
-LOOK_ANYWAY = 1.0  # A process can die without changing a file.
+LOOK_ANYWAY = 0.5  # A process can die without changing a file.
 WORTH_TELLING = 2.0
 
 
@@ -35,6 +35,10 @@ class WaitLoop:
         self._obstacle_since: float | None = None
         self._note: str | None = None
         self._note_due = math.inf
+
+    @property
+    def is_over(self) -> bool:
+        return time.monotonic() >= self._deadline
 
     def note(self, text: str | None, at_once: bool = False) -> None:
         """Tell of a state once, if it lasts."""

@@ -49,6 +49,10 @@ def is_idle(row: AgentRow) -> bool:
     return row["activity"] == "idle" and (row["sight"] in ("in_sight", "unwatched") or row["ready"])
 
 
+def is_quoted(row: AgentRow) -> bool:
+    return bool(row["dialog"] and row["dialog"]["quote"])
+
+
 def request(row: AgentRow) -> str:
     """For an agent that is at a dialog."""
     name, dialog = row["name"], row["dialog"]

@@ -31,7 +31,7 @@ def test_urgent_mail_arrives_in_the_turn_and_each_answer_is_kept(stage, crew):
         assert asking.communicate(timeout=60)[0] == "Only this.\n"
     assert "Mind the cat." in heard[0]
     assert "And then?" not in heard[0]
-    assert crew.state_of(urgent) == "delivered"
+    crew.delivered(urgent)
     assert crew.cli("logs", "kelly").count("Handed over mail") == 2
     first = json.loads((crew.state / "agents/kelly/turns.json").read_text())["ended"][0]
     assert (crew.state / f"agents/kelly/answers/{first['id']}.txt").read_text() == LONG

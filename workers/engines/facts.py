@@ -119,6 +119,7 @@ class Hook(Struct, frozen=True, kw_only=True):
     cwd: str | None = None  # what the call's relative paths start from
     folder: str | None = None  # as in `Transcripts`
     prompt: str = ""
+    typed: str = ""  # what the owner typed, if the engine has added to it in `prompt`
     call: Call | None = None
     result: Any = None  # what the model gets from the tool, without times or ids that differ on every call
     asked: Asked | None = None  # Of the DIALOG hooks for one request, only one has this.

@@ -123,10 +123,11 @@ class DeliveryRunner:
         self.on_received(taken)
         if missing := tuple(number for number in ids if number not in taken):
             log.warning("Nothing shows that the model was given mail %s, so it is not delivered", missing)
-            if self._mid_turn_mail.issuperset(missing):  # The other ways of handing mail over may still work.
+            is_ignored = "ignored" in findings.values()
+            if is_ignored and self._mid_turn_mail.issuperset(missing):  # The other ways may still work.
                 self.works_mid_turn = False
                 self._engine.setup.report(wording.NOT_AFTER_TOOLS)
-            elif "ignored" in findings.values():
+            elif is_ignored:
                 self.ignored = f"The engine was handed mail {missing[0]}, and did not give it to its model."
             else:
                 self.cannot_confirm = True

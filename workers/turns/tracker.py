@@ -79,7 +79,7 @@ class TurnTracker:
         if before and (before.hooked_at or (by_line and before.responded and not before.awaits_start)):
             self._end(before.outcome or self._guess_outcome())
         new = jobs.work_of(letters)
-        if not self._turn and any(letter.kind == "carry_on" for letter in letters):
+        if (not self._turn or self._turn.is_empty) and any(letter.kind == "carry_on" for letter in letters):
             last = self.history.last
             self._turn = _Turn(last.work) if last and last.outcome != "done" else None
         turn = self._turn = self._turn or _Turn(Work())
@@ -99,7 +99,7 @@ class TurnTracker:
         elif hook.by_engine:
             self._begin(self._engines_own_work())
         else:
-            self._begin(Work(job=jobs.line(hook.prompt), for_owner=True))
+            self._begin(Work(job=jobs.line(hook.typed or hook.prompt), for_owner=True))
 
     def _begin_unannounced(self) -> None:
         """There has been no prompt hook for this turn, or not yet."""
@@ -150,7 +150,7 @@ class TurnTracker:
         elif hook.prompt and self._owner_entered and self._turn and not jobs.is_inviews(hook.prompt):
             # The owner has typed it during a turn. The engine either adds it to that turn, or begins the next with it.
             self._turn.work, self._turn.is_empty = replace(self._turn.work, for_owner=True), False
-            self._queued_job = jobs.line(hook.prompt)
+            self._queued_job = jobs.line(hook.typed or hook.prompt)
         if hook.event is not Event.OTHER:
             self._owner_typed = False
 

@@ -59,6 +59,7 @@ class OpenCodeDialect(HookDialect[OpenCodePayload]):
             raise UserError("it names no tool")
         if name in ("chat.begin", "chat.message") and not (payload.session_id and output.message.id):
             raise UserError("a prompt names no session or no message, so nothing can be added to it")
+        texts = [part for part in output.parts or () if part.type == "text"]
         return Hook(
             event=event,
             name=name,
@@ -66,7 +67,8 @@ class OpenCodeDialect(HookDialect[OpenCodePayload]):
             conversation=f"process {payload.pid}" if name == "plugin.init" else payload.session_id,
             turn=output.message.id,
             cwd=payload.cwd,
-            prompt="\n".join(part.text or "" for part in output.parts or () if part.type == "text"),
+            prompt="\n".join(part.text or "" for part in texts),
+            typed="\n".join(part.text or "" for part in texts if not part.synthetic),
             call=_call(payload),
             result=output.content if output.output is None else output.output,
             new_process=name == "plugin.init",

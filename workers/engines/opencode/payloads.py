@@ -17,6 +17,7 @@ class Part(Payload, frozen=True):
     id: str | None = None
     type: str | None = None
     text: str | None = None
+    synthetic: bool = False  # OpenCode or a plugin has added it.
 
 
 class Output(Payload, frozen=True):

@@ -66,6 +66,7 @@ class QwenDialect(HookDialect[QwenPayload]):
         return replace(
             hook,
             call=call,
+            typed=payload.submitted_prompt if isinstance(payload.submitted_prompt, str) else "",
             result=comparable_result(hook.result, self._report),
             # After a subagent's report, its id leaks into the hooks of the main conversation.
             subagent=hook.subagent and call is not None,
