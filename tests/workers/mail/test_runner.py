@@ -30,7 +30,7 @@ def test_its_text_is_left_out_only_if_the_conversation_has_it(tmp_path, first, s
 def test_an_opening_and_a_carry_on_that_could_not_be_stored_are_asked_again():
     asked, stored, clock = [], [], SimpleNamespace(now=0)
     agent = SimpleNamespace(name="kelly", bridge_traits=BRIDGES["hooks"])
-    traits = SimpleNamespace(has_transcript=False, reads_screen=True, enter_delay=0)
+    traits = SimpleNamespace(takes_mail_after_tools=False, has_transcript=False, reads_screen=True, enter_delay=0)
     engine = SimpleNamespace(traits=traits, setup=SimpleNamespace(agent=agent))
     requests = SimpleNamespace(ask=lambda _to, message, on_reply: asked.append((message, on_reply)))
     mail = DeliveryRunner("run", engine, requests, clock, ())
