@@ -34,6 +34,7 @@ from .state.engine_process import EngineProcess
 from .state.life_cycle import Phase
 from .state.run import RunState
 from .state.saved import Assignment, SavedStateFile
+from .state.stints import StintKeeper
 from .state.witness_reader import WitnessReader
 from .terminal import colours
 from .terminal.pty import EnginePty
@@ -76,6 +77,7 @@ class Worker:
         freezer = Freezer(self._processes, assignment.run, paths.shim)
         pause = PauseGuard(freezer, clock, self._note, saved.paused, bool(saved.paused_for_cap))
         self._run = run = RunState(assignment, team, engine, clock, mail, pause, self._note)
+        self._stints = StintKeeper(paths, team, name)
         self._engine_process = EngineProcess(run, loop, self._pty, self._processes)
         self._answers = AnswerTaker(name, self._link, run.dialogs, self._note)
         self._witnesses = WitnessReader(run, self._pty, self._on_records)
@@ -186,6 +188,7 @@ class Worker:
         if self._run.spend.save(saved.conversation):
             self._counted_offsets = saved.offsets
         self._saved_file.save(replace(saved, offsets=self._counted_offsets), has_gone)
+        self._stints.follow(saved, self._run.transcript.files, has_gone)
         self._run.turns.history.save(self._run.turns.open_work, has_gone)
 
     def _close(self) -> None:
@@ -196,6 +199,7 @@ class Worker:
         self._bridge.close()
         run.turns.close()
         self._save()
+        self._stints.close()
         self._saved_screen.save()
         self._viewers.draw()
         if outcome := run.life.outcome:

@@ -22,6 +22,7 @@ COMMANDS = {
     "answer": "answer",
     "attach": "attach",
     "why": "why",
+    "recap": "recap",
     "events": "events",
     "logs": "why",
     "usage": "usage",

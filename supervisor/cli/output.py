@@ -3,6 +3,7 @@
 import itertools
 import json
 import os
+import re
 import shutil
 import sys
 import textwrap
@@ -41,6 +42,16 @@ def say_wrapped(text: str, indent: str = "  ") -> None:
 
 def say_json(value: Any) -> None:
     click.echo(json.dumps(value))  # ASCII only, so no escape sequence or direction mark gets through.
+
+
+def say_structs(value: Any) -> None:
+    """The same for msgspec's structs, and several times as fast on a long list."""
+    import msgspec
+
+    data = msgspec.json.encode(value)
+    if not data.isascii():
+        data = re.sub(rb"[\x80-\xff]+", lambda found: json.dumps(found[0].decode())[1:-1].encode(), data)
+    click.echo(data)
 
 
 def width_of(text: str) -> int:

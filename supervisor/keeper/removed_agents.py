@@ -11,6 +11,7 @@ import msgspec
 from ...config.paths import Paths, replace_file
 from ...config.team import Team
 from ...workers.state.saved import SavedState
+from ...workers.state.stints import forget_stints
 
 log = logging.getLogger(__name__)
 
@@ -33,6 +34,7 @@ def state_to_start_from(paths: Paths, team: Team, name: str, saved: SavedState) 
     if removed != _job(team, name):
         log.info("%s is a new agent. To continue the old one without inview: %s", name, saved.resume_command)
         saved = SavedState()
+        forget_stints(paths, name)
     saved = msgspec.structs.replace(saved, interrupted=False)  # Its work has gone to the lead, so it must not carry on.
     replace_file(paths.agent(name, "memory.json"), msgspec.json.encode(saved))
     os.unlink(_note(paths, name))

@@ -42,6 +42,12 @@ def has_mail_coming(paths: Paths, name: str) -> bool:
     return bool(database.read(paths.mail_db, query, name))
 
 
+def mail_given_to(paths: Paths, name: str, since: float) -> list[MailRecord]:
+    """What was delivered to an agent since this time, and what it holds that is not delivered."""
+    query = f"SELECT {_MAIL_COLUMNS} FROM mail WHERE holder = ?1 AND coalesce(delivered_at, ?2) >= ?2 ORDER BY id"
+    return database.read(paths.mail_db, query, name, since)
+
+
 def inbox(paths: Paths, unread_only: bool, last: int) -> list[InboxRecord]:
     query = f"""
         SELECT {_MAIL_COLUMNS}, iif(kind = 'report', CAST(replace(key, 'report:', '') AS INTEGER), NULL) AS task
@@ -89,6 +95,11 @@ def tasks(paths: Paths) -> list[TaskRecord]:
 def work_left(paths: Paths, since: float) -> list[str]:
     query = "SELECT text FROM events WHERE kind = 'work_left' AND at >= ? ORDER BY id"
     return [row["text"] for row in database.read(paths.mail_db, query, since)]
+
+
+def verdicts(paths: Paths, name: str) -> list[EventRecord]:
+    query = "SELECT at, agent, kind, text FROM events WHERE kind = 'sight' AND agent = ? ORDER BY id"
+    return database.read(paths.sight_db, query, name)
 
 
 def events(paths: Paths, cursor: EventCursor, last: int) -> list[EventRecord]:

@@ -8,10 +8,10 @@ import sys
 
 from support.builds import MissingRevision
 
-from . import against, chaos, scale, soak, speed, table
+from . import against, chaos, recap, scale, soak, speed, table
 from .drift import command as drift
 
-BENCHMARKS = speed.BENCHMARKS | scale.BENCHMARKS
+BENCHMARKS = speed.BENCHMARKS | scale.BENCHMARKS | recap.BENCHMARKS
 
 
 def chosen(names):

@@ -25,6 +25,7 @@ LARGER_SAMPLE = (
     "test_ignored_mail",
     "test_a_busy_agent_gets",
     "test_usage_equals",
+    "test_recap_agrees",
     "test_start_up_files_that_print",
     "test_a_conversation_goes_from_the_owner",
     "test_the_configs_folders_need_no_flag",

@@ -11,11 +11,13 @@ import threading
 import time
 from pathlib import Path
 
+import msgspec
 import psutil
 import yaml
 
 from inview.supervisor.client import actions, team_control
 from inview.supervisor.client.client import Client
+from inview.supervisor.client.recap import recap
 from inview.workers.fake.desk import Desk
 from inview.workers.terminal import viewers
 
@@ -166,6 +168,10 @@ class Crew:
     def card(self, kind, saying=""):
         __tracebackhide__ = True
         return until(lambda: next((c for c in self.client.cards() if c["kind"] == kind and saying in c["text"]), None))
+
+    def recap(self, name):
+        """As `--json` gives it, without the cost of a process."""
+        return msgspec.to_builtins(recap(self.client, name))
 
     def history(self, kind):
         return [event["text"] for event in self.json("events") if event["kind"] == kind]

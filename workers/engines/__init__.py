@@ -17,3 +17,8 @@ def all_engines() -> dict[str, type[Engine]]:
     names = [info.name for info in pkgutil.iter_modules(__path__) if info.ispkg]
     packages = {name: importlib.import_module(f".{name}", __name__) for name in names}
     return {name: package.ENGINE for name, package in packages.items() if hasattr(package, "ENGINE")}
+
+
+def engine_named(name: str) -> type[Engine]:
+    """It loads only that one, for a command that must start quickly."""
+    return importlib.import_module(f".{name}", __name__).ENGINE

@@ -5,12 +5,13 @@ fault that the owner can see. All run on the worker's loop and must be quick, un
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, ClassVar, Generic, Literal, NamedTuple, TypeVar
 
 from ...config.team import Agent
 from ..terminal.emulator import Terminal
+from .deeds import Deed
 from .facts import Access, Call, Cause, Hook, Json, Launch, Limits, Record, Rehearsal, ScreenState, Setup, Transcripts
 
 PayloadT = TypeVar("PayloadT")
@@ -155,6 +156,26 @@ class TranscriptReader(ABC):
         """Decode and translate one line. Lines from before this run come too, and their `at` gets them ignored."""
 
 
+class RecapReader(ABC):
+    """Reads what was done in one conversation, for `inview recap`. An engine keeps its own in `recap.py`.
+
+    It runs in that command and not in a worker, so it has no `Setup`. It writes nothing, and its memory does not grow
+    with the transcript. `common/recap_lines.py` does most of the work for a file of JSON lines.
+    """
+
+    def __init__(self, conversation: str, private: Path, since: float) -> None:
+        """`private` is as in `Setup`. What is older than `since` may be left out."""
+        self.conversation, self.private, self.since = conversation, private, since
+        self.unread = 0  # records and subagents' files that were damaged, or in a shape that it does not know
+
+    @abstractmethod
+    def read(self, transcript: str) -> Iterator[Deed]:
+        """`transcript` is `str(Transcripts.main)`, as a worker last saw it. Subagents' tool calls come too.
+
+        Raises FileNotFoundError if the conversation is gone, and OSError if it cannot be read.
+        """
+
+
 class MockSetup(ABC):
     """Points the engine at the mock model, for `doctor` and the tests. An engine keeps its own in `mock_setup.py`."""
 
@@ -176,6 +197,7 @@ class Engine(ABC):
 
     product: ClassVar[str]
     launcher_type: ClassVar[type[Launcher]]  # for its static methods, which are asked without building the engine
+    recap_type: ClassVar[type[RecapReader] | None] = None
     version_args: ClassVar[tuple[str, ...]] = ()
     version_home: ClassVar[str | None] = None  # Asking the version changes the home that this variable names.
     oldest_version: ClassVar[str | None] = None  # No older one is known to work.

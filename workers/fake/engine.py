@@ -204,7 +204,9 @@ class FakeEngine:
         reply = self._hook("UserPromptSubmit", prompt=prompt)
         self._journal("prompt", text=prompt)
         try:
-            outcome = "interrupted" if reply.get("decision") == "block" else self._converse(_context(reply), steps)
+            outcome = (
+                "interrupted" if reply.get("decision") == "block" else self._converse(prompt, _context(reply), steps)
+            )
         except Interrupted:
             outcome = "interrupted"
         self._record("end", outcome=outcome, message=self._said)
@@ -212,12 +214,13 @@ class FakeEngine:
         self._turn = None
         self._show()
 
-    def _converse(self, mail: str | None, steps: list[str]) -> str:
-        self._record("prompt", turn=self._turn)
+    def _converse(self, prompt: str, mail: str | None, steps: list[str]) -> str:
+        self._record("prompt", turn=self._turn, text=prompt)
         while self._respond(mail):
             for step in steps:
                 self._step(*step.partition(":")[::2])
             self._said = self._answers.popleft() if self._answers else "Done."
+            self._record("answer", text=self._said)
             mail, steps = self._hook("Stop", last_assistant_message=self._said).get("reason"), []
             if self._quirks.own_stop_hook:
                 self._quirks.own_stop_hook -= 1
@@ -287,9 +290,10 @@ class FakeEngine:
     def _finish_tool(self, call: Json, refusal: str | None) -> None:
         name, arguments = call["tool_name"], call["tool_input"]
         if refusal is not None:
-            self._record("refused", reason=refusal)
+            self._record("refused", name=name, input=arguments, reason=refusal)
             self._journal("refused", name=name, reason=refusal)
         else:
+            began, code = time.time(), 0
             if name == "Write":
                 Path(arguments["file_path"]).write_text(arguments.get("content", ""))
             elif name == "Bash":
@@ -299,9 +303,9 @@ class FakeEngine:
                     stdin=subprocess.DEVNULL,
                     start_new_session=not self._quirks.one_session,
                 )
-                while process.poll() is None:
+                while (code := process.poll()) is None:
                     self._wait(0.02)
-            self._record("tool", id=call["tool_use_id"], name=name, input=arguments)
+            self._record("tool", id=call["tool_use_id"], name=name, input=arguments, began=began, exit_code=code)
             self._journal("tool", name=name, input=arguments)
             context = _context(self._hook("PostToolUse", tool_response="ok", **call))
             if context and "[inview mail " in context:

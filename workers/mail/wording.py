@@ -13,6 +13,7 @@ from ...config.text import inert, one_line
 from ...supervisor.bus.messages import Letter
 
 HEADING_START = "inview mail"
+READ_THE_FILE = "Read and act on the inview mail in"
 NO_MAIL = "inview has no mail for you after all; anything waiting will come later. Do nothing now."
 CARRY_ON = "You were restarted in the middle of a turn. Check what had been finished, then carry on where you left off."
 CARRY_ON_AFTER_LIMIT = "Your last turn was cut short by a usage limit or API errors. Carry on where you left off."
@@ -85,4 +86,4 @@ def pointer(letters: Sequence[Letter], path: Path) -> str:
 
 
 def typed_line(path: Path) -> str:
-    return f"Read and act on the inview mail in {one_line(str(path), 900)}"
+    return f"{READ_THE_FILE} {one_line(str(path), 900)}"

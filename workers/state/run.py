@@ -50,9 +50,7 @@ from ..turns.store import TurnStore
 from ..turns.tracker import TurnTracker
 from .conversation import Conversation
 from .life_cycle import LifeCycle
-from .saved import Assignment, SavedState
-
-_UNSEEN_KEPT = 200
+from .saved import UNSEEN_KEPT, Assignment, SavedState
 
 
 class RunState:
@@ -210,7 +208,7 @@ class RunState:
                 case TurnEnded(outcome=outcome) if outcome != "done":
                     self.mail.handle(events.TurnDropped(written_at))
                 case ToolRan(at, call) if ran_unseen:
-                    self._unseen = [*self._unseen[1 - _UNSEEN_KEPT :], m.UnseenToolCall(at, self._describe(call))]
+                    self._unseen = [*self._unseen[1 - UNSEEN_KEPT :], m.UnseenToolCall(at, self._describe(call))]
                 case ToolFailed(call=call, error=str(error)) if self.agent.breaker:
                     self.repeats.on_failure(call, error, self.agent.breaker, self.now)
                 case SandboxSeen(is_inviews=is_inviews):

@@ -16,6 +16,8 @@ from ..guards.totals import UsageTotals
 from ..launch.working_folder import WorkingFolder
 from .life_cycle import Outcome
 
+UNSEEN_KEPT = 200
+
 log = logging.getLogger(__name__)
 
 

@@ -206,6 +206,7 @@ class World:
                 EnginePty=self._make_pty,
                 Viewers=self._make_viewers,
                 SavedScreen=_Inert,
+                StintKeeper=_Inert,
                 ProcessTracker=_Inert,
                 Ending=_Inert,
                 Freezer=lambda *_: self,

@@ -6,6 +6,7 @@ from .conversations import Conversations
 from .hooks import ClaudeDialect
 from .launch import VERSION_ARGS, ClaudeLauncher
 from .mock_setup import ClaudeMockSetup
+from .recap import ClaudeRecapReader
 from .screen import ClaudeScreenReader
 from .transcript import ClaudeTranscriptReader
 
@@ -13,6 +14,7 @@ from .transcript import ClaudeTranscriptReader
 class Claude(Engine):
     product = "Claude Code"
     launcher_type = ClaudeLauncher
+    recap_type = ClaudeRecapReader
     hook_shell = "sh"
     version_args = VERSION_ARGS
     oldest_version = "2.1.287"

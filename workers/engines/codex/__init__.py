@@ -7,6 +7,7 @@ from .asking import Asking
 from .hooks import CodexDialect
 from .launch import CodexLauncher
 from .mock_setup import CodexMockSetup
+from .recap import CodexRecapReader
 from .screen import CodexScreenReader
 from .threads import Threads
 from .transcript import CodexTranscriptReader
@@ -15,6 +16,7 @@ from .transcript import CodexTranscriptReader
 class Codex(Engine):
     product = "Codex"
     launcher_type = CodexLauncher
+    recap_type = CodexRecapReader
     hook_shell = "owners"
     version_args = ("--version",)
     oldest_version = "0.160.0"

@@ -7,6 +7,8 @@ from msgspec import UNSET, UnsetType
 from ..decoding import Payload
 from ..facts import Json
 
+MODELS_COMMANDS = ("agent", "unified_exec_startup")  # the sources of a command that the model asked for
+
 
 class Kind(Payload, frozen=True):
     """This is all that is decoded of a line, an event or an item, until it proves to be of use."""

@@ -13,6 +13,8 @@ from typing import Any
 from ..decoding import Payload, decode, decode_json
 from ..facts import Setup
 
+UNHOOKED_THREADS = ("guardian_review", "memory_consolidation")  # Codex runs no hooks for their tools.
+
 
 class Header(Payload, frozen=True):
     """The first record of a rollout."""

@@ -30,10 +30,9 @@ from .asking import Asking
 from .discovery import RolloutFinder
 from .models import TurnModels
 from .owners_sandbox import PROFILE
-from .threads import Header, Threads
+from .threads import UNHOOKED_THREADS, Header, Threads
 
 _USED_LINES = ("session_meta", "turn_context", "token_usage_record", "event_msg")
-_UNHOOKED_THREADS = ("guardian_review", "memory_consolidation")  # Codex runs no hooks for their tools.
 _RESET_TIME = re.compile(r"again at (?:(\w+ \d+)\w\w, (\d+) )?(\d+:\d+ [AP]M)")
 
 
@@ -75,7 +74,7 @@ class CodexTranscriptReader(TranscriptReader):
                 yield self._sandbox_in(self._decode(body, records.SettingsApplied).thread_settings, at)
             case "session_meta":
                 header = self._decode(body, Header)
-                if header.thread_source in _UNHOOKED_THREADS:
+                if header.thread_source in UNHOOKED_THREADS:
                     self._unhooked_threads.add(header.id)
             case "token_usage_record":
                 yield from self._read_usage(self._decode(body, records.TokenUsage), at, main)
@@ -141,7 +140,7 @@ class CodexTranscriptReader(TranscriptReader):
         match kind:
             case "CommandExecution":
                 run = self._decode(item, records.CommandExecution)
-                if run.source in ("agent", "unified_exec_startup"):
+                if run.source in records.MODELS_COMMANDS:
                     status = "completed" if run.status == "failed" else run.status  # A command that fails has run.
                     return _finished(status, at, Call(run.id, "Bash", {"command": run.command[-1]}))
             case "FileChange":

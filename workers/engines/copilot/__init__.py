@@ -9,6 +9,7 @@ from .hook_notes import HookNotes
 from .hooks import CopilotDialect
 from .launch import CopilotLauncher
 from .mock_setup import CopilotMockSetup
+from .recap import CopilotRecapReader
 from .screen import CopilotScreenReader
 from .transcript import CopilotTranscriptReader
 
@@ -16,6 +17,7 @@ from .transcript import CopilotTranscriptReader
 class Copilot(Engine):
     product = "Copilot CLI"
     launcher_type = CopilotLauncher
+    recap_type = CopilotRecapReader
     hook_shell = "quiet_bash"
     version_args = ("--version",)
     oldest_version = "1.0.102"

@@ -4,6 +4,7 @@ from ..facts import Setup
 from ..generic.hooks import ContractDialect
 from ..interface import Engine
 from .launch import FakeLauncher
+from .recap import FakeRecapReader
 from .screen import FakeScreenReader
 from .transcript import FakeTranscriptReader
 
@@ -11,6 +12,7 @@ from .transcript import FakeTranscriptReader
 class Fake(Engine):
     product = "The fake engine"
     launcher_type = FakeLauncher
+    recap_type = FakeRecapReader
     hook_shell = "sh"
     version_args = ("--version",)
     reads_screen = True

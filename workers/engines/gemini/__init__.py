@@ -10,6 +10,7 @@ from .launch import GeminiLauncher
 from .mock_setup import GeminiMockSetup
 from .paths import GeminiPaths
 from .quota import QuotaReset
+from .recap import GeminiRecapReader
 from .screen import GeminiScreenReader
 from .settings import Settings
 from .side_calls import SideCalls
@@ -21,6 +22,7 @@ from .workspace import Workspace
 class Gemini(Engine):
     product = "Gemini CLI"
     launcher_type = GeminiLauncher
+    recap_type = GeminiRecapReader
     hook_shell = "quiet_bash"
     version_args = ("--version",)
     version_home = "GEMINI_CLI_HOME"  # Even then it deletes the folder's checkpoints, and leaves temporary files.

@@ -7,6 +7,8 @@ from typing import Any
 from ..decoding import Payload, decode_json
 from ..facts import Json
 
+OWN_PROMPTS = ("Please continue.", "System: ")  # Gemini sends itself these within a turn, with no hook.
+
 
 class Kind(Payload, frozen=True):
     essential = frozenset({"type"})

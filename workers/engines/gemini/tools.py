@@ -10,6 +10,9 @@ from msgspec import Struct, convert
 from ....config.errors import UserError
 from ..facts import Access, Call
 
+WRITING_TOOLS = ("write_file", "replace")
+_PREFIX = re.compile(r"^@/*|^file://")
+
 # A model writes these inputs, so they are decoded strictly: a call with an odd one is refused.
 
 
@@ -71,8 +74,12 @@ def _search(named_folder: str | None, workspace: Sequence[str], patterns: list[s
     return Access(searches=tuple(str(Path(folder, pattern)) for folder in folders for pattern in patterns))
 
 
+def plain_path(path: str) -> str:
+    return _PREFIX.sub("", path)
+
+
 def _spellings(path: str) -> tuple[str, ...]:
     """Gemini drops NULs, a leading `@` and `file://` from a path, and decodes `%2e`. Each reading is checked."""
     clean = path.replace("\0", "")
-    forms = (clean, re.sub(r"^@/*|^file://", "", clean))
+    forms = (clean, plain_path(clean))
     return tuple(dict.fromkeys([*forms, *map(unquote, forms), *(unquote(unquote(form)) for form in forms)]))

@@ -27,11 +27,10 @@ from .conversations import Conversations
 from .history import folders_in
 from .home import Home
 from .quota import QuotaReset
-from .records import Kind, Message
+from .records import OWN_PROMPTS, Kind, Message
 from .side_calls import SideCall, SideCalls
 from .turns import TurnKeys
 
-_OWN_PROMPTS = ("Please continue.", "System: ")  # Gemini sends itself these within a turn, with no hook.
 _API_ERROR = "[API Error: "
 _QUOTA_ADVICE = ("To increase your limits", "Possible quota limitations")  # Gemini adds one to a status 429.
 _OUTCOMES = {"success": ToolRan, "error": ToolFailed, "cancelled": ToolFailed}
@@ -111,7 +110,7 @@ class GeminiTranscriptReader(TranscriptReader):
 
     def _read_input(self, message: _TimedMessage) -> Iterator[Record]:
         is_tool_result = any(part.function_response is not None for part in message.parts)
-        is_prompt = not is_tool_result and not message.text.startswith(_OWN_PROMPTS)
+        is_prompt = not is_tool_result and not message.text.startswith(OWN_PROMPTS)
         if turn := self._turns.on_input(message.at, is_prompt):
             yield Prompted(message.at, turn)
 

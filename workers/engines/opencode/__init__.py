@@ -5,6 +5,7 @@ from ..interface import Engine
 from .hooks import OpenCodeDialect
 from .launch import OpenCodeLauncher
 from .mock_setup import OpenCodeMockSetup
+from .recap import OpenCodeRecapReader
 from .screen import OpenCodeScreenReader
 from .sessions import SessionTracker
 from .transcript import OpenCodeTranscriptReader
@@ -13,6 +14,7 @@ from .transcript import OpenCodeTranscriptReader
 class OpenCode(Engine):
     product = "OpenCode"
     launcher_type = OpenCodeLauncher
+    recap_type = OpenCodeRecapReader
     hook_shell = "none"
     version_args = ("--version",)
     oldest_version = "1.19.5"

@@ -16,8 +16,9 @@ def data_folder(setup: Setup) -> Path:
 
 
 class Database:
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, timeout: float = 0, is_at_rest: bool = False) -> None:
+        """A worker gives no `timeout`. One that `is_at_rest` is read with no lock."""
+        self.path, self._timeout, self._is_at_rest = path, timeout, is_at_rest
         self._connection: sqlite3.Connection | None = None
 
     @contextlib.contextmanager
@@ -26,8 +27,8 @@ class Database:
         try:
             if not self._connection:
                 # The launch opens it in a thread, and the worker's loop uses it once that thread has finished.
-                uri = f"{self.path.as_uri()}?mode=ro"
-                self._connection = sqlite3.connect(uri, uri=True, timeout=0, check_same_thread=False)
+                uri = f"{self.path.as_uri()}?mode=ro&immutable={self._is_at_rest:d}"
+                self._connection = sqlite3.connect(uri, uri=True, timeout=self._timeout, check_same_thread=False)
             # An open cursor would keep OpenCode from folding its write-ahead log into the database.
             with contextlib.closing(self._connection.execute(query, values)) as cursor:
                 yield cursor

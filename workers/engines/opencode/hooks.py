@@ -13,13 +13,13 @@ from msgspec.structs import replace
 
 from ....config.errors import UserError
 from ....config.git_repository import nearest_checkout
-from ..common.patches import patched_files
 from ..common.tool_paths import ToolPaths
 from ..facts import Access, Call, Event, Hook, Json, Setup, call_key
 from ..interface import HookDialect, McpRule
 from . import dialogs
 from .payloads import ABORTED, Answer, OpenCodePayload, Output
 from .sessions import SessionTracker
+from .tools import WRITING_TOOLS, written
 
 _EVENTS = {
     "plugin.init": Event.START,
@@ -137,11 +137,8 @@ class OpenCodeDialect(HookDialect[OpenCodePayload]):
         match call.name:
             case "read" | "lsp":
                 return Access(reads=_readings(call.input["filePath"]))
-            case "write" | "edit":
-                return Access(writes=_readings(call.input["filePath"]))
-            case "apply_patch":  # JavaScript takes a byte order mark for white space, and trims it from a path.
-                paths = (path.strip("\ufeff") for path in patched_files(call.input["patchText"]))
-                return Access(writes=_readings(*paths))
+            case name if name in WRITING_TOOLS:
+                return Access(writes=_readings(*written(call).writes))
             case "task":
                 return Access(reads=_mentioned_files(call.input["prompt"], self._cwd))
             case "glob":  # The pattern only filters what is under the path.

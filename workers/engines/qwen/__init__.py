@@ -8,6 +8,7 @@ from .hooks import QwenDialect
 from .launch import QwenLauncher
 from .mock_setup import QwenMockSetup
 from .paths import QwenPaths
+from .recap import QwenRecapReader
 from .screen import QwenScreenReader
 from .settings import Settings
 from .side_requests import SideRequests
@@ -18,6 +19,7 @@ from .turns import TurnKeys
 class Qwen(Engine):
     product = "Qwen Code"
     launcher_type = QwenLauncher
+    recap_type = QwenRecapReader
     hook_shell = "quiet_bash"
     version_args = ("--version",)
     oldest_version = "0.24.4"
