@@ -186,6 +186,12 @@ def test_a_notification_is_quoted_with_the_call_that_it_is_about(make):
     assert asked_after(engine, "Something new: else") == Asked("asks for a permission", "Something new: else")
 
 
+def test_a_subagents_request_is_known_by_its_call(make):
+    engine = make()
+    hear(engine, "preToolUse", agentId="helper", toolName="bash", toolArgs={"command": "make"})
+    assert hear(engine, "notification", notification_type="permission_prompt", message="Run command: make").subagent
+
+
 def test_the_permission_hook_is_not_asked_for_since_it_comes_before_the_engines_rules(make, tmp_path):
     make().launch(None)
     hooks = json.loads((tmp_path / "plugin/hooks.json").read_text())["hooks"]

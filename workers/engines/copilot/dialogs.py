@@ -24,13 +24,18 @@ class Dialogs:
 
     def __init__(self) -> None:
         self._running: deque[Call] = deque(maxlen=50)  # A call that is denied has no hook after it.
+        self._of_subagents: deque[Call] = deque(maxlen=50)
         self._quoted: deque[tuple[str, Call]] = deque(maxlen=50)
 
     def on_hook(self, hook: Hook, kind: str | None, message: str) -> Hook:
         if hook.event is Event.DIALOG:
-            return self._on_question(hook) if kind == "elicitation_dialog" else self._on_request(hook, message)
+            hook = self._on_question(hook) if kind == "elicitation_dialog" else self._on_request(hook, message)
+            # A subagent's notification names only its parent, whose turn may end while the dialog is open.
+            return replace(hook, subagent=any(hook.call is call for call in self._of_subagents))
         if hook.call and hook.event is Event.BEFORE_TOOL:
             self._running.append(hook.call)
+            if hook.subagent:
+                self._of_subagents.append(hook.call)
         elif hook.call in self._running:
             self._running.remove(hook.call)
         return hook

@@ -17,6 +17,7 @@ _NORMAL_MODE = " -- NORMAL --"
 _PLAN = "a plan to approve"
 _DIALOGS = {
     "Plan Ready for Review": _PLAN,
+    "1. Accept plan and": _PLAN,  # A long plan pushes its title off the screen.
     "Do you trust the files": "a trust dialog",
     "Resume anyway": "a warning that the conversation is in use",
     "tell Copilot what to do differently": "a permission prompt",
