@@ -5,6 +5,7 @@ import click
 from ...config.text import count
 from ..client import wording
 from ..client.client import Client
+from ..client.shown_requests import note_rows
 from ..client.status import ALARMING_SIGHTS, TeamStatus
 from ..client.status_line import status_line
 from ..storage.records import CardRecord
@@ -31,6 +32,8 @@ def status(client: Client, as_json: bool, check: bool, line: bool) -> None:
         say(status_line(report))
     else:
         show_status(report)
+    if not line:
+        note_rows(client.paths, report["agents"], None if as_json else report["cards"])
     if check and _needs_the_owner(report):
         raise SystemExit(1)
 
@@ -86,6 +89,7 @@ def show_cards(cards: list[CardRecord]) -> None:
 def cards(client: Client, as_json: bool, closed_too: bool) -> None:
     """Show the "Needs you" cards."""
     found, report = client.cards(closed_too), client.status()
+    note_rows(client.paths, report["agents"], found)
     if as_json:
         say_json(found)
         return

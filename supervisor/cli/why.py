@@ -14,6 +14,7 @@ from ...workers.state.saved import SavedStateFile
 from ..bus.messages import Evidence
 from ..client import actions
 from ..client.client import Client
+from ..client.shown_requests import note_rows
 from ..client.wording import age, clock, shown_sight, stale_warning
 from .options import agent_name, as_json
 from .output import say, say_json, say_wrapped
@@ -41,6 +42,7 @@ def why(client: Client, name: str, as_json: bool) -> None:
     report, row, inspection = client.status(), client.row(name), actions.inspect(client, name)
     cards = [card for card in report["cards"] if card["agent"] == name]
     unseen = SavedStateFile(client.paths, name).load().unseen
+    note_rows(client.paths, [row], None if as_json else cards)
     if as_json:
         known = {field: getattr(inspection, field, None) for field in _INSPECTED}
         say_json(msgspec.to_builtins({**row, **known, "unseen": unseen, "cards": cards, "stale": report["stale"]}))

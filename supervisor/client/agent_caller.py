@@ -10,6 +10,7 @@ from ..process.shared_use import PROCESS_ERRORS, is_in_multiplexer
 from ..process.tree import MARKER
 
 _VARIABLES = (MARKER, "INVIEW_AGENT", "INVIEW_HOOK")
+_WORKERS = "inview.workers"
 
 
 def refuse_agents() -> None:
@@ -25,12 +26,12 @@ def refuse_agents() -> None:
 
 
 def runs_under_an_agent() -> bool:
-    """A tool can drop its own variables, but its engine still has them."""
+    """A tool can drop its own variables, but it still descends from an engine that has them, and from a worker."""
     if any(name in os.environ for name in _VARIABLES):
         return True
     for process in psutil.Process().parents():
         with contextlib.suppress(*PROCESS_ERRORS):
-            if not process.environ().keys().isdisjoint(_VARIABLES):
+            if _WORKERS in process.cmdline()[:5] or not process.environ().keys().isdisjoint(_VARIABLES):
                 return True
     return False
 

@@ -4,7 +4,7 @@ import re
 import textwrap
 from collections.abc import Sequence
 
-_TOP_EDGE = re.compile(r"\s*[╭┌]?[─━]{8}")
+_TOP_EDGE = re.compile(r"\s*[╭┌]?[─━▔]{8}")
 _FRAME = re.compile(r"^\s*[│┃]|[│┃]\s*$")
 _WORD = re.compile(r"\w+")
 _FEWEST_ROWS, _MOST_ROWS = 4, 16

@@ -54,8 +54,7 @@ class ClaudeDialect(HookDialect[ClaudePayload]):
 
     def on_hook(self, hook: Hook, payload: ClaudePayload) -> Hook:
         if hook.event is Event.DIALOG and hook.call:
-            # A subagent in the background, where most run, has its dialog only once the hook has replied.
-            hook = replace(hook, asked=replace(asked(hook.call, self._setup), hides_dialog=hook.subagent))
+            hook = replace(hook, asked=asked(hook.call, hook.subagent, self._setup))
         if hook.subagent:
             return hook
         if hook.conversation:
