@@ -31,7 +31,7 @@ def runs_under_an_agent() -> bool:
         return True
     for process in psutil.Process().parents():
         with contextlib.suppress(*PROCESS_ERRORS):
-            if _WORKERS in process.cmdline()[:5] or not process.environ().keys().isdisjoint(_VARIABLES):
+            if _WORKERS in process.cmdline() or not process.environ().keys().isdisjoint(_VARIABLES):
                 return True
     return False
 

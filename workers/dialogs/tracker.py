@@ -190,9 +190,13 @@ class DialogTracker:
 
     def _find_unhidden(self, words: frozenset[str], now: float) -> None:
         """An engine that hides only some dialogs may show one that its hook gave no sign of."""
-        fresh = [one for one in self._requests if one.is_hidden and now - one.at < SHOWN_WITHIN]
-        if fresh and not any(one.from_hook and not one.is_hidden for one in self._requests):
-            fresh[screen_text.best_shown([one.words for one in fresh], words)[0]].hides_dialog = False
+        if any(one.from_hook and not one.is_hidden for one in self._requests):
+            return
+        hidden = [one for one in self._requests if one.is_hidden]
+        if likely := [
+            one for one in hidden if now - one.at < SHOWN_WITHIN or screen_text.is_mostly_shown(one.words, words)
+        ]:
+            likely[screen_text.best_shown([one.words for one in likely], words)[0]].hides_dialog = False
 
     def _was_mistaken(self, shown: Request, likely: list[Request], words: frozenset[str]) -> bool:
         """Hooks can come in another order than their dialogs, so the first to come may be the one that waits behind."""
@@ -206,7 +210,8 @@ class DialogTracker:
             return True
         if shown.from_hook and shown not in likely:
             return True
-        if shown.sent and len(likely) > 1:
+        has_twin = len(likely) > 1 or any(one.text == shown.text for one in self._requests if one is not shown)
+        if shown.sent and has_twin:
             return self._text != shown.sent.screen
         has_changed = name != shown.dialog_name or screen_text.share_shown(shown.words, words) < shown.most_shown * 0.6
         if shown.sent:

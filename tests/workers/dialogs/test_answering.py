@@ -1,11 +1,15 @@
 """Requests and answers through a whole team, with a fake engine whose hook hides its dialog and one whose does not."""
 
+import contextlib
 import json
 import shlex
 
 import pytest
 
 from inview.config.errors import UserError
+from inview.supervisor.bus import messages as m
+from inview.supervisor.bus.link import Link
+from inview.supervisor.bus.requests import ask_and_wait
 from inview.supervisor.client import actions, answers
 from support.crew import fake, throughout, until
 
@@ -97,3 +101,36 @@ def test_a_pause_approves_nothing_and_leaves_the_engines_own_dialog(crew, kelly)
     until(kelly.ran)
     assert crew.row("kelly")["pid"] == pid
     assert len(crew.cards()) == 1
+
+
+def test_a_request_outlasts_the_shims_alarm_and_a_watchdog_and_dies_with_its_worker(crew):
+    kelly = Asker(crew, hides=True)
+    first = kelly.asks("echo one", "echo two")
+    number = crew.send("kelly", "Mail behind a request.")
+    actions.dismiss(crew.client, first["id"])
+    actions.restart(crew.client, "watchdog")
+    throughout(4.5, lambda: not kelly.shows_dialog())
+    assert (len(crew.cards()), crew.state_of(number)) == (1, "held")
+    kelly.answer(first)
+    second = crew.card(DIALOG, saying="echo two")
+    actions.kill(crew.client, "kelly")
+    crew.delivered(number)
+    with pytest.raises(UserError, match="no longer waiting"):
+        kelly.answer(second)
+    assert (kelly.ran(), crew.client.cards()) == (["echo one"], [])
+
+
+def test_only_the_owner_can_allow_and_not_past_a_cap(crew):
+    kelly = Asker(crew, hides=False)
+    card = kelly.asks("echo one")
+    link = Link.connect(crew.client.paths.socket("bus"), "oscar")
+    with contextlib.closing(link), pytest.raises(UserError, match="Only the owner"):
+        ask_and_wait(link, "kelly", m.Answer(card["reason"], True))
+    crew.config["agents"]["kelly"]["caps"] = {"tokens": 1}
+    crew.save()
+    crew.cli("reload")
+    crew.card("cap")
+    with pytest.raises(UserError, match=r"cannot be allowed.*cap"):
+        kelly.answer(card)
+    kelly.answer(card, allow=False)
+    assert not kelly.ran()

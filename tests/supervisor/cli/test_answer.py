@@ -1,0 +1,60 @@
+"""`inview answer`: it settles only a request that its caller has been shown, and only for the owner."""
+
+import json
+import shlex
+
+from support.crew import INVIEW, fake, until
+from support.owner import OwnerTerminal
+
+DIALOG = "waiting_at_dialog"
+LONG = "echo " + "long " * 500 + "END"
+
+
+def asks(crew, *commands):
+    crew.order("kelly", shlex.join(["turn", f"ask:{json.dumps(commands)}"]))
+
+
+def ran(crew):
+    return [entry["input"]["command"] for entry in crew.desk("kelly").journal("tool")]
+
+
+def test_only_a_request_that_has_been_shown_whole_is_allowed_at_once(crew):
+    crew.up({"kelly": fake()})
+    asks(crew, "echo one", "echo two", LONG, "echo four")
+    first = crew.card(DIALOG)
+    assert "│ echo one" in crew.cli("status")
+    crew.cli("answer", "kelly", "allow")
+
+    crew.card(DIALOG, saying="echo two")
+    assert crew.run("answer", "kelly", "allow", "--request", first["reason"]).returncode == 1
+    unseen = crew.run("answer", "kelly", "allow", input="y\n")
+    assert (unseen.returncode, "│ echo two" in unseen.stdout, ran(crew)) == (1, True, ["echo one"])
+    crew.cli("answer", "kelly", "deny", "--reason", "Not two.")
+
+    cut = crew.card(DIALOG, saying="only its start")
+    assert "END" not in crew.cli("cards")
+    unseen = crew.run("answer", "kelly", "allow", "--request", cut["reason"])
+    assert (unseen.returncode, LONG in unseen.stdout) == (1, True)
+    crew.cli("answer", "kelly", "allow", "--request", cut["reason"])
+
+    crew.card(DIALOG, saying="echo four")
+    crew.cli("status", "--json")  # This shows it to callers with no terminal, and not to the one below.
+    with OwnerTerminal(crew, "answer", "kelly", "allow") as terminal:
+        terminal.shows("│ echo four")
+        terminal.shows("Allow this? [y/N]")
+        terminal.press(b"y\r")
+        assert terminal.ends() == 0
+    until(lambda: crew.desk("kelly").journal("end"))
+    assert ran(crew) == ["echo one", LONG, "echo four"]
+
+
+def test_an_agents_tool_cannot_answer_even_without_its_variables(crew):
+    crew.up({"kelly": fake(), "oscar": fake()})
+    asks(crew, "echo one")
+    card, said = crew.card(DIALOG), crew.folder / "said"
+    answer = shlex.join([INVIEW, "-c", str(crew.file), "answer", "kelly", "allow", "--request", card["reason"]])
+    crew.turn("oscar", f"run:env -u INVIEW_RUN -u INVIEW_AGENT -u INVIEW_HOOK {answer} 2> {said}")
+    assert "run by an agent's tool" in said.read_text()
+    crew.env |= {"INVIEW_RUN": "another team's", "TMUX": "/nowhere,1,0"}
+    assert "an agent started its tmux" in crew.refused("answer", "kelly", "allow", "--request", card["reason"])
+    assert (ran(crew), crew.card(DIALOG)["id"]) == ([], card["id"])
