@@ -45,7 +45,8 @@ def test_a_line_about_a_teammate_leaves_a_streaming_engine_whole_and_a_key_goes_
         owner.shows("Ctrl-] detaches")
         owner.mirrors(crew, "kelly")
         crew.send("ann", ann.cue(ann.shell("touch asked.made")))
-        owner.shows("touch asked.made Ctrl-\\ goes there.")
+        owner.shows("Ctrl-\\ goes there.")
+        assert "Ann asks to run a command" in owner.emulator.text()
         assert owner.bells == 1
 
         lines = [f"Row {number} of 日本語." for number in range(80)]
