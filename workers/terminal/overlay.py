@@ -44,4 +44,6 @@ def _foot(terminal: Terminal, shown: range) -> list[int]:
     cursor = terminal.cursor[1]
     used = max(terminal.snapshot.rows_used(), cursor + 1)
     foot = reversed(shown[: used + 1 - shown.start][-_ROWS_TO_TRY:])
-    return [row for row in foot if row != cursor or not terminal.cursor_visible]
+    # Some engines hide the cursor and draw their own. Others leave the hidden one on an empty row.
+    is_in_use = terminal.cursor_visible or not terminal.snapshot.is_blank(cursor, range(terminal.size[0]))
+    return [row for row in foot if row != cursor or not is_in_use]
