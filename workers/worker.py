@@ -106,10 +106,7 @@ class Worker:
         self._close()
 
     def _listen(self) -> None:
-        try:
-            self._viewers.listen(self._paths.socket("terminal", self._name))
-        except OSError as error:
-            self._run.engine.setup.report(f"`inview attach` cannot work, since its socket could not be made: {error}.")
+        self._viewers.listen(self._paths.socket("terminal", self._name))
         self._bridge.open()
 
     def _advance_life_cycle(self) -> None:
@@ -154,7 +151,8 @@ class Worker:
         self._viewers.tick(run.pause.frozen)
         if now - self._files_checked_at >= FILE_CHECK:
             self._files_checked_at = now
-            self._viewers.renew_socket()
+            if (trouble := self._viewers.renew_socket()) != run.why_no_attach:
+                run.why_no_attach, self._idle_beat = trouble, None
             self._bridge.renew_files()
         self._step_at = self._next_step_at(now)
 

@@ -1,18 +1,22 @@
 """Takes over the owner's real terminal, and gives it back as it was, whatever ends the attachment."""
 
 import contextlib
+import fcntl
 import os
 import re
 import select
 import signal
 import socket
+import sys
 import termios
 import time
 import tty
 from collections.abc import Iterator
 
+from ...config.text import one_line
 from ...workers.terminal import colours
-from ...workers.terminal.protocol import set_mode
+from ...workers.terminal.protocol import KEYS, set_mode
+from .input_sorter import InputSorter
 from .output_filter import OWN_MODES
 
 KEYBOARD, SCREEN = 0, 1
@@ -92,9 +96,22 @@ def ask_for_colours() -> colours.Colours | None:
             if not (byte := os.read(KEYBOARD, 1)):
                 break
             answers += byte
+        if select.select([KEYBOARD], [], [], 0)[0]:  # These were typed later, so they must go back later too.
+            answers += os.read(KEYBOARD, 4096)
     finally:
         termios.tcsetattr(KEYBOARD, termios.TCSANOW, before)
+    _give_back(b"".join(body for kind, body in InputSorter().sort(answers, paste_marks=True) if kind == KEYS))
     return colours.from_answers(answers)
+
+
+def _give_back(keys: bytes) -> None:
+    """Keys that came among the answers were meant for the shell. Some systems let no program put a key back."""
+    try:
+        for key in keys:
+            fcntl.ioctl(KEYBOARD, termios.TIOCSTI, bytes([key]))
+    except OSError:
+        typed = one_line(keys.decode(errors="replace"))
+        print(f"Your shell will not get what you typed while inview asked for the colours: {typed}", file=sys.stderr)
 
 
 def write_screen(data: bytes) -> None:

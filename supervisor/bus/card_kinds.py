@@ -15,6 +15,7 @@ class CardKind(StrEnum):
     KEEPS_RESTARTING = "keeps_restarting"
     INCOMPLETE_RESTART = "incomplete_restart"
     NO_TEAM_TOOLS = "no_team_tools"
+    NO_ATTACH = "no_attach"
     ENGINE_FILES = "engine_files"
     LIMITED = "limited"
     MAIL_HELD = "mail_held"

@@ -30,6 +30,7 @@ ACTIONS_BY_KIND: dict[CardKind, dict[int, CardAction]] = {
     CardKind.KEEPS_RESTARTING: {1: CardAction.ATTACH},
     CardKind.INCOMPLETE_RESTART: {1: CardAction.ATTACH},
     CardKind.NO_TEAM_TOOLS: {},
+    CardKind.NO_ATTACH: {},
     CardKind.ENGINE_FILES: {},
     # The engine's own "1. Yes" shows just below this card, so 1 does nothing here, and no digit gives an answer.
     CardKind.WAITING_AT_DIALOG: {2: CardAction.ATTACH, 3: CardAction.PAUSE},

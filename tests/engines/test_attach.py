@@ -53,7 +53,7 @@ def test_a_line_about_a_teammate_leaves_a_streaming_engine_whole_and_a_key_goes_
         crew.send("kelly", kelly.cue(kelly.shell("sleep 2; seq 40"), Answer("\n\n".join(lines))))
         owner.shows(lines[-1])
         owner.shows("Ann needs you: Ctrl-\\")
-        owner.until(lambda: kelly.row["activity"] == "idle")
+        owner.until(lambda: kelly.row["turn"] and not kelly.row["done"])
         was_on_main_screen = not owner.snapshot.alternate
         owner.press(b"\x1c\r")
         owner.shows("Keys were dropped")

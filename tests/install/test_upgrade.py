@@ -18,6 +18,7 @@ from inview.workers.mock.server import MockModel
 from support import ROOT
 from support.builds import ScratchVenv, export_revision, export_work_tree
 from support.crew import WAIT_TIMEOUT, Crew, Keyboard, alive, fake, throughout, until
+from support.owner import OwnerTerminal
 
 RELEASED = "61fa090"
 TOKENS_A_RESPONSE = 1000  # The fake engine always reports this many.
@@ -269,6 +270,14 @@ def test_a_running_team_upgrades_in_place(team, model, keep_build_folder):
     assert kelly.mail().count("To an old worker.") == 1
     assert team.json("why", "kelly")["conversation"] == team.sessions("kelly")[0]
     assert "is in sight" in team.cli("why", "kelly")
+
+    # An old worker cannot draw attach's line, and hangs up on a viewer that asks it to.
+    with OwnerTerminal(team, "attach", "kelly") as owner:
+        owner.until(lambda: "Oscar" in owner.title)
+        owner.press(b"\x1b[O\x1b[I\x1c")
+        owner.shows("Attached to Oscar.")
+        owner.press(b"\x1d")
+        assert (owner.ends(), owner.restored) == (0, True)
 
     # Idle agents get new workers. Busy, paused and stopped ones, and one that the owner is in, are left as they are.
     assert_continued_once(team, "michael")

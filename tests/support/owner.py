@@ -76,6 +76,11 @@ class OwnerTerminal:
         return self.process.exitstatus if self.process.signalstatus is None else -self.process.signalstatus
 
     @property
+    def title(self):
+        title = self.emulator.get("title", "GhosttyString")
+        return ffi.buffer(title.ptr, title.len)[:].decode() if title.len else ""
+
+    @property
     def restored(self):
         cooked = termios.ICANON | termios.ECHO | termios.ISIG
         return self.snapshot.settings() == b"" and termios.tcgetattr(self.process.child_fd)[3] & cooked == cooked

@@ -1,4 +1,4 @@
-"""The cards that a worker asks for when its agent runs, but was started without something. They last for the run."""
+"""The cards that a worker asks for when its agent runs, but was started without something."""
 
 from collections.abc import Iterator
 
@@ -19,6 +19,9 @@ def launch_cards(run: RunState) -> Iterator[CardRequest]:
     if why := run.why_no_tools:
         text = f"{title(name)} has no team tools, so it gets mail but cannot send any or work with tasks. {why}"
         yield CardRequest(CardKind.NO_TEAM_TOOLS, name, inert(text))
+    if why := run.why_no_attach:
+        text = f"{title(name)} is running, but `inview attach` cannot work, since its socket could not be made: {why}."
+        yield CardRequest(CardKind.NO_ATTACH, name, inert(text))
     for notice in run.engine.notices:  # Each has its own card, so dismissing one hides no other.
         text = inert(f"{title(name)}: {notice}")
         yield CardRequest(CardKind.ENGINE_FILES, name, text, subject=f"{name} {digest(notice)}")

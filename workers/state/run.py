@@ -93,6 +93,7 @@ class RunState:
         self.last_hook_at: float | None = None  # It is since the epoch, and only for people to read.
         self.has_finished_a_turn = self._box_found = False
         self.attached = self.attended = False
+        self.why_no_attach: str | None = None
         self._unseen = saved.unseen
         self._plan: LaunchPlan | None = None
         self._folder_limits: FolderLimits | None = None

@@ -4,6 +4,7 @@ A viewer that is in step gets the engine's output as it comes. Any other gets pi
 takes them: one that has just come, has fallen behind, or has another size. The viewer last used sets the size.
 """
 
+import os
 import socket
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -11,6 +12,7 @@ from dataclasses import dataclass, field
 import msgspec
 
 from ...config.names import title
+from ...config.paths import is_private_folder
 from ...config.text import one_line
 from ...supervisor.process.loop import Loop
 from ...supervisor.process.streams import Listener, Stream
@@ -76,15 +78,24 @@ class Viewers:
         self._loop, self._name, self._terminal = loop, name, terminal
         self._on_input, self._on_resize, self._on_viewer = on_input, on_resize, on_viewer
         self._viewers: list[Viewer] = []  # the one last used is last
-        self._paused = False
+        self._paused, self._path = False, ""
         self._listener: Listener | None = None
+        self._trouble: str | None = None
 
     def listen(self, path: str) -> None:
-        self._listener = Listener(self._loop, path, self._accept)
+        self._path = path
+        try:
+            self._listener, self._trouble = Listener(self._loop, path, self._accept), None
+        except OSError as error:
+            self._trouble = str(error)
 
-    def renew_socket(self) -> None:
+    def renew_socket(self) -> str | None:
+        """Returns why the socket could never be made, if that is so."""
         if self._listener:
             self._listener.renew_if_gone()
+        elif is_private_folder(os.path.dirname(self._path)):
+            self.listen(self._path)
+        return self._trouble
 
     @property
     def attached(self) -> bool:

@@ -3,6 +3,7 @@
 import os
 import signal
 import time
+from pathlib import Path
 
 from inview.supervisor.attach.key_guard import READING_TIME
 from inview.supervisor.client import actions
@@ -77,3 +78,19 @@ def test_an_outage_of_this_agent_and_a_dead_watchdog_are_shown(crew):
         actions.restart(crew.client, "kelly")
         crew.reaches("kelly", sight="in_sight")
         owner.mirrors(crew, "kelly")
+
+
+def test_a_socket_that_cannot_be_made_has_its_own_card_until_it_can(crew):
+    crew.up({"kelly": fake()})
+    actions.stop(crew.client, "kelly")
+    crew.reaches("kelly", sight="stopped")
+    (in_the_way := Path(crew.client.paths.socket("terminal", "kelly"))).unlink(missing_ok=True)
+    in_the_way.mkdir()
+    crew.cli("start", "kelly")
+    crew.card("no_attach", "its socket could not be made")
+    with OwnerTerminal(crew, "attach", "kelly") as owner:
+        owner.shows("`inview attach` cannot work")
+        in_the_way.rmdir()
+        owner.shows("fake>")
+        owner.mirrors(crew, "kelly")
+    assert [card["kind"] for card in crew.cards()] == ["no_attach"]
