@@ -300,6 +300,11 @@ class DialogTracker:
         return max(sum(not request.owners_menu for request in self._requests) - 1, 0)
 
     @property
+    def has_request(self) -> bool:
+        """Whether Enter might approve something. Any other dialog may be a screen that inview has misread."""
+        return any(one.from_hook or one.dialog_name == _PERMISSION_PROMPT for one in self._requests)
+
+    @property
     def is_hiding(self) -> bool:
         """The agent waits for the owner, although its screen shows no dialog."""
         return any(request.is_hidden for request in self._requests)

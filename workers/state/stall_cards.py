@@ -41,6 +41,8 @@ def stalled(run: RunState) -> CardRequest | None:
 
 def _mail_waiting(run: RunState) -> CardRequest | None:
     delivery = run.mail.delivery
+    if run.dialogs.current:  # The dialog's own card has the remedy, which the wake line is not.
+        return None
     if run.mail_stuck_since is None or (run.now - run.mail_stuck_since < MAIL_WAITING_AFTER and not delivery.gave_up):
         return None
     name, why = run.agent.name, delivery.gave_up or delivery.why_waiting or "it has not answered the wake line"

@@ -113,6 +113,8 @@ def test_a_request_outlasts_the_shims_alarm_and_a_watchdog_and_dies_with_its_wor
     assert (len(crew.cards()), crew.state_of(number)) == (1, "held")
     kelly.answer(first)
     second = crew.card(DIALOG, saying="echo two")
+    with pytest.raises(UserError, match=r"Enter would answer|no mail that can be delivered"):
+        actions.wake(crew.client, "kelly")
     actions.kill(crew.client, "kelly")
     crew.delivered(number)
     with pytest.raises(UserError, match="no longer waiting"):
