@@ -70,7 +70,7 @@ def test_urgent_mail_beside_a_long_tool_and_after_one_that_fails(stage, crew):
 
 
 @pytest.mark.thorough
-def test_only_a_turn_that_the_model_finishes_is_done(stage, crew):
+def test_only_a_turn_that_the_model_finishes_is_done_even_with_no_hooks(stage, crew):
     kelly = stage.cast()
     stage.up()
     kelly.begin(Answer("Never said.", after=kelly.gate()))
@@ -98,3 +98,8 @@ def test_only_a_turn_that_the_model_finishes_is_done(stage, crew):
     with_mail = [request for request in kelly.model.requests if "Not for a subagent." in request.said]
     assert with_mail
     assert all("cue-kelly-3" in request.said for request in with_mail)
+
+    crew.cli("drill", "kelly")
+    kelly.begin(Answer("First I look.", calls=(stage.driver.shell("true"),)), Answer("No hook has told of this."))
+    kelly.reaches(done=True, last_message="No hook has told of this.")
+    assert crew.inspection("kelly").finished.for_owner
