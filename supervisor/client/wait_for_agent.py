@@ -4,6 +4,7 @@ import time
 from typing import Literal, NamedTuple
 
 from ...config.names import title
+from ...config.team import TeamFile
 from ...workers.state.saved import SavedStateFile
 from ...workers.turns.records import EndedTurn
 from ...workers.turns.store import TurnStore
@@ -58,7 +59,12 @@ def wait(client: Client, name: str, states: tuple[State, ...], loop: WaitLoop) -
 def _has_work_coming(client: Client, name: str) -> bool:
     """A worker that has just started has yet to ask for the config's prompt, or to be told to carry on."""
     saved = SavedStateFile(client.paths, name).load()
-    return not saved.prompted or saved.interrupted or queries.has_mail_coming(client.paths, name)
+    if not saved.prompted or saved.interrupted:
+        return True
+    if not (queries.has_mail_coming(client.paths, name) and client.pid(name)):
+        return False
+    agent = TeamFile(client.paths.team).current().agents.get(name)
+    return bool(agent and agent.can_receive_inbox)
 
 
 def refuse_own_tool(client: Client, name: str) -> None:

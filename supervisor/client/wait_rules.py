@@ -9,7 +9,7 @@ from . import wording
 from .status import AgentRow, TeamStatus
 
 BRIEF = 3.0  # A restart shows as each of several states for a moment.
-WATCHDOG_RETURNS = 10.0
+SERVICE_RETURNS = 10.0
 # With one of these, the agent goes no further until the owner has acted.
 _STOPPING_CARDS = (CardKind.CAP, CardKind.CRASH_LOOP, CardKind.MAIL_WAITING, CardKind.STALLED)
 
@@ -31,7 +31,7 @@ def obstacle(status: TeamStatus, name: str) -> Obstacle | None:
     if not status["running"]:
         return Obstacle(wording.NOT_RUNNING, 0)
     if stale := wording.stale_warning(status):
-        return Obstacle(stale, WATCHDOG_RETURNS)
+        return Obstacle(stale, SERVICE_RETURNS)
     if not row:
         return Obstacle(f"{who} has left the team.", BRIEF)
     if row["sight"] == "stopped":
@@ -40,6 +40,8 @@ def obstacle(status: TeamStatus, name: str) -> Obstacle | None:
         return Obstacle(f"{who} is {wording.in_words(row['sight'])}. See `inview why {name}`.", BRIEF)
     if row["activity"] == "paused":
         return Obstacle(f"{who} is paused, because {row['detail']}. To go on: `inview resume {name}`", BRIEF)
+    if row["activity"] == "idle" and not any(one["pid"] for one in status["services"] if one["name"] == "router"):
+        return Obstacle("The router is not running, so no mail is delivered. See `inview status`.", SERVICE_RETURNS)
     card = next((card for card in status["cards"] if card["agent"] == name and card["kind"] in _STOPPING_CARDS), None)
     return Obstacle(card["text"], BRIEF) if card else None
 

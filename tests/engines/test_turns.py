@@ -61,8 +61,7 @@ def test_urgent_mail_beside_a_long_tool_and_after_one_that_fails(stage, crew):
     second.set()
     kelly.reaches(done=True, last_message="All done.")
     assert "Mind the cat." in heard[0]
-    print("AFTER A FAILURE", stage.driver.preset, "Mind the dog." in heard[1])
-    assert "Mind the dog." in heard[2]
+    assert "Mind the dog." in heard[1]
     crew.delivered(one)
     crew.delivered(two)
     assert crew.cli("logs", "kelly").count("Handed over mail") == 2

@@ -129,7 +129,7 @@ class Hook(Struct, frozen=True, kw_only=True):
     background: bool = False  # work goes on after this with no further hook
     by_engine: bool = False  # a PROMPT that the engine wrote itself, such as a subagent's report
     new_process: bool = False  # a START that says the engine has just been launched
-    may_continue: bool = True  # The reply to this TURN_END may carry mail.
+    may_continue: bool = True  # The reply to this TURN_END or AFTER_TOOL may carry mail.
     recorded: bool = True  # The transcript will have a `ToolRan` or a `ToolFailed` for this AFTER_TOOL's call.
 
 

@@ -19,6 +19,7 @@ from .receipts import ReceiptFinder
 
 CLAIM_TIMEOUT = 2.0  # The shim gives up after 4 s, so this leaves time to answer it.
 ASK_AGAIN = 5.0
+MOST_BYTES_AFTER_TOOL = 4000  # Engines cut a long result, and some count the mail as a part of it.
 
 log = logging.getLogger(__name__)
 
@@ -140,7 +141,8 @@ class DeliveryRunner:
             [replace(one, text=wording.GIVEN_EARLIER) if one.id in earlier else one for one in letters]
         )
         ending = f"\n\n{remark}" if remark else ""
-        if self._engine.carries(text + ending):
+        is_too_long = self._mid_turn and len(text.encode()) > MOST_BYTES_AFTER_TOOL
+        if not is_too_long and self._engine.carries(text + ending):
             return text + ending
         self._in_files.update(letter.id for letter in letters)
         path = self._write_file(letters)

@@ -213,3 +213,14 @@ def test_cancelling_part_of_a_file_that_is_with_the_model_does_not_repeat_the_re
     for event in (e.RequestSeen(), e.Offered((2,)), e.Tick(True, box)):
         assert not delivery.handle(event, 1)
     assert delivery.handle(e.RequestAnswered(("line",)), 2) == [e.ReportDelivered((1, 2))]
+
+
+def test_the_next_call_is_no_response_to_mail_that_followed_a_tool_until_it_has_a_receipt():
+    delivery = Delivery(BRIDGES["hooks"], reads_screen=True, enter_delay=0, needs_receipts=True)
+    delivery.handle(e.Offered((1, 2), urgent=(2,)), 0)
+    assert delivery.handle(e.ReplyAwaited(bool, mid_turn=True), 0) == [e.ClaimMail((), only_urgent=True)]
+    delivery.handle(e.Claimed(letters := (Letter(2, "owner", "Now."),)), 0)
+    delivery.handle(e.Taken(letters, 0, mid_turn=True), 0)
+    assert (delivery.has_mail, delivery.has_urgent_mail) == (True, False)
+    assert delivery.handle(e.ModelResponded(), 1) == delivery.handle(e.Received((2,)), 60) == []
+    assert delivery.handle(e.ModelResponded(), 61) == [e.ReportDelivered((2,))]

@@ -141,7 +141,7 @@ class HookHandler:
             self._prompt(request, hook)
         elif hook.event is Event.TURN_END:
             self._turn_end(request, hook)
-        elif hook.event in (Event.AFTER_TOOL, Event.TOOL_FAILED) and not hook.subagent and self._wants_urgent_mail():
+        elif hook.event in (Event.AFTER_TOOL, Event.TOOL_FAILED) and self._takes_urgent_mail(hook):
             self._reply_with_mail(request, hook, self._remark(hook))
         else:
             text = self._remark(hook)
@@ -184,10 +184,10 @@ class HookHandler:
             self._continuations = 0
             request.answer()
 
-    def _wants_urgent_mail(self) -> bool:
+    def _takes_urgent_mail(self, hook: Hook) -> bool:
         mail = self._run.mail
         is_due = mail.delivery.has_urgent_mail and mail.works_mid_turn and mail.delivery.may_hand_over
-        return is_due and self._run.may_take_mail
+        return is_due and hook.may_continue and not hook.subagent and self._run.may_take_mail
 
     def _reply_with_mail(self, request: HookRequest, hook: Hook, remark: str | None = None) -> None:
         """`remark` is for the model too, with or without mail."""

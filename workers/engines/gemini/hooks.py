@@ -25,6 +25,7 @@ from .turns import TurnKeys
 from .workspace import Workspace
 
 _TAIL_BYTES = 65536
+_SUBAGENT_TOOL = "invoke_agent"
 
 
 class GeminiPayload(standard_hooks.StandardPayload, frozen=True):
@@ -52,6 +53,7 @@ class GeminiDialect(HookDialect[GeminiPayload]):
         self._conversations, self._turns, self._asking = conversations, turns, asking
         self._paths = ToolPaths(self._known_access, "mcp_", setup.report)
         self._open_calls: deque[Call] = deque(maxlen=100)
+        self._subagents = 0  # how many are running. Their hooks look like the conversation's own.
         self._continuation: str | None = None  # The last turn was told to go on with this text.
         self._drops_start_reply = False
         self._postponed_text = ""
@@ -80,7 +82,16 @@ class GeminiDialect(HookDialect[GeminiPayload]):
             case Event.AFTER_TOOL if hook.call:
                 hook = replace(hook, call=(call := self._close_call(hook.call)))
                 self._asking.on_over(call)
-        return replace(hook, turn=self._turns.for_hooks)
+        return replace(self._follow_subagents(hook), turn=self._turns.for_hooks)
+
+    def _follow_subagents(self, hook: Hook) -> Hook:
+        if hook.event is Event.PROMPT:  # A call that Esc has ended has no hook after it.
+            self._subagents = 0
+        elif hook.call and hook.call.name == _SUBAGENT_TOOL and hook.event is Event.BEFORE_TOOL:
+            self._subagents += 1
+        elif hook.call and hook.call.name == _SUBAGENT_TOOL and hook.event is Event.AFTER_TOOL:
+            self._subagents = max(self._subagents - 1, 0)
+        return replace(hook, may_continue=False) if self._subagents and hook.event is Event.AFTER_TOOL else hook
 
     def _on_prompt(self, hook: Hook, payload: GeminiPayload) -> Hook:
         if hook.conversation and payload.transcript_path:  # SessionStart names the wrong file after a resume.

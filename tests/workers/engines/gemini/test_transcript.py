@@ -157,3 +157,14 @@ def test_text_of_a_new_shape_costs_no_usage(make):
 
 def test_a_record_of_an_unknown_type_is_skipped(make):
     assert read(make(), {"type": "novel", "timestamp": 7, "content": 7}) == []
+
+
+def test_no_mail_follows_a_subagents_tool(make):
+    engine = make()
+
+    def takes_mail(event, tool):
+        return hear(engine, {"hook_event_name": event, "tool_name": tool, "tool_input": {}}).may_continue
+
+    takes_mail("BeforeTool", "invoke_agent")
+    takes_mail("BeforeTool", "glob")
+    assert [takes_mail("AfterTool", tool) for tool in ("glob", "invoke_agent", "glob")] == [False, True, True]
