@@ -52,7 +52,7 @@ def wait(client: Client, name: str, states: tuple[State, ...], loop: WaitLoop) -
             turn = turns.shown if last and last.outcome == "done" else last
             return Reached("idle", row, turn, store.message(turn.id) if turn else None)
         else:
-            loop.note(wait_rules.delay(row) if row else None)
+            loop.note(wait_rules.delay(row) if row and not obstacle else None)
         loop.pause(name, obstacle)
 
 

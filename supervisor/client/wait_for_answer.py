@@ -60,7 +60,7 @@ def wait(client: Client, number: int, name: str, loop: WaitLoop) -> Answer:
         elif mail["state"] == "held":
             loop.note(f"Mail {number} is held: {mail['why']}.")
         else:
-            loop.note(wait_rules.delay(row) if row else None)
+            loop.note(wait_rules.delay(row) if row and not obstacle else None)
         loop.pause(name, obstacle)
 
 

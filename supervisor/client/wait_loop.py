@@ -58,9 +58,9 @@ class WaitLoop:
         if obstacle and (now - (self._obstacle_since or now) >= obstacle.patience or now >= self._deadline):
             raise GaveUpError(obstacle.why)
         if now >= self._deadline:
-            raise TimedOutError(
-                f"Gave up waiting for {title(name)} after {span(self._timeout)}. {self._note or ''}".strip()
-            )
+            if self._note and self._note_due < math.inf:
+                self._tell(self._note)
+            raise TimedOutError(f"Gave up waiting for {title(name)} after {span(self._timeout)}.")
         until = min(now + LOOK_ANYWAY, self._deadline)
         while (stamps := self._read_stamps(name)) == self._stamps and time.monotonic() < until:
             time.sleep(POLL)
