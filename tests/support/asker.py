@@ -52,6 +52,9 @@ class Asker:
     def answer(self, card, allow=True, reason=""):
         return answers.answer(self.crew.client, "kelly", card["reason"], allow, reason)
 
+    def whole(self, card):
+        return answers.whole_request(self.crew.client, "kelly", card["reason"])
+
     def refuses(self, card):
         with pytest.raises(
             UserError, match=r"no longer waiting|answered elsewhere|only at Kelly's terminal|not running"

@@ -170,17 +170,18 @@ class Stage(contextlib.ExitStack):
             return {}
         return {name: faults for name in client.names() if (faults := self.crew.row(name)["faults"])}
 
-    def cast(self, name="kelly", folder=None, auto_approve=True):
+    def cast(self, name="kelly", folder=None, auto_approve=True, driver=None):
+        driver = driver or self.driver
         model = self.enter_context(MockModel())
-        actor = self.actors[name] = Actor(self.crew, self.driver, name, model, folder or name)
+        actor = self.actors[name] = Actor(self.crew, driver, name, model, folder or name)
         self.callback(actor.close)
         if auto_approve:
-            self.driver.auto_approve(actor.place)
-        if self.set_up.vim and self.driver.has_vim_mode:
-            self.driver.vim_mode(actor.place)
+            driver.auto_approve(actor.place)
+        if self.set_up.vim and driver.has_vim_mode:
+            driver.vim_mode(actor.place)
             actor.vim = True
         if self.set_up.screen_reader:
-            self.driver.screen_reader_mode(actor.place)
+            driver.screen_reader_mode(actor.place)
         return actor
 
     def up(self, others=None, wait=True, **config):
