@@ -27,6 +27,7 @@ hooks = [
     {"key": f"{event}:{at}", "eventName": event[0].lower() + event[1:], "currentHash": "sha256:1", **group["hooks"][0]}
     for setting in settings for event, groups in setting["hooks"].items() for at, group in enumerate(groups)
 ]
+hooks = [hook for hook in hooks if not hook["key"].startswith(os.environ.get("UNKNOWN_EVENT", ":"))]
 hooks += json.loads(os.environ.get("HOOKS", "[]"))
 config = json.loads(os.environ.get("SETTINGS", "{}"))
 if "--disable=codex_hooks" in sys.argv:

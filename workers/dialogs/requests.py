@@ -9,7 +9,7 @@ from typing import Literal, Protocol
 from ...config.text import exposed
 from ...supervisor.bus.messages import MAX_QUOTE
 from ..engines.facts import Call
-from .screen_text import Words, words_in
+from .screen_text import Words, best_shown, letters_in, most_quoted, words_in
 
 LONGEST_QUOTE = 1 << 20  # A longer one would not fit on the bus, so it cannot be shown whole, or allowed.
 SHOWN_WITHIN = 2.0  # Even a busy engine has drawn a dialog, or acted on a key, by then.
@@ -78,6 +78,10 @@ class Request:
         return words_in(self.text)
 
     @cached_property
+    def letters(self) -> str:
+        return letters_in(self.text)
+
+    @cached_property
     def quote(self) -> str:
         return exposed(self.text[: LONGEST_QUOTE + 1])
 
@@ -126,6 +130,14 @@ class OpenCalls:
             if (call.key == asked.key and has_own_id(call)) or _are_alike(call, asked):
                 return self._calls.pop(place)
         return asked
+
+
+def likely_shown(requests: list[Request], screen: str, words: Words) -> list[Request]:
+    """Those that a dialog with this text and these words may be about."""
+    if len(requests) < 2:
+        return requests
+    quoted = [requests[place] for place in most_quoted([one.letters for one in requests], screen)]
+    return [quoted[place] for place in best_shown([one.words for one in quoted], words)]
 
 
 def has_own_id(call: Call) -> bool:

@@ -45,6 +45,21 @@ def is_mostly_shown(words: Words, screen: Words) -> bool:
     return share_shown(words, screen) >= _MOSTLY
 
 
+def letters_in(text: str) -> str:
+    """Without what wrapping, frames and a diff's marks would change. A screen shows a long text's start or its end."""
+    return "".join(_WORD.findall(f"{text[:_COMPARED]} {text[_COMPARED:][-_COMPARED:]}"))
+
+
+def most_quoted(requests: Sequence[str], screen: str) -> list[int]:
+    """The places of the requests whose letters fill the most of the screen's rows.
+
+    This finds one that is too long for the screen, or whose quote has much that the engine leaves out.
+    """
+    rows = [letters_in(row).lstrip("0123456789") for row in screen.split("\n")]
+    scores = [sum(len(row) for row in rows if row in letters) for letters in requests]
+    return [place for place, score in enumerate(scores) if score == max(scores)]
+
+
 def best_shown(requests: Sequence[Words], screen: Words) -> list[int]:
     """The places of the requests that the screen may be showing. Only the words that tell them apart count."""
     common = frozenset.intersection(*requests)

@@ -17,7 +17,7 @@ from ..engines.facts import Call, Event, Hook, Record, ScreenState, ToolFailed, 
 from ..engines.interface import Engine
 from . import screen_text
 from .model_gate import ModelGate
-from .requests import SHOWN_WITHIN, HeldHook, OpenCalls, Outcome, Request, SentAnswer, has_own_id
+from .requests import SHOWN_WITHIN, HeldHook, OpenCalls, Outcome, Request, SentAnswer, has_own_id, likely_shown
 
 CARD_AFTER = 0.5  # A request that another hook settles is over by then.
 REDRAW = 0.3  # An engine has redrawn this long after a key, and a dialog that is gone for less was only being redrawn.
@@ -169,8 +169,7 @@ class DialogTracker:
         if name == _PERMISSION_PROMPT and not self._hook_hides_dialog:
             self._find_unhidden(words, now)
         waiting = [one for one in self._requests if one.from_hook and not one.is_hidden]
-        places = screen_text.best_shown([one.words for one in waiting], words) if waiting else []
-        likely = [waiting[place] for place in places]
+        likely = likely_shown(waiting, self._text, words)
         if self._shown and self._was_mistaken(self._shown, likely, words):
             self._shown.shown_since, self._shown = None, None
         if (shown := self._shown) and self._has_moved_on(shown, likely, name, words, now):
@@ -201,7 +200,8 @@ class DialogTracker:
     def _was_mistaken(self, shown: Request, likely: list[Request], words: frozenset[str]) -> bool:
         """Hooks can come in another order than their dialogs, so the first to come may be the one that waits behind."""
         is_unchanged = screen_text.share_shown(shown.words, words) >= shown.most_shown
-        return shown.from_hook and shown not in likely and is_unchanged and shown.pressed_at is None
+        was_brief = not (shown.has_card or shown.sent)  # Gemini CLI shows the first to be ready, and then puts it back.
+        return shown.from_hook and shown not in likely and (is_unchanged or was_brief) and shown.pressed_at is None
 
     def _has_moved_on(
         self, shown: Request, likely: list[Request], name: str, words: frozenset[str], now: float
