@@ -42,13 +42,13 @@ def test_the_card_follows_a_queue_of_every_kind_of_request(kelly):
         f"{actor.model.url}/page\nprompt: Read": ("web_fetch", {"prompt": f"Read {actor.model.url}/page"}),
     }
     kelly.start().give(Answer(calls=tuple(requests.values())))
-    cards = []
-    for quote, (tool, _) in requests.items():
-        cards.append(card := kelly.next_card(*cards))
+    for quote, (tool, _) in requests.items():  # A later one may show at first, until the earlier ones are ready.
+        card = kelly.crew.card(DIALOG, saying=quote.partition("\n")[0])
         assert quote in kelly.whole(card)
         kelly.refuses(card)
-        kelly.at_terminal(DRIVER.refuse if tool == "web_fetch" else DRIVER.approve, lambda: kelly.is_closed(cards[-1]))
-    kelly.finish(cards=len(requests))
+        keys = DRIVER.refuse if tool == "web_fetch" else DRIVER.approve
+        kelly.at_terminal(keys, lambda card=card: kelly.is_closed(card))
+    actor.reaches(activity="idle", sight="in_sight", dialog=None)
     assert kelly.ran("long")
 
 

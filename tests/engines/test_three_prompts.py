@@ -43,7 +43,7 @@ def test_three_requests_show_in_top_and_take_one_key_each(stage, crew, actors):
     with OwnerTerminal(crew, "top", columns=80, rows=24) as top:
 
         def shows(actor):
-            return any(command(actor) in line for line in top.emulator.text().splitlines() if "│ " in line[:5])
+            return any(command(actor) in line for line in top.emulator.text().splitlines() if line.startswith("┃   │ "))
 
         top.shows("ready")  # Codex has had no prompt.
         for actor in actors:

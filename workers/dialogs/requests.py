@@ -36,6 +36,10 @@ class HeldHook(Protocol):
         ...
 
 
+def _new_id() -> str:
+    return secrets.token_hex(4)
+
+
 @dataclass
 class SentAnswer:
     allow: bool
@@ -49,7 +53,7 @@ class Request:
     action: str
     text: str
     at: float
-    id: str = field(default_factory=lambda: secrets.token_hex(4))
+    id: str = field(default_factory=_new_id)
     from_hook: bool = False
     call: Call | None = None
     subagent: bool = False
@@ -72,6 +76,11 @@ class Request:
     @property
     def is_hidden(self) -> bool:
         return self.hides_dialog and self.held is not None
+
+    @property
+    def is_unanswered(self) -> bool:
+        """Its hook is over, so only a key could have answered it, and none has."""
+        return self.from_hook and not (self.held or self.sent) and self.pressed_at is None
 
     @cached_property
     def words(self) -> Words:
@@ -105,6 +114,10 @@ class Request:
     def rewrite(self, text: str) -> None:
         """For a dialog that is still being drawn. No quote has been made of it yet."""
         self.text, self.words, self.most_shown = text, words_in(text), 0
+
+    def put_back(self) -> None:
+        """Another dialog has gone in front of it. A card never reopens, so it needs a new id for its turn."""
+        self.id, self.has_card, self.shown_since = _new_id(), False, None
 
     def release(self, now: float) -> None:
         if self.held:

@@ -172,6 +172,9 @@ class DialogTracker:
         likely = likely_shown(waiting, self._text, words)
         if self._shown and self._was_mistaken(self._shown, likely, words):
             self._shown.shown_since, self._shown = None, None
+        elif self._shown and self._shown.is_unanswered and self._shown not in likely:
+            self._shown.put_back()  # Gemini CLI shows the first request that is ready, until an earlier one is.
+            self._shown = None
         if (shown := self._shown) and self._has_moved_on(shown, likely, name, words, now):
             self._end(shown, "taken")
             if not shown.from_hook and shown.pressed_at is None and likely:
@@ -200,8 +203,7 @@ class DialogTracker:
     def _was_mistaken(self, shown: Request, likely: list[Request], words: frozenset[str]) -> bool:
         """Hooks can come in another order than their dialogs, so the first to come may be the one that waits behind."""
         is_unchanged = screen_text.share_shown(shown.words, words) >= shown.most_shown
-        was_brief = not (shown.has_card or shown.sent)  # Gemini CLI shows the first to be ready, and then puts it back.
-        return shown.from_hook and shown not in likely and (is_unchanged or was_brief) and shown.pressed_at is None
+        return shown.from_hook and shown not in likely and is_unchanged and shown.pressed_at is None
 
     def _has_moved_on(
         self, shown: Request, likely: list[Request], name: str, words: frozenset[str], now: float

@@ -43,7 +43,7 @@ def test_the_card_follows_the_screen_whatever_order_the_hooks_came_in():
     for quote in QUOTES.values():
         ask(tracker, quote)
     screens = {"short": "touch deep.made", "long": LONG[-150:], "tool": "MCP Server: owners\nTool: knock(door: 7)"}
-    show(tracker, screens["tool"], 0.1)  # It was ready first, and is then put back.
+    show(tracker, screens["tool"], 0.1, 1)  # It was ready first, and is then put back.
     for number, (name, text) in enumerate(screens.items(), 1):
         show(tracker, text, 2 * number, 2 * number + 1)
         assert (tracker.current.text, tracker.others) == (QUOTES[name], 3 - number)
