@@ -57,10 +57,10 @@ def test_three_requests_show_in_top_and_take_one_key_each(stage, crew, actors):
             top.until(lambda actor=actor: ran(actor) and not shows(actor))
         assert not ran(cy)
         top.press(b"2")
-        top.until(lambda: cy.row["attended"])
+        top.until(lambda: cy.row["attended"] and "Needs you" not in top.emulator.text())
         top.shows(cy.driver.prompt_shows)
-        top.press(cy.driver.approve)
-        top.until(lambda: ran(cy) and not crew.client.cards())
+        cy.press_until(cy.driver.approve, lambda: ran(cy))
+        top.until(lambda: not crew.client.cards())
     assert [card["kind"] for card in crew.cards()] == [DIALOG] * 3
 
 

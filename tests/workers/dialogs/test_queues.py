@@ -3,7 +3,9 @@
 import pytest
 
 from inview.workers.dialogs.tracker import DialogTracker
+from inview.workers.engines.codex import Codex
 from inview.workers.engines.facts import Asked, Event, Hook, ScreenState
+from inview.workers.engines.gemini import Gemini
 
 CHOICES = "Allow execution?\n1. Allow once\n2. Allow for this session"
 LONG = "".join(f"echo line{number}\n" for number in range(900)) + "touch long.made"
@@ -39,7 +41,7 @@ def show(tracker, text, *times):
 
 
 def test_the_card_follows_the_screen_whatever_order_the_hooks_came_in():
-    tracker = DialogTracker(hook_hides_dialog=False, reads_screen=True)
+    tracker = DialogTracker(Gemini)
     for quote in QUOTES.values():
         ask(tracker, quote)
     screens = {"short": "touch deep.made", "long": LONG[-150:], "tool": "MCP Server: owners\nTool: knock(door: 7)"}
@@ -57,7 +59,7 @@ def model_request(tracker, thread):
 
 @pytest.mark.parametrize("ending", ["answer", "terminal", "pause"])
 def test_a_model_waits_only_while_its_own_threads_request_does(ending):
-    tracker, working = DialogTracker(hook_hides_dialog=True, reads_screen=True), ScreenState("working")
+    tracker, working = DialogTracker(Codex), ScreenState("working")
     ask(tracker, "make", answerable=True, thread="main")
     ask(tracker, "for the reviewer", thread="errand")
     own, other = model_request(tracker, "main"), model_request(tracker, "errand")
