@@ -1,5 +1,6 @@
 """`recap`: what an agent did."""
 
+import gc
 import shutil
 import time
 
@@ -21,6 +22,7 @@ _COLOURS = {"alarm": "red", "warning": "yellow"}
 @click.pass_obj
 def recap(client: Client, name: str, since: float | None, as_json: bool) -> None:
     """Show what an agent was asked and what it did, by default in the last 24 hours."""
+    gc.disable()  # Reading a large transcript makes millions of objects, and no cycles.
     if as_json:
         say_structs(recaps.recap(client, name, since))
         return

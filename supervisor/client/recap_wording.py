@@ -1,5 +1,6 @@
 """Words a recap so that it fits a screen or two, and says what it leaves out. Pure."""
 
+import re
 import textwrap
 import time
 from collections.abc import Iterator, Sequence
@@ -12,6 +13,7 @@ from .wording import in_words
 
 MOST = 10  # No list has more entries shown.
 _LAST_ANSWER_LINES = 10
+_HOW_TO_REPORT = re.compile(r"\A(Task \d+) is yours\. .*\n\n")  # This would fill the line, and hide the task.
 
 
 class Line(NamedTuple):
@@ -85,7 +87,8 @@ class _Page:
         for entry in shown:
             if isinstance(entry, Prompt):
                 sender = {OWNER: "You", INVIEW: INVIEW}.get(entry.sender) or title(entry.sender)
-                yield self._entry(entry.at, f"{sender}{f' (mail {entry.mail})' if entry.mail else ''}: {entry.text}")
+                text = _HOW_TO_REPORT.sub(r"\1: ", entry.text, 1) if entry.mail else entry.text
+                yield self._entry(entry.at, f"{sender}{f' (mail {entry.mail})' if entry.mail else ''}: {text}")
             elif entry is recap.answers[-1]:
                 yield from self._last_answer(entry)
             else:

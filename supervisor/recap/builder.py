@@ -1,7 +1,9 @@
 """Reads each conversation that an agent had in a span, and adds what the team's own files know."""
 
+import itertools
 import math
 import os
+import time
 from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
@@ -16,13 +18,14 @@ from ...config.text import count
 from ...workers.engines import engine_named
 from ...workers.engines.fault_guard import describe_error
 from ...workers.state.saved import UNSEEN_KEPT, SavedState, SavedStateFile
-from ...workers.state.stints import Stint, StintList, load_stints
+from ...workers.state.stints import NOTICED_WITHIN, Stint, StintList, load_stints
 from ...workers.turns.store import TurnStore
 from ..storage import queries
 from .collector import Collector, by_time
 from .report import Lapse, Prompt, Recap
 from .unseen import lapses, mark_unseen
 
+_FAR_AHEAD = 86400  # A record with a later time than this from now is damaged.
 _RECORDED_WITHIN = 60.0  # A turn's last record is this close to its end.
 
 
@@ -42,6 +45,8 @@ class _Builder:
         self._moved = _mover(old_places | {os.path.dirname(self._team.config)} if self._team else set(), project)
         self._collector = Collector(most, self._moved)
         self._gaps: list[str] = []
+        # The worker knows these from hooks too, so they hold even if nothing in the transcript is understood.
+        self._answered = [turn.at for turn in TurnStore(paths, name).load().ended if turn.outcome == "done"]
 
     def build(self) -> Recap:
         collector, agent = self._collector, self._team and self._team.agents.get(self._name)
@@ -78,7 +83,9 @@ class _Builder:
 
     def _read_conversations(self) -> None:
         conversations: dict[tuple[str, str], list[Stint]] = defaultdict(list)
-        for stint in self._list.stints:
+        for stint, later in itertools.zip_longest(self._list.stints, self._list.stints[1:]):
+            begin, end = stint.since + NOTICED_WITHIN + 1, later.since if later else math.inf
+            stint.had_turn |= any(begin < at < end for at in self._answered)  # Dead hooks leave it unset.
             conversations[stint.engine, stint.conversation].append(stint)
         for stints in conversations.values():
             if any(map(self._is_in_span, stints)) and (gap := self._read(stints)):
@@ -87,7 +94,8 @@ class _Builder:
             self._gaps.append("inview no longer has a list of its oldest conversations.")
         if any(stint.inherited and self._is_in_span(stint) for stint in self._list.stints):
             self._gaps.append("An earlier inview noted only its latest conversation, so any before that is missing.")
-        if not self._gaps and self._collector.worked_at < self._last_answered_at() - _RECORDED_WITHIN:
+        due_at = max(self._answered, default=0) - _RECORDED_WITHIN
+        if not self._gaps and due_at >= self._since and self._collector.worked_at < due_at:
             self._gaps.append(
                 "It finished a turn that inview cannot find in its transcript, so work is missing. "
                 "An update may have changed the engine's format: `inview doctor` checks that."
@@ -95,12 +103,6 @@ class _Builder:
 
     def _is_in_span(self, stint: Stint) -> bool:
         return (stint.until or math.inf) >= self._since
-
-    def _last_answered_at(self) -> float:
-        """The worker knows this from hooks, so it holds even if nothing in the transcript is understood."""
-        ended = TurnStore(self._paths, self._name).load().ended
-        at = max((turn.at for turn in ended if turn.outcome == "done"), default=0)
-        return at if at >= self._since + _RECORDED_WITHIN else 0
 
     def _read(self, stints: list[Stint]) -> str | None:
         """Returns what is missing from this one conversation."""
@@ -111,7 +113,7 @@ class _Builder:
         if not (transcript := next((stint.transcript for stint in reversed(stints) if stint.transcript), None)):
             return f"{subject} was never found, so what was done in it is missing." if had_turn else None
         windows = [
-            (max(stint.since or self._adopted_at(), self._since), stint.until or math.inf)
+            (max(stint.since or self._adopted_at(), self._since), stint.until or time.time() + _FAR_AHEAD)
             for stint in filter(self._is_in_span, stints)
         ]
         reader = reader_type(last.conversation, Path(self._paths.agent(self._name, "engine")), min(windows)[0])

@@ -13,7 +13,7 @@ from .mail import MailSightings
 from .report import Answer, ChangedFile, Command, Prompt, Totals
 
 _REMEMBERED = 20_000  # A repeat is known for at least this many deeds.
-_SPARE = 100  # Lists that are to be cut may grow by this many entries first.
+_TIDY_EVERY = 200  # deeds
 
 Window = tuple[float, float]
 by_time = attrgetter("at")
@@ -38,7 +38,8 @@ class Collector:
     def add(self, deeds: Iterable[Deed], windows: Sequence[Window], folder: str) -> None:
         """Takes those within the windows."""
         start = end = 0.0  # the window of the last deed, which is most likely that of the next
-        seen = self._seen
+        seen, seen_before, until_tidy = self._seen, self._seen_before, 0
+        add_command, outcomes, note_commits = self.commands.append, self._outcomes, self.commits.note
         deed: Any
         for deed in deeds:
             kind, at = type(deed), deed.at
@@ -49,16 +50,14 @@ class Collector:
             if kind is Attached:
                 self.mail.note(at, deed.text)
                 continue
-            if (key := hash((kind, deed.key))) in seen or key in self._seen_before:
+            if (key := hash(deed.key)) in seen or key in seen_before:
                 continue
             seen.add(key)
-            if at > self.worked_at and kind is not Typed:
-                self.worked_at = at
             if kind is Ran:
-                self.commands.append(Command(at, deed.command, deed.outcome, deed.exit_code, deed.by_subagent))
-                self._outcomes[deed.outcome] += 1
-                self.worked_at = max(self.worked_at, deed.ended_at or 0)
-                self.commits.note(deed, folder)
+                add_command(Command(at, deed.command, deed.outcome, deed.exit_code, deed.by_subagent))
+                outcomes[deed.outcome] += 1
+                note_commits(deed, folder)
+                at = deed.ended_at or at
             elif kind is Used:
                 self.other_tools[deed.tool] += 1
             elif kind is Wrote:
@@ -67,11 +66,19 @@ class Collector:
                 self.answers.append(Answer(at, deed.text))
             elif text := self.mail.typed_part(at, deed.text):
                 self.prompts.append(Prompt(at, OWNER, text))
-            if len(seen) >= _REMEMBERED:
-                self._seen_before, seen = seen, set()
-                self._seen = seen
-            if self._most and len(self.commands) + len(self.prompts) + len(self.answers) > _SPARE + 3 * self._most:
-                self._drop_old(self._most)
+            if at > self.worked_at and kind is not Typed:
+                self.worked_at = at
+            if (until_tidy := until_tidy - 1) < 0:
+                self._tidy()
+                seen, seen_before, until_tidy = self._seen, self._seen_before, _TIDY_EVERY
+
+    def _tidy(self) -> None:
+        if len(self._seen) >= _REMEMBERED:
+            self._seen_before, self._seen = self._seen, set()
+        if self._most:
+            self._dropped.prompts += _keep_latest(self.prompts, self._most)
+            self._dropped.answers += _keep_latest(self.answers, self._most)
+            _keep_latest(self.commands, self._most)
 
     def _add_write(self, write: Wrote, folder: str) -> None:
         for path in write.paths:
@@ -79,14 +86,6 @@ class Collector:
                 file.at, file.changes = max(file.at, write.at), file.changes + 1
             else:
                 self._files[key] = ChangedFile(write.at, path, 1)
-
-    def _drop_old(self, most: int) -> None:
-        for name in ("prompts", "answers", "commands"):
-            entries = getattr(self, name)
-            entries.sort(key=by_time)
-            old = max(len(entries) - most, 0)
-            setattr(self._dropped, name, getattr(self._dropped, name) + old)
-            del entries[:old]
 
     def files(self) -> list[ChangedFile]:
         """One file may have been named in several ways."""
@@ -100,3 +99,10 @@ class Collector:
     def totals(self, files: int, commits: int) -> Totals:
         prompts, answers = self._dropped.prompts + len(self.prompts), self._dropped.answers + len(self.answers)
         return Totals(prompts, answers, files, sum(self._outcomes.values()), commits, dict(self._outcomes))
+
+
+def _keep_latest(entries: list[Any], most: int) -> int:
+    """Returns how many it dropped."""
+    entries.sort(key=by_time)
+    del entries[: (old := max(len(entries) - most, 0))]
+    return old

@@ -11,7 +11,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable
 from functools import cache
 from operator import attrgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ...workers.engines.deeds import Ran
 from .report import Commit
@@ -22,6 +22,7 @@ _SHELL_WORD = r"""(?:"[^"]*"|'[^']*'|[^\s"'])++"""
 _MAKES_COMMITS = re.compile(rf"\bgit(?:\s+(?:-[cC]\s+|-){_SHELL_WORD})*+\s+(commit|cherry-pick|revert|merge)(?![-\w])")
 # This is git's "[main 1a2b3c4] Subject", inside a JSON string.
 _PRINTED = re.compile(rb'\[[^\]\\"]{1,200} ([0-9a-f]{7,64})\] ((?:[^\\"]|\\[^nr])*)')
+_AFTER_A_HASH = re.compile(rb"\] (?<=[0-9a-f]{7}\] )")  # This is a much faster sign of the same.
 _FOLDER = re.compile(r"""(?:\bcd|\bgit\s+-C)\s+["']*((?<=")[^"]+|(?<=')[^']+|[^\s;&|)"']+)""")
 _MESSAGE = re.compile(r"\s(?:-[a-z]*m|--message)[=\s]*([^$`]*)([$`])?")
 _MADE = re.compile(r"(commit|cherry-pick|revert)\b|merge .*: Merge made")
@@ -45,6 +46,7 @@ class _Logged(NamedTuple):
     hash: str
     short_hash: str
     subject: str
+    how: str  # the reflog's own message, which begins with the git command
 
 
 class CommitFinder:
@@ -53,8 +55,10 @@ class CommitFinder:
 
     def note(self, ran: Ran, folder: str) -> None:
         git = _MAKES_COMMITS.search(ran.command) if "git" in ran.command else None
-        start = 0 if git else len(ran.output) - _TAIL
-        printed = _PRINTED.findall(ran.output, start)  # pyright: ignore[reportArgumentType, reportCallIssue]
+        output: Any = ran.output
+        if not (git or _AFTER_A_HASH.search(output, len(output) - _TAIL)):
+            return
+        printed = _PRINTED.findall(output, 0 if git else len(output) - _TAIL)
         if (git or printed) and ran.outcome != "denied":
             commits = [(bytes(short).decode(), _unescaped(bytes(subject))) for short, subject in printed]
             place, verb = os.path.join(folder, ran.cwd), git and git[1]
@@ -110,7 +114,7 @@ def _confirmed(suspect: _Suspect, logged: list[_Logged], is_own_log: bool) -> li
         if message and message[2] and (start := _words(message[1]).rstrip()):  # The shell fills the rest of it in.
             named = [entry for entry in logged if _words(entry.subject).startswith(start)]
         elif len(logged) == 1 and not suspect.printed and (not message or message[2]):
-            named = logged
+            named = [entry for entry in logged if entry.how.startswith(suspect.verb)]
     return [*suspect.printed, *((entry.short_hash, entry.subject) for entry in named)]
 
 
@@ -135,6 +139,8 @@ def _reflog(folder: str, refs: str) -> list[_Logged] | None:
     except (OSError, ValueError, subprocess.SubprocessError):
         return None
     entries = re.findall(r"@\{(\d+)\}\n(\w+)\n(\w+)\n(.*)\n([^\0]*)\0", result.stdout.decode(errors="replace"))
-    made = [_Logged(int(at), full, short, subject) for at, full, short, how, subject in entries if _MADE.match(how)]
+    made = [
+        _Logged(int(at), full, short, subject, how) for at, full, short, how, subject in entries if _MADE.match(how)
+    ]
     made.reverse()  # This keeps the order of those in one second.
     return sorted(made, key=attrgetter("at"))

@@ -12,7 +12,7 @@ Outcome = Literal["ok", "failed", "denied", "unfinished", "background"]
 
 
 class Deed(Struct, gc=False):
-    key: str  # Two deeds of one kind with the same key are one, as when a fork repeats history.
+    key: str  # Two deeds with the same key are one, as when a fork repeats history.
     at: float  # in seconds since the epoch
 
 

@@ -16,7 +16,7 @@ from msgspec.structs import replace
 
 from ...config.errors import UserError
 from ...config.text import inert, one_line
-from ..terminal.emulator import Terminal
+from ..terminal.view import TerminalView
 from .decoding import decode, decode_json
 from .facts import (
     Access,
@@ -176,7 +176,7 @@ class GuardedEngine:
 
     # Witnesses
 
-    def read_screen(self, terminal: Terminal) -> ScreenState:
+    def read_screen(self, terminal: TerminalView) -> ScreenState:
         """A screen that cannot be read tells nothing, so nothing is typed into it."""
         return self._call_or(ScreenState(), "read the engine's screen", lambda: _checked_screen(self._engine, terminal))
 
@@ -248,7 +248,7 @@ def _checked_access(access: Access) -> Access:
     return access
 
 
-def _checked_screen(engine: Engine, terminal: Terminal) -> ScreenState:
+def _checked_screen(engine: Engine, terminal: TerminalView) -> ScreenState:
     screen = engine.screen.read(terminal)
     if screen.limit:
         _checked_record(screen.limit)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Generic, Literal, NamedTuple, TypeVar
 
 from ...config.team import Agent
-from ..terminal.emulator import Terminal
+from ..terminal.view import TerminalView
 from .deeds import Deed
 from .facts import Access, Call, Cause, Hook, Json, Launch, Limits, Record, Rehearsal, ScreenState, Setup, Transcripts
 
@@ -138,7 +138,7 @@ class ScreenReader(ABC):
     """Reads the engine's state and input box from its terminal. An engine keeps its own in `screen.py`."""
 
     @abstractmethod
-    def read(self, terminal: Terminal) -> ScreenState: ...
+    def read(self, terminal: TerminalView) -> ScreenState: ...
 
 
 class TranscriptReader(ABC):

@@ -34,7 +34,7 @@ class Stint(Struct, kw_only=True):
     since: float
     until: float | None = None
     transcript: str | None = None  # None means that it was never found.
-    had_turn: bool = False  # One has begun, so the engine must have made a transcript.
+    had_turn: bool = False  # The model has responded, so the engine must have made a transcript.
     folder: str  # where it worked
     project: str  # the config's folder, which shows whether the project has been moved since
     inherited: bool = False  # It was made from memory.json, so there may have been others before it.
@@ -100,7 +100,7 @@ class StintKeeper:
 
     def follow(self, saved: SavedState, files: "Transcripts | None", has_gone: bool) -> None:
         """This is called at each step, and writes only when something has changed."""
-        now, facts = time.time(), (saved.conversation, saved.had_turn, saved.interrupted, saved.folder, files)
+        now, facts = time.time(), (saved.conversation, saved.had_turn, saved.folder, files)
         if facts != self._facts or has_gone:
             self._update(saved, files, now)
             self._facts = facts
@@ -115,7 +115,7 @@ class StintKeeper:
     def _update(self, saved: SavedState, files: "Transcripts | None", now: float) -> None:
         if current := saved.conversation:
             stint = self._open.get(current) or self._begin(saved.engine, current)
-            stint.had_turn |= saved.had_turn or saved.interrupted
+            stint.had_turn |= saved.had_turn
             stint.folder = saved.folder.path if saved.folder else self._own_folder
         if files and files.conversation in self._open:
             self._open[files.conversation].transcript = str(files.main)

@@ -46,6 +46,7 @@ class Repository:
         ("git commit -qm 'Nothing to commit' || true", []),
         ("git commit -q -F old.log", []),
         ("cat old.log; git log --oneline", []),
+        ("git merge HEAD", []),
         ("git log --grep commit", []),
     ],
 )

@@ -74,6 +74,10 @@ def test_state_with_no_list_gives_its_last_conversation_and_a_new_namesake_gets_
     crew.cli("up", "--detach")
     crew.reaches("kelly", sight="in_sight")
     crew.turn("kelly", "run:echo later")
+    crew.cli("task", "add", "Tidy up.", "--to", "kelly")
+    crew.delivered(1)
+    assert "You (mail 1): Task 1: Tidy up." in crew.cli("recap", "kelly")
+    crew.reaches("kelly", activity="idle")
     crew.cli("kill", "kelly")
     until(lambda: len(crew.desk("kelly").journal("start")) == 3)
     assert commands(crew.recap("kelly")) == ["echo earlier", "echo later"]

@@ -1,11 +1,12 @@
 """Reads Claude Code's transcripts for `inview recap`."""
 
 import glob
+import os
 import re
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any, BinaryIO, TypedDict
 
 from msgspec import Raw, Struct
 
@@ -79,10 +80,13 @@ class ClaudeRecapReader(LineRecapReader[_Line]):
         return next(noted.parent.parent.glob(f"*/{glob.escape(noted.name)}"), None)
 
     def subagents(self, main: Path) -> Iterable[Path]:
-        if main.is_file():
-            with main.open("rb") as file:
-                self._is_interactive = _AT_THE_TERMINAL in file.read(1 << 16)
         return (main.with_suffix("") / "subagents").rglob("agent-*.jsonl")
+
+    def open(self, file: Path) -> BinaryIO:
+        """Only the file's start tells whether the agent itself is headless, and that may be skipped."""
+        stream = super().open(file)
+        self._is_interactive |= _AT_THE_TERMINAL in os.pread(stream.fileno(), 1 << 16, 0)
+        return stream
 
     def translate(self, lines: Iterable[_Line], main: bool) -> Iterator[Deed]:
         calls = OpenCalls()
@@ -104,7 +108,7 @@ class ClaudeRecapReader(LineRecapReader[_Line]):
                 if reply and reply.key != message.id:
                     yield reply
                     reply = None
-                for block in _blocks(message.content):
+                for block in [_Block("text", message.content)] if isinstance(message.content, str) else message.content:
                     if block.type == "tool_use":
                         reply = None
                         if used := _open_call(block, line.timestamp.timestamp(), line.cwd, main, calls):
@@ -112,8 +116,6 @@ class ClaudeRecapReader(LineRecapReader[_Line]):
                     elif block.type == "text" and main and _may_be_a_reply(message):
                         text = f"{reply.text}\n\n{block.text}" if reply and reply.text != block.text else block.text
                         reply = Replied(message.id, line.timestamp.timestamp(), text)
-                if calls.are_too_many:
-                    yield from calls.give_up()
             elif isinstance(message.content, list) and message.content and message.content[0].type == "tool_result":
                 for block in message.content:
                     if isinstance(call := calls.pop(block.tool_use_id, None), Ran):
@@ -125,10 +127,6 @@ class ClaudeRecapReader(LineRecapReader[_Line]):
         if reply:
             yield reply
         yield from calls.give_up()
-
-
-def _blocks(content: str | list[_Block]) -> list[_Block]:
-    return [_Block("text", content)] if isinstance(content, str) else content
 
 
 def _may_be_a_reply(message: _Message) -> bool:

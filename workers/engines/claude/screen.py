@@ -3,7 +3,7 @@
 import base64
 import re
 
-from ...terminal.emulator import Terminal
+from ...terminal.view import TerminalView
 from ..common.screen import reported_state
 from ..common.settings import read_json
 from ..facts import EngineState, ScreenState, Setup
@@ -40,7 +40,7 @@ class ClaudeScreenReader(ScreenReader):
         self._box: str | None = None
         self._submit_key = b""  # It is empty while Enter submits.
 
-    def read(self, terminal: Terminal) -> ScreenState:
+    def read(self, terminal: TerminalView) -> ScreenState:
         state, rows = reported_state(terminal) or _state_in_title(terminal.title), terminal.rows()
         status = terminal.status.get("", {})
         message = base64.b64decode(status.get("msg", "")).decode(errors="replace")
@@ -81,7 +81,7 @@ def _last_entry(rows: list[str]) -> str:
     return next((row for row in reversed(rows[: prompt - 1]) if row[:1].strip()), "")
 
 
-def _input_box(terminal: Terminal, rows: list[str]) -> str | None:
+def _input_box(terminal: TerminalView, rows: list[str]) -> str | None:
     """The text between the two rules around the cursor, if it starts with the prompt glyph."""
     _, cursor = terminal.cursor
     top = next((row for row in range(cursor - 1, -1, -1) if rows[row].startswith(_RULE)), None)
@@ -97,7 +97,7 @@ def _input_box(terminal: Terminal, rows: list[str]) -> str | None:
     return "" if terminal.style(len(_PROMPT) + 1, top + 1)["faint"] else text
 
 
-def _flat_input_box(terminal: Terminal, rows: list[str]) -> str | None:
+def _flat_input_box(terminal: TerminalView, rows: list[str]) -> str | None:
     """In screen reader mode the box has no rules and no placeholder, and is the last thing on the screen."""
     column, cursor = terminal.cursor
     starts = (row for row in range(cursor, -1, -1) if rows[row] == _FLAT_PROMPT or rows[row].startswith("$\xa0"))

@@ -10,6 +10,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 from datetime import datetime
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, BinaryIO, cast
 from urllib.parse import unquote
@@ -149,7 +150,8 @@ class CodexRecapReader(LineRecapReader[_Line]):
                     elif payload.name not in _TOLD_BY_ITEMS:
                         yield Used(payload.call_id, called_at, str(payload.name))
                 case "function_call_output" | "custom_tool_call_output" if payload.call_id:
-                    call, ends = calls.pop(payload.call_id, None), start_of(payload.output) + end_of(payload.output)
+                    call = calls.pop(payload.call_id, None)
+                    ends = start_of(payload.output) + end_of(payload.output)
                     if _REFUSED in ends:
                         refused = _unrecorded(payload.call_id, call, "denied", main) if call else []
                         yield refused[0] if refused else Used(payload.call_id, line.timestamp.timestamp(), "refused")
@@ -189,12 +191,17 @@ def _home(rollout: Path) -> Path:
     return next((folder.parent for folder in rollout.parents if folder.name.endswith("sessions")), rollout.parent)
 
 
+@lru_cache
+def _folder(url: str) -> str:
+    return unquote(url.removeprefix("file://")) if url.startswith("file://") else url
+
+
 def _ran(item: _Item, line: _Line, called_at: float | None, main: bool) -> Ran:
     ended_at = line.timestamp.timestamp()
     # Codex notes the start of a quick command only once that has ended.
     at = min(called_at or ended_at, (line.payload.started_at_ms or 0) / 1000 or ended_at)
     command = item.command if isinstance(item.command, str) else "".join(item.command[-1:])
-    cwd, outcome = unquote((item.cwd or "").removeprefix("file://")), _OUTCOMES.get(str(item.status), "unfinished")
+    cwd, outcome = _folder(item.cwd or ""), _OUTCOMES.get(str(item.status), "unfinished")
     code = item.exit_code if outcome == "failed" else None
     return Ran(item.id, at, command, cwd, not main, outcome, ended_at, code, item.aggregated_output)
 

@@ -4,7 +4,7 @@ import re
 import textwrap
 from itertools import takewhile
 
-from ...terminal.emulator import Terminal
+from ...terminal.view import TerminalView
 from ..common.screen import reported_state
 from ..facts import EngineState, ScreenState
 from ..interface import ScreenReader
@@ -33,7 +33,7 @@ class CodexScreenReader(ScreenReader):
     def __init__(self, threads: Threads, asking: Asking) -> None:
         self._threads, self._asking = threads, asking
 
-    def read(self, terminal: Terminal) -> ScreenState:
+    def read(self, terminal: TerminalView) -> ScreenState:
         self._threads.note_title(next(reversed(_THREAD_IN_TITLE.findall(terminal.title)), None))
         for name, status in terminal.status.items():
             if name.startswith("startup/") and status.get("state") == "blocked":
@@ -68,7 +68,7 @@ class CodexScreenReader(ScreenReader):
         return ScreenState("blocked", dialog=name, quote="" if name == "a menu" else text)
 
 
-def _state_in_title(terminal: Terminal, rows: list[str]) -> EngineState | None:
+def _state_in_title(terminal: TerminalView, rows: list[str]) -> EngineState | None:
     """Codex sets its title once it has started up. The owner can take the spinner out of it, so the rows count too."""
     if not terminal.title:
         return None
@@ -81,7 +81,7 @@ def _state_in_title(terminal: Terminal, rows: list[str]) -> EngineState | None:
     return "idle"
 
 
-def _input_box(terminal: Terminal, rows: list[str], is_conversation: bool) -> str | None:
+def _input_box(terminal: TerminalView, rows: list[str], is_conversation: bool) -> str | None:
     """The box is the block of rows that holds the cursor. Menus and sent prompts have the glyph but no cursor."""
     if not terminal.cursor_visible:
         return None

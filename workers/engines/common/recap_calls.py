@@ -7,14 +7,14 @@ from ....config.errors import UserError
 from ..deeds import Deed, Ran, Used, Wrote
 from ..facts import Access, Call
 
-_MOST_OPEN = 1000
-
 
 def files_written(access: Callable[[Call], Access], tool: str, arguments: Any) -> tuple[str, ...]:
     """A model can make a call that names no file, and that writes none."""
     try:
-        return tuple(path for path in access(Call("", tool, arguments)).writes if isinstance(path, str))
-    except (LookupError, TypeError, ValueError, UserError):
+        paths = access(Call("", tool, arguments)).writes
+        "".join(paths)  # This fails unless each is text.
+        return paths
+    except (LookupError, TypeError, ValueError, AttributeError, UserError):
         return ()
 
 
@@ -25,11 +25,6 @@ class OpenCalls(dict[str, Ran | tuple[Wrote, str]]):
         """At the end of the file, where what is left never had a result."""
         for call in self.values():
             yield call if isinstance(call, Ran) else wrote_if(False, *call)
-        self.clear()
-
-    @property
-    def are_too_many(self) -> bool:
-        return len(self) > _MOST_OPEN
 
 
 def wrote_if(succeeded: bool, write: Wrote, tool: str) -> Deed:

@@ -1,6 +1,6 @@
 """Reads the status that an engine reports to its terminal with OSC 7501."""
 
-from ...terminal.emulator import Terminal
+from ...terminal.view import TerminalView
 from ..facts import EngineState
 
 _STATES: dict[str, EngineState] = {
@@ -12,5 +12,5 @@ _STATES: dict[str, EngineState] = {
 }
 
 
-def reported_state(terminal: Terminal) -> EngineState | None:
+def reported_state(terminal: TerminalView) -> EngineState | None:
     return _STATES.get(terminal.status.get("", {}).get("state", ""))

@@ -104,8 +104,6 @@ class CopilotRecapReader(LineRecapReader[_Line]):
                         yield Typed(line.id, at, data.content)
                     if data.transformed_content:
                         yield Attached(line.id, at, data.transformed_content)
-                    if calls.are_too_many:
-                        yield from calls.give_up()
                 case "session.start" | "session.resume" if isinstance(data.context, _Context):
                     cwd = data.context.cwd
                 case "session.context_changed":

@@ -5,7 +5,7 @@ import textwrap
 from collections import Counter
 from collections.abc import Callable
 
-from ...terminal.emulator import Terminal
+from ...terminal.view import TerminalView
 from ..facts import ScreenState
 from ..interface import ScreenReader
 
@@ -32,7 +32,7 @@ class CopilotScreenReader(ScreenReader):
     def __init__(self, plan: Callable[[], str]) -> None:
         self._plan = plan
 
-    def read(self, terminal: Terminal) -> ScreenState:
+    def read(self, terminal: TerminalView) -> ScreenState:
         rows, left = _beside_sidebar(terminal.rows())
         edges = _box_edges(rows, terminal.cursor[1])
         if edges is None:

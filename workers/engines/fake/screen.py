@@ -1,6 +1,6 @@
 """Reads the fake engine's one-line input box."""
 
-from ...terminal.emulator import Terminal
+from ...terminal.view import TerminalView
 from ..common.screen import reported_state
 from ..facts import ScreenState
 from ..interface import ScreenReader
@@ -9,7 +9,7 @@ _PROMPT = "fake>"
 
 
 class FakeScreenReader(ScreenReader):
-    def read(self, terminal: Terminal) -> ScreenState:
+    def read(self, terminal: TerminalView) -> ScreenState:
         state, (_, y) = reported_state(terminal), terminal.cursor
         row = terminal.rows()[y]
         if state == "blocked":

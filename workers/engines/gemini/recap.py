@@ -101,11 +101,14 @@ class GeminiRecapReader(LineRecapReader[_Line]):
                     reply = Replied(line.id, line.timestamp.timestamp(), line.content)
             elif texts := _texts(line.content):
                 at = line.timestamp.timestamp()
-                if attached := [text for text in texts if text.startswith(_FROM_A_HOOK)]:
-                    yield Attached(line.id, at, "\n".join(attached))
-                typed = "".join(text for text in texts if text not in attached).partition(_FILES_FOLLOW)[0]
+                typed = ""
+                for text in texts:
+                    if text.startswith(_FROM_A_HOOK):
+                        yield Attached(line.id, at, text)
+                    else:
+                        typed += text
                 if typed and not typed.startswith(_NOT_PROMPTS):
-                    prompt = Typed(line.id, at, typed)
+                    prompt = Typed(line.id, at, typed.partition(_FILES_FOLLOW)[0])
         yield from filter(None, (prompt, reply, *running.values()))
 
 

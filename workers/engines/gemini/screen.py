@@ -5,7 +5,7 @@ import time
 from itertools import takewhile
 from typing import NamedTuple
 
-from ...terminal.emulator import Terminal
+from ...terminal.view import TerminalView
 from ..facts import ApiError, EngineState, ScreenState
 from ..interface import ScreenReader
 from .conversations import Conversations
@@ -52,7 +52,7 @@ class GeminiScreenReader(ScreenReader):
     def __init__(self, conversations: Conversations, quota_reset: QuotaReset) -> None:
         self._conversations, self._quota_reset = conversations, quota_reset
 
-    def read(self, terminal: Terminal) -> ScreenState:
+    def read(self, terminal: TerminalView) -> ScreenState:
         rows, title_state = terminal.rows(), _TITLES.get(terminal.title[:1])
         box = _lowest_box(rows)
         # A dialog takes the input box's place, under any title.

@@ -28,7 +28,7 @@ _LOCK_TIMEOUT = 2.0
 
 
 class _Times(Struct, gc=False):
-    created: float = 0
+    created: int = 0
     start: float = 0
     end: float = 0
 
@@ -96,17 +96,21 @@ class OpenCodeRecapReader(RecapReader):
             if not (message := self._decode_alone(data or b"", _MESSAGE)):
                 return []
             parts = [part for line in lines.splitlines() if (part := self._decode_alone(line, _PART))]
-        key, at = str(message.time.created), message.time.created / 1000
+        key, at = f"{message.role} {message.time.created}", message.time.created / 1000
         if message.role == "user":
             return _prompt(key, at, parts) if main else []
-        # The owner's own `!` command has no step of the model's.
-        if message.mode == "compaction" or not any(part.type == "step-start" for part in parts):
+        calls, said, has_step = [], [], False
+        for part in parts:
+            if part.state:
+                calls.append(_call(part, part.state, key, at, folder, main))
+            elif part.type == "step-start":
+                has_step = True
+            elif part.type == "text" and part.text:
+                said.append(part)
+        if not has_step or message.mode == "compaction":  # The owner's own `!` command has no step of the model's.
             return []
-        if calls := [_call(part, part.state, at, folder, main) for part in parts if part.state]:
+        if calls or not (main and said):
             return calls
-        said = [part for part in parts if part.type == "text" and part.text]
-        if not (main and said):
-            return []
         ended_at = said[-1].time.end / 1000 if said[-1].time else 0
         return [Replied(key, ended_at or at, "\n\n".join(part.text for part in said))]
 
@@ -119,19 +123,21 @@ class OpenCodeRecapReader(RecapReader):
 
 
 def _prompt(key: str, at: float, parts: list[_Part]) -> list[Deed]:
-    texts = [part for part in parts if part.type == "text" and not part.ignored]
-    typed = "\n".join(part.text for part in texts if not part.synthetic)
-    attached = "\n".join(part.text for part in texts if part.synthetic)
-    return [kind(key, at, text) for kind, text in ((Typed, typed), (Attached, attached)) if text]
+    texts = [part for part in parts if part.type == "text" and part.text and not part.ignored]
+    deeds: list[Deed] = [Attached(key, at, part.text) for part in texts if part.synthetic]
+    if typed := [part.text for part in texts if not part.synthetic]:
+        deeds.append(Typed(key, at, "\n".join(typed)))
+    return deeds
 
 
-def _call(part: _Part, state: _State, asked_at: float, folder: str, main: bool) -> Deed:
+def _call(part: _Part, state: _State, response: str, asked_at: float, folder: str, main: bool) -> Deed:
     given, times = state.input or {}, state.time or _Times()
     at = times.start / 1000 or asked_at
-    key = f"{asked_at} {part.call_id}"  # Some providers number each response's calls from zero.
+    key = response + part.call_id  # Some providers number each response's calls from zero.
     if part.tool == "bash" and isinstance(command := given.get("command"), str):
         # It may note the start again with each piece of output, so the response's own time is the safe one.
-        ran = Ran(key, asked_at, command, os.path.join(folder, str(given.get("workdir") or "")), not main)
+        cwd = os.path.join(folder, str(given["workdir"])) if "workdir" in given else folder
+        ran = Ran(key, asked_at, command, cwd, not main)
         ran.ended_at, ran.output = times.end / 1000 or None, state.output
         if state.status == "completed":
             code = state.metadata.exit if state.metadata else 0  # It is null after a timeout or Esc.

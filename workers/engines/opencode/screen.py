@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from itertools import takewhile
 
-from ...terminal.emulator import Terminal
+from ...terminal.view import TerminalView
 from ..facts import ApiError, ScreenState
 from ..interface import ScreenReader
 
@@ -29,7 +29,7 @@ class OpenCodeScreenReader(ScreenReader):
         """The screen shows the owner's `!` command as it shows a turn, so only the transcript tells them apart."""
         self._owner_command_is_running = owner_command_is_running
 
-    def read(self, terminal: Terminal) -> ScreenState:
+    def read(self, terminal: TerminalView) -> ScreenState:
         rows = terminal.rows()
         footer = " ".join(list(takewhile(lambda row: "┃" not in row, reversed(rows[-_TALLEST_FOOTER:])))[::-1])
         if _BUSY.search(footer):
@@ -47,7 +47,7 @@ def _read_long_wait(footer: str) -> ScreenState | None:
     return ScreenState("blocked", dialog="a wait for a usage limit", limit=limit)
 
 
-def _read_input_box(terminal: Terminal, rows: list[str]) -> ScreenState | None:
+def _read_input_box(terminal: TerminalView, rows: list[str]) -> ScreenState | None:
     """The box stays on screen under a dialog, so it counts only while it has the cursor."""
     column, row = terminal.cursor
     left = rows[row].find("┃")
@@ -71,7 +71,7 @@ def _read_input_box(terminal: Terminal, rows: list[str]) -> ScreenState | None:
     return ScreenState("idle", box=text or " ")
 
 
-def _right_edge(terminal: Terminal, row_under_box: str) -> int:
+def _right_edge(terminal: TerminalView, row_under_box: str) -> int:
     """The box is underlined for its whole width, except in a transparent theme."""
     if underline := re.search("▀+", row_under_box):
         return underline.end()

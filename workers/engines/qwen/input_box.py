@@ -3,7 +3,7 @@
 import re
 from typing import Any, NamedTuple
 
-from ...terminal.emulator import Terminal
+from ...terminal.view import TerminalView
 
 _RULE = "──"
 # The glyph is `*` when tools are auto-approved, `!` in shell mode, and `(r:)` in a history search.
@@ -28,7 +28,7 @@ class BoxReader:
         self._last_draft: str | None = None
         self._labels: list[str] = []
 
-    def read(self, terminal: Terminal, rows: list[str]) -> Box | None:
+    def read(self, terminal: TerminalView, rows: list[str]) -> Box | None:
         rules = [number for number, row in enumerate(rows) if row.startswith(_RULE)]
         if len(rules) >= 2 and (glyph := _GLYPH.match(rows[rules[-2] + 1])):
             top, bottom = rules[-2:]
@@ -36,7 +36,7 @@ class BoxReader:
             return Box(top, bottom, self._text(terminal, lines, 2, top + 1) if glyph[1] in ">*" else None)
         return self._read_for_screen_reader(terminal, rows, rules[-1]) if rules else None
 
-    def _read_for_screen_reader(self, terminal: Terminal, rows: list[str], top: int) -> Box | None:
+    def _read_for_screen_reader(self, terminal: TerminalView, rows: list[str], top: int) -> Box | None:
         first, *rest = [row for row in rows[top + 1 :] if row] or [""]
         label = next((label for label in self._labels if first.ljust(len(label)).startswith(label)), None)
         if label is None:
@@ -50,7 +50,7 @@ class BoxReader:
             return Box(top, len(rows), None)
         return Box(top, len(rows), text)
 
-    def _text(self, terminal: Terminal, lines: list[str], column: int, row: int) -> str:
+    def _text(self, terminal: TerminalView, lines: list[str], column: int, row: int) -> str:
         text = " ".join(line.rstrip("\u200b ") for line in lines)
         colour = terminal.style(column + 1, row)["fg"]  # The cursor hides the colour of the first letter.
         at_start = _cursor_is_at(terminal, column, row)
@@ -71,7 +71,7 @@ class BoxReader:
         return at_start and not (self._last_draft or "").endswith(text)
 
 
-def _cursor_is_at(terminal: Terminal, column: int, row: int) -> bool:
+def _cursor_is_at(terminal: TerminalView, column: int, row: int) -> bool:
     """The engine paints a cursor of its own, and moves the terminal's there except for a screen reader."""
     return terminal.cursor == (column, row) or terminal.style(column, row)["bg"] is not None
 

@@ -89,23 +89,28 @@ class QwenRecapReader(LineRecapReader[_Line]):
             if line.type == "assistant" and line.subtype is None:
                 if last_replied_at:  # A Stop hook has made the turn go on, with a reason that is not recorded.
                     yield Attached(line.uuid, last_replied_at + 0.0005, "")
-                made = [part.function_call for part in parts if part.function_call]
-                for index, call in enumerate(made):
-                    if used := _open_call(f"{line.uuid} {index}", call, at, line.cwd, main, calls):
-                        yield used
-                if main and not made and (text := "".join(part.text or "" for part in parts if not part.thought)):
+                text, has_calls = "", False
+                for part in parts:
+                    if made := part.function_call:
+                        has_calls = True
+                        if used := _open_call(line.uuid + made.id, made, at, line.cwd, main, calls):
+                            yield used
+                    elif part.text and not part.thought:
+                        text += part.text
+                if main and text and not has_calls:
                     replied_at = at
                     yield Replied(line.uuid, at, text)
-                if calls.are_too_many:
-                    yield from calls.give_up()
             elif line.type == "tool_result":
                 for part in parts:
                     if part.function_response and (call := calls.pop(part.function_response.id, None)):
                         yield _finished(call, part.function_response.response, line.tool_call_result or _Result(), at)
             elif main and line.type == "user":
-                texts = [part.text for part in parts if part.text]
-                yield from (Attached(line.uuid, at, text) for text in texts if text.startswith(_FROM_A_HOOK))
-                typed = "".join(text for text in texts if not text.startswith(_FROM_A_HOOK))
+                typed = ""
+                for part in parts:
+                    if part.text and part.text.startswith(_FROM_A_HOOK):
+                        yield Attached(line.uuid, at, part.text)
+                    else:
+                        typed += part.text or ""
                 if typed and line.subtype in (None, "mid_turn_user_message"):
                     yield Typed(line.uuid, at, typed)
         yield from calls.give_up()
@@ -125,8 +130,7 @@ def _open_call(key: str, call: _Call, at: float, cwd: str, main: bool, calls: Op
 
 
 def _finished(call: Ran | tuple[Wrote, str], response: Raw, result: _Result, at: float) -> Deed:
-    start = start_of(response)
-    succeeded = result.status == "success" if result.status else not start.startswith(b'{"error"')
+    succeeded = result.status == "success" if result.status else not start_of(response).startswith(b'{"error"')
     if not isinstance(call, Ran):
         return wrote_if(succeeded, *call)
     call.ended_at, call.output = at, response
@@ -134,7 +138,7 @@ def _finished(call: Ran | tuple[Wrote, str], response: Raw, result: _Result, at:
         call.exit_code = int(code[1]) or None
         call.outcome = "failed" if call.exit_code else "ok"
     elif succeeded:
-        call.outcome = "background" if _IN_BACKGROUND.search(start) else "ok"
+        call.outcome = "background" if _IN_BACKGROUND.search(start_of(response)) else "ok"
     elif result.status == "cancelled":
         call.outcome = "denied" if result.execution_status == "not_started" else "unfinished"
     else:

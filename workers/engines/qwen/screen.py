@@ -2,7 +2,7 @@
 
 import re
 
-from ...terminal.emulator import Terminal
+from ...terminal.view import TerminalView
 from ..facts import ScreenState
 from ..interface import ScreenReader
 from .input_box import BoxReader
@@ -29,7 +29,7 @@ class QwenScreenReader(ScreenReader):
     def __init__(self) -> None:
         self._boxes = BoxReader()
 
-    def read(self, terminal: Terminal) -> ScreenState:
+    def read(self, terminal: TerminalView) -> ScreenState:
         rows, title = terminal.rows(), terminal.title
         box = self._boxes.read(terminal, rows)
         if title.startswith(_BLOCKED_TITLE):
