@@ -73,7 +73,7 @@ class CommitFinder:
             if not (suspect.verb and len(made) >= len(_MAKES_COMMITS.findall(suspect.command))):
                 folders = [folder for folder in map(moved, _folders(suspect)) if os.path.isdir(folder)]
                 # A worktree that has been removed leaves its branch's log in the repository.
-                logs = [reflog(folder, "HEAD") for folder in folders] or [home and reflog(home, "--branches")]
+                logs = [reflog(folder, "HEAD") for folder in folders] or [reflog(home, "--branches") if home else None]
                 could_ask &= not suspect.verb or not suspect.succeeded or any(log is not None for log in logs)
                 logged = {entry.hash: entry for log in logs if log for entry in _during(suspect, log)}
                 unclaimed = [entry for entry in logged.values() if entry.hash[:7] not in found]

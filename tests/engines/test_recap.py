@@ -1,5 +1,6 @@
 """Every real engine: `recap` agrees exactly with what the mock sent."""
 
+import re
 import subprocess
 from pathlib import Path
 
@@ -59,18 +60,6 @@ class Script:
         assert recap["gaps"] == []
         return recap
 
-    def switch(self, command, confirm=False):
-        """The owner types a command that begins another conversation."""
-        before = self.crew.inspection(self.actor.name).conversation
-        self.actor.type(command)
-
-        def has_switched():
-            return self.crew.inspection(self.actor.name).conversation != before
-
-        if confirm:
-            self.actor.press_until(b"\r", has_switched)
-        until(has_switched)
-
 
 @pytest.mark.parametrize(
     "driver",
@@ -113,12 +102,18 @@ def test_recap_has_nothing_twice_after_compaction_a_fork_and_a_fresh_start(stage
     stage.up()
     script = Script(kelly)
     for number in range(3):  # Some engines compact only a history that is longer than its summary.
-        script.turn(script.shell(f"echo {number}"), more="And so on. " * 1500)
+        script.turn(script.shell(f"echo {number}"), more="".join(f"{word} " for word in range(1500)))
     kelly.type(driver.compact)
     script.turn(script.shell("echo compacted"))
     if fork := FORKS.get(driver.preset):
-        script.switch(fork, confirm=driver.preset == "opencode")
+        before = crew.inspection("kelly").conversation
+        kelly.type(fork)
+        if driver.preset == "opencode":  # It asks how much to take along.
+            kelly.press_until(b"\r", lambda: crew.inspection("kelly").conversation != before)
+        else:
+            until(lambda: re.search("Branched|[Ff]orked", kelly.screen))
         script.turn(script.shell("echo forked"))
+        assert crew.inspection("kelly").conversation != before
     script.check()
     crew.cli("restart", "kelly", "--fresh")
     script.turn(script.shell("echo fresh"), by_mail=True)
