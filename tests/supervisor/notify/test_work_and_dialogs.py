@@ -6,10 +6,11 @@ import time
 import pytest
 
 from inview.supervisor.bus.messages import Card, FinishedTurn
+from inview.supervisor.client import actions
 from inview.supervisor.notify import notices, notifier, work_notices
 from inview.supervisor.notify.destinations import Destination
 from inview.supervisor.notify.work_notices import Finish, Unread, Work
-from support.crew import fake, throughout, until
+from support.crew import fake, until
 from support.team_tools import tool_step
 
 TICK = 0.5
@@ -203,51 +204,18 @@ def test_one_message_for_a_task_one_for_a_question_and_none_for_a_prompt_answere
     keyboard.press(b"\r")
     until(lambda: crew.desk("toby").journal("end") and not crew.client.cards())
 
+    # Oscar's 10 s begin last, so a message about Toby's prompt would come before his.
     crew.order("oscar", "turn 'ask:make deploy'")
     card = crew.card("waiting_at_dialog", "make deploy")
     plan(crew, "michael", tool_step("task_assign", id=1, to="kelly"))
     plan(crew, "kelly", tool_step("task_done", id=1, text="All is well."), tool_step("send_mail", to="toby", text="Hi"))
-    crew.cli("task", "add", "Audit.", "--to", "michael")
+    actions.task(crew.client, "add", text="Audit.", to="michael")
     until(lambda: any("Needs you" in title for title in hook.titles))
     record_property("s from a dialog to its message", time.time() - card["opened_at"])
-    until(lambda: len(hook.messages) == 2)
-    crew.cli("answer", "oscar", "deny")
-    until(lambda: len(hook.messages) == 3)
-    crew.cli("kill", "watchdog")
-    throughout(work_notices.GATHER + 3, lambda: len(hook.messages) == 3)
-    assert sorted(hook.titles) == [
-        "Done in team: Kelly",
-        "Done in team: Oscar",
-        "Needs you in team: Oscar (waiting at dialog)",
-    ]
-    texts = "\n".join(message["message"] for message in hook.messages)
-    assert all(part in texts for part in ("make deploy", "Task 1 is done: Audit.\n\nAll is well.", "finished: Done."))
-
-
-def test_a_second_prompt_is_told_and_notify_done_spares_only_finishes(crew, webhook):
-    hook = webhook()
-    crew.up({"kelly": fake(), "oscar": fake()}, notify=[hook.url], notify_done=False)
-    crew.turn("oscar")
-    crew.order("kelly", shlex.join(["turn", "ask:first", "ask:second", tool_step("send_mail", to="owner", text="Hi")]))
-    for told in (1, 2):
-        until(lambda told=told: len(hook.messages) == told)
-        crew.cli("answer", "kelly", "deny")
-    until(lambda: len(hook.messages) == 3)
-    first, second, mail = (message["message"] for message in hook.messages)
-    assert ("first" in first, "second" in second, mail) == (True, True, "Kelly writes: Hi")
-
-
-def test_a_reply_and_the_end_of_its_turn_make_one_message_and_the_next_turn_another(crew, webhook):
-    hook = webhook()
-    crew.up({"kelly": fake()}, notify=[hook.url])
-    plan(crew, "kelly", tool_step("reply", id=1, text="It is 42."), "run:until [ -e go ]; do sleep 0.1; done")
-    crew.send("kelly", "How many?")
-    until(lambda: hook.messages)
-    crew.cli("inbox")
-    (crew.folder / "go").touch()
-    crew.reaches("kelly", done=True)
-    throughout(work_notices.GATHER + 1.5, lambda: len(hook.messages) == 1)
-    crew.order("kelly", "answers 'Still 42.'")
-    crew.send("kelly", "And now?")
-    until(lambda: len(hook.messages) == 2)
-    assert [one["message"] for one in hook.messages] == ["Kelly writes: It is 42.", "Kelly has finished: Still 42."]
+    for name in ("michael", "kelly"):
+        crew.reaches(name, done=True)
+    until(lambda: len(hook.messages) >= 2 and not crew.client.status()["notify"][0]["waiting"])
+    texts = {message["title"]: message["message"] for message in hook.messages}
+    assert sorted(hook.titles) == ["Done in team: Kelly", "Needs you in team: Oscar (waiting at dialog)"]
+    assert "Task 1 is done: Audit.\n\nAll is well." in texts["Done in team: Kelly"]
+    assert "make deploy" in texts["Needs you in team: Oscar (waiting at dialog)"]

@@ -1,12 +1,19 @@
 """`send` and `task` while the team is down."""
 
+import contextlib
 import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
+import msgspec
+
+from inview.config.paths import Paths, replace_file
+from inview.supervisor.bus import messages as m
 from inview.supervisor.client import actions
 from inview.supervisor.client.client import Client
+from inview.supervisor.router import offline
 from support.crew import fake, until
+from support.router import InMemoryRouter
 
 
 def received(crew, name, last):
@@ -14,7 +21,7 @@ def received(crew, name, last):
     return re.findall(r"^(.*)\n\[end of mail", crew.desk(name).mail(), re.MULTILINE)
 
 
-def test_work_waits_for_up_and_follows_the_prompt_even_for_a_new_agent(crew):
+def test_work_waits_for_up_and_follows_the_prompt(crew):
     crew.write({"michael": fake(), "kelly": fake(prompt="The brief.")}, lead="michael")
     assert "held: the team is not running, so it waits for `inview up`" in crew.cli("send", "kelly", "One.")
     assert "waits for `inview up`" in crew.cli("task", "add", "Two.", "--to", "kelly")
@@ -24,17 +31,17 @@ def test_work_waits_for_up_and_follows_the_prompt_even_for_a_new_agent(crew):
     crew.cli("up", "--detach")
     assert received(crew, "kelly", "Three.") == ["The brief.", "One.", "Two.", "Three."]
 
-    crew.cli("kill", "router", "--for", "1h")  # So it misses that Kelly leaves.
-    kelly = crew.config["agents"].pop("kelly")
-    crew.save()
-    crew.cli("reload")
-    crew.cli("down")
-    crew.write(crew.config["agents"] | {"kelly": kelly, "oscar": fake()}, lead="michael")
-    numbers = [crew.send(name, "Four.") for name in ("kelly", "oscar")]
-    crew.cli("up", "--detach")
-    for number in numbers:
-        crew.delivered(number)
-    assert "Four." not in crew.desk("michael").mail()
+
+def test_work_reaches_a_new_agent_and_one_whose_removal_the_router_missed(tmp_path):
+    paths = Paths(str(tmp_path))
+    with contextlib.closing(InMemoryRouter("michael", "kelly", path=paths.mail_db)) as router:
+        with router.down():
+            router.remove("kelly")
+            replace_file(paths.team, msgspec.json.encode(router.team))
+            for name in ("kelly", "oscar"):
+                router.add(name)
+                offline.carry_out(paths, m.Send(name, name, f"For {name}."), router.team)
+        assert [router.read(name) for name in ("michael", "kelly", "oscar")] == [[], ["For kelly."], ["For oscar."]]
 
 
 def test_senders_that_race_with_up_and_each_other_lose_and_double_nothing(crew):
