@@ -75,7 +75,8 @@ def answers_to_owner(
 ) -> list[tuple[AnswerKind, float]]:
     """Which of the mail and tasks that an agent dealt with in one turn concern the owner, and when that was."""
     query = """
-        SELECT kind, accepted_at FROM mail WHERE id IN (SELECT value FROM json_each(?2))
+        SELECT kind, accepted_at FROM mail
+        WHERE id IN (SELECT value FROM json_each(?2)) AND holder = 'owner' AND sender = ?1
         UNION ALL
         SELECT kind, accepted_at FROM mail WHERE key IN (SELECT 'report:' || value FROM json_each(?3)) AND sender = ?1
         UNION ALL

@@ -88,3 +88,9 @@ def test_a_dialog_waits_only_while_it_is_open_and_the_owner_is_elsewhere(watch):
 
     assert waiting("first") == {7}
     assert [waiting("first", attended=True), waiting("second"), waiting(None)] == [set()] * 3
+
+
+def test_a_turn_from_before_the_database_was_moved_away_matches_no_new_mail(watch):
+    watch.router.carry_on("kelly")
+    watch.finish("kelly", replies=(1, watch.router.send("michael", sender="kelly")))
+    assert watch.answered() == {"kelly": False}
