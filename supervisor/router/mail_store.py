@@ -46,7 +46,6 @@ class MailStore:
         self._connection = connection
         self.depth: dict[str, int] = {}  # Undelivered mail by holder, since counting it each time is slow.
         self._changed: set[str] = set()
-        self.newest_for_owner = 0
         self.recount()
 
     def recount(self) -> None:
@@ -54,6 +53,7 @@ class MailStore:
         query = f"SELECT holder, count(*) FROM mail WHERE {_OPEN} AND NOT parked GROUP BY holder"
         self.depth = {row[0]: row[1] for row in self._execute(query)}
         self.unread = self.depth.pop(OWNER, 0)
+        self.newest_for_owner: int = self._execute("SELECT max(id) FROM mail WHERE holder = 'owner'").fetchone()[0] or 0
         self._changed |= set(self.depth)
         parked = self._execute(f"SELECT id, sender, recipient FROM mail WHERE {_OPEN} AND parked")
         self.parked = [ParkedMail(*row) for row in parked]

@@ -94,3 +94,11 @@ def test_a_turn_from_before_the_database_was_moved_away_matches_no_new_mail(watc
     watch.router.carry_on("kelly")
     watch.finish("kelly", replies=(1, watch.router.send("michael", sender="kelly")))
     assert watch.answered() == {"kelly": False}
+
+
+def test_new_mail_is_found_when_the_router_dies_before_it_reports(watch):
+    for text in ("First.", "Second."):
+        number = watch.router.send("owner", text, sender="kelly")
+        watch.router.restart()
+        assert watch.texts() == [text]
+        watch.router.dispatcher.mail.mark_read((number,))
