@@ -121,8 +121,9 @@ def receipt_after(news: list[AgentNews], receipt: Receipt, now: float) -> Receip
         if item.finish:
             turns[item.agent] = item.finish.turn.id
         if item.mail:
-            notice = MailNotice(item.mail[-1].id, max(one.accepted_at for one in item.mail), now)
-            mail[item.agent] = (*mail.get(item.agent, ()), notice)[-FLOOD:]
+            earlier = mail.get(item.agent, ())
+            latest = max(one.accepted_at for one in (*earlier, *item.mail))  # The clock may have been set back.
+            mail[item.agent] = (*earlier, MailNotice(item.mail[-1].id, latest, now))[-FLOOD:]
     return replace(receipt, turns=turns, mail=mail)
 
 

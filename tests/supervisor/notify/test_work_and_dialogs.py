@@ -155,6 +155,16 @@ def test_what_is_read_in_time_or_older_than_the_destination_is_not_told(phone, t
     assert phone.after(6) == ["Done in shop: Oscar"]
 
 
+def test_unread_mail_is_not_told_again_after_the_clock_is_set_back(phone):
+    phone.now += 600
+    phone.mail("kelly", "Before.")
+    phone.after(6)
+    phone.now -= 300
+    phone.mail("kelly", "After.")
+    phone.after(60)
+    assert [notice.body for notice in phone.heard] == ["Kelly writes: Before.", "Kelly writes: After."]
+
+
 def test_work_and_cards_both_outlast_an_outage_and_a_restart(phone):
     phone.is_reachable = False
     phone.finish("kelly")
