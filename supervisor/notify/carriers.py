@@ -74,6 +74,9 @@ def _to_apprise(url: str, notice: Notice) -> str | None:
         return NOT_UNDERSTOOD
     if not re.search(r"[?&]rto=", url):  # After Apprise's own 4 s, a slow service would be sent the message again.
         service.socket_read_timeout = SEND_TIMEOUT
+    has_limit = service.body_maxlen < apprise.NotifyBase.body_maxlen
+    if has_limit and service.overflow_mode == apprise.OverflowMode.UPSTREAM and not re.search(r"[?&]overflow=", url):
+        service.overflow_mode = apprise.OverflowMode.TRUNCATE  # The service would refuse a longer message at every try.
     module = type(service).__module__.split(".")[2]
     result = apprise.Apprise(service).notify(
         title=_plain(notice.title, module),

@@ -99,6 +99,16 @@ def test_card_text_stays_text(webhook):
     assert in_chat["text"].endswith("\\<b\\>a\\</b\\> \\[b\\](c) @\u200bchannel me@example.org \\\\074")
 
 
+def test_a_long_message_is_cut_to_what_the_service_takes(webhook):
+    hook = webhook()
+    notice, chat = notices.Notice("Title", "x" * 40_000), f"mmost://127.0.0.1:{hook.server_port}/token"
+    for url in (chat, chat + "?overflow=upstream", hook.url):
+        assert carriers.carry(url, notice) is None
+    cut, as_asked, raw = hook.messages
+    assert 3000 < len(cut["text"]) <= 4000  # Mattermost's limit
+    assert as_asked["text"].count("x") == len(raw["message"]) == 40_000
+
+
 def test_one_message_for_each_change_however_often_inview_restarts(crew, webhook):
     hook = webhook()
     crew.up({"kelly": fake("--do", "hooks off")}, watchdog={"grace": 1}, notify=[hook.url])
