@@ -25,14 +25,18 @@ def ask_router(client: Client, request: "Request") -> Any:
         if _has_services(client):
             return _through_router(client, request)
         from ..router import offline
+        from . import strays
 
+        if strays.mail_is_served(client.paths):  # Its locks were deleted. A new mail.db would displace the router's.
+            return None
         if isinstance(request, m.Send | m.TaskOrder):
             return offline.carry_out(client.paths, request, configured())
         if isinstance(request, m.TakeBack) and not os.path.exists(client.paths.mail_db):
             raise UserError(f"There is no {request.what} {request.id}.")
         return offline.carry_out(client.paths, request, None)
 
-    return wait_for(attempt, _TIMEOUT, "Nothing was changed, since another command is using the mail.")
+    failure = "Nothing was changed, since another process is using the mail. `inview status` shows what is running."
+    return wait_for(attempt, _TIMEOUT, failure)
 
 
 def _has_services(client: Client) -> bool:

@@ -27,6 +27,11 @@ def supervisors(paths: Paths) -> list[psutil.Process]:
     return _running(paths, (_SUPERVISOR,))
 
 
+def mail_is_served(paths: Paths) -> bool:
+    """Whether a router runs on this state folder, or a supervisor that will start one, with its lock or without."""
+    return bool(_running(paths, (_SUPERVISOR, f"{_PACKAGE}.supervisor.router")))
+
+
 def without_locks(paths: Paths) -> list[psutil.Process]:
     holders = set()
     with contextlib.suppress(OSError):
