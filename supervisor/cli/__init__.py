@@ -1,6 +1,9 @@
 """The `inview` command. Each module here holds a few commands, and is imported only when one of them is run."""
 
+import errno
 import importlib
+import io
+import sys
 from typing import Any
 
 import click
@@ -47,8 +50,21 @@ COMMANDS = {
     "completion": "init",
 }
 
+_WRITE_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO)  # Click itself deals with a closed pipe.
+
 
 class LazyCommands(click.Group):
+    def main(self, *args: Any, **kwargs: Any) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
+            sys.stdout.reconfigure(errors="backslashreplace")  # Not every locale can encode what agents write.
+        try:
+            return super().main(*args, **kwargs)
+        except OSError as error:
+            if error.errno not in _WRITE_ERRORS:
+                raise
+            sys.stdout = None  # Python would try to write the rest again as it exits.
+            sys.exit(f"Error: A write failed: {error.strerror}.")
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 

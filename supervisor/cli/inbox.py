@@ -1,5 +1,7 @@
 """`inbox`."""
 
+import sys
+
 import click
 
 from ...config.errors import UserError
@@ -24,6 +26,8 @@ from .output import say, say_json
 @click.pass_obj
 def inbox(client: Client, read_too: bool, as_json: bool, marks: bool | None) -> None:
     """Read your mail and task reports. To answer one, use `inview send`."""
+    if sys.stdout is None:  # Click would print nothing, and raise nothing.
+        raise UserError("Standard output is closed, so nothing was shown or marked as read.")
     letters = client.inbox(unread_only=not read_too)
     if as_json:
         say_json(letters)
