@@ -7,6 +7,7 @@ from click.testing import CliRunner
 
 from inview.supervisor.bus import messages as m
 from inview.supervisor.cli import main
+from inview.supervisor.client import actions
 from inview.supervisor.client.client import Client
 
 
@@ -15,11 +16,11 @@ def run(monkeypatch):
     """Gives a command's result, and what it asked of the router."""
     asked = []
 
-    def ask(_client, _to, message):
+    def ask(_client, message):
         asked.append(message)
         return m.Accepted(1, "kelly", "queued", "") if isinstance(message, m.Send) else m.Done()
 
-    monkeypatch.setattr(Client, "ask", ask)
+    monkeypatch.setattr(actions, "ask_router", ask)
     monkeypatch.setattr(Client, "names", lambda _: ["kelly"])
     return lambda line, **options: (CliRunner().invoke(main, shlex.split(line), **options), asked)
 
