@@ -63,13 +63,14 @@ def test_a_request_is_allowed_denied_and_answered_at_the_terminal(kelly, crew, d
 def test_two_requests_at_once_are_answered_one_by_one(kelly, driver, answerable):
     kelly.start().give(*driver.two_at_once(kelly.command("one"), kelly.command("two")))
     first = kelly.next_card()
-    kelly.answer(first, allow=False)
+    allowed = (True, False) if driver.denies_all else (False, True)
+    kelly.answer(first, allow=allowed[0])
     second = kelly.next_card(first)
     kelly.refuses(first)
-    kelly.answer(second)
+    kelly.answer(second, allow=allowed[1])
     kelly.finish(cards=2)
     assert {word_on(first), word_on(second)} == {"one", "two"}
-    assert (kelly.ran(word_on(first)), kelly.ran(word_on(second))) == (False, True)
+    assert (kelly.ran(word_on(first)), kelly.ran(word_on(second))) == allowed
 
 
 @pytest.mark.thorough

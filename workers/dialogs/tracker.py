@@ -44,6 +44,7 @@ class DialogTracker:
         self._shown: Request | None = None  # the one that the screen shows
         self._gone_since: float | None = None  # since when the screen has shown no dialog in its place
         self._text = ""
+        self._outlived: str | None = None  # the text of a dialog that was still on screen when its call had a result
         self._attached = self._attended = False
         self._key_at = self._menu_key_at = self._guard_keys_until = -math.inf
 
@@ -106,6 +107,8 @@ class DialogTracker:
         return next((one for one in self._requests if one.is_about(call) and holds(one)), None)
 
     def _end_by_result(self, request: Request, ran: bool) -> None:
+        if request is self._shown:
+            self._outlived = self._text
         self._end(request, "ignored" if ran and request.sent and not request.sent.allow else "taken")
 
     # The owner
@@ -250,7 +253,8 @@ class DialogTracker:
         elif not (is_shown or request.is_hidden) and now - request.awaited_since >= DIALOG_TIMEOUT:
             self._end(request, "overtaken")
         since = request.at if request.is_hidden else request.shown_since if is_shown else None
-        if since is not None and now - since >= CARD_AFTER and not (is_shown and self._gone_since is not None):
+        delay = SHOWN_WITHIN if not request.from_hook and request.text == self._outlived else CARD_AFTER
+        if since is not None and now - since >= delay and not (is_shown and self._gone_since is not None):
             request.has_card |= not request.owners_menu
 
     def on_menu_left_open(self, grace: float, now: float) -> None:

@@ -47,6 +47,7 @@ class Driver:
     id_shown = None  # how much of a conversation id is in the command that resumes it; None is all
     answerable = False  # `inview answer` settles its permission requests.
     answers_expire = False  # It stops waiting for the hook within minutes.
+    denies_all = False  # Denying one request denies those that wait behind it.
     prompt_shows = "Yes"  # text that is on the screen only at its permission prompt for a command
     # Keys.
     escape = b"\x1b"

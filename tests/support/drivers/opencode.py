@@ -30,7 +30,7 @@ class OpenCode(Driver):
     preset = "opencode"
     lacks: ClassVar = {"test_a_trust_dialog_gets_a_card_of_its_own": "OpenCode has no trust dialog."}
     has_vim_mode = has_screen_reader_mode = False
-    answerable = True
+    answerable = denies_all = True
     prompt_shows = "Permission required"
     refuse = b"\x1b[27u"
     slash_command = "/new"

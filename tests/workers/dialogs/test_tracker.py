@@ -279,3 +279,13 @@ def test_a_dialog_is_quoted_from_its_frame_and_not_from_the_conversation_above()
         "╰──╯",
     ]
     assert screen_text.dialog_text(["An earlier answer", *frame, ""]) == "Trust it?\n/project\n1. Yes\n2. No"
+
+
+def test_a_dialog_that_is_still_drawn_after_its_result_gets_no_second_card():
+    world = World()
+    world.asks("make", key="call_1")
+    world.passes(1, prompt("make\nYes"))
+    world.tracker.on_hook(Hook(event=Event.AFTER_TOOL, name="", call=Call("call_1", "Bash")))
+    world.passes(1.5)
+    world.passes(1, WORKING)
+    assert world.quotes == ["make"]
