@@ -16,13 +16,14 @@ from . import card_queue
 from .background import carry_out
 from .card_queue import CardQueue, Request
 from .dialogs import Drafts, FormDialog
-from .presses import Presses
+from .presses import QUIET, Presses
 from .reader import TextDialog
 from .runner import ActionRunner
 from .widgets import KeyButton
 
 _UNTIL_THE_CARD_CLOSES = 2.0
 _NOT_ALONE = "That key came together with another, so nothing was done. Press it once."
+_HELD = "That key may have been held down, so nothing was done. Wait a second, and press it again."
 
 
 class Answerer:
@@ -79,16 +80,18 @@ class Answerer:
             else:
                 act()
 
-        async def wait_for_quiet(seconds: float) -> None:
-            await asyncio.sleep(seconds)
+        async def wait_for_quiet() -> None:
+            await asyncio.sleep(QUIET)
             self._runner.app.call_later(decide)  # Keys that are already in the queue go first.
 
-        if presses.is_doubled:
+        if presses.may_be_held:
+            refuse(_HELD)
+        elif presses.is_doubled:
             refuse(_NOT_ALONE)
         elif pressed_at < settles_at:
             refuse(card_queue.CHANGED)
         else:
-            self._runner.run_worker(wait_for_quiet(presses.quiet_needed))
+            self._runner.run_worker(wait_for_quiet())
 
     def answer(self, request: Request, allow: bool) -> None:
         async def send() -> None:

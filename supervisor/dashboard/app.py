@@ -28,7 +28,7 @@ from .listings import LISTINGS
 from .pages import PAGES, Pages
 from .picker import Picker
 from .poller import OnScreen, TeamPoller
-from .presses import Presses
+from .presses import CLICK, Presses
 from .probe import WorkerView
 from .reader import TextDialog
 from .runner import ActionRunner
@@ -67,7 +67,8 @@ class Dashboard(App[None]):
         self.animation_level = "none"
         self.poller = TeamPoller(config, self._announce)
         self.agents, self.pages, self.queue = AgentList(), Pages(), CardQueue()
-        self._cards, self._presses = CardPanel(self.queue), Presses()
+        self._presses = Presses()
+        self._cards = CardPanel(self.queue, self._presses)
         self._runner = runner = ActionRunner(config, self.poller.hurry)
         self._answerer = Answerer(runner, self.queue, self._presses, lambda: bool(self._staleness()), self._draw)
         self._work = WorkActions(runner, lambda: list(self.agents.rows))
@@ -97,7 +98,7 @@ class Dashboard(App[None]):
         if isinstance(event, events.Key | events.MouseDown) and not event.is_forwarded:
             if event.time < self._detached_at:  # It was typed before `attach` began, at a screen that has gone.
                 return
-            self._presses.record(event.key if isinstance(event, events.Key) else "click", event.time)
+            self._presses.record(event.key if isinstance(event, events.Key) else CLICK, event.time)
         await super().on_event(event)
 
     # Drawing

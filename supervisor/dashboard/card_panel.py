@@ -13,6 +13,7 @@ from ..client.wording import age
 from .card_layout import CardLayout, about
 from .card_queue import CardQueue
 from .cells import Line
+from .presses import Presses
 from .widgets import literal
 
 _FRAME_WIDTH, _FRAME_HEIGHT = 4, 2
@@ -25,9 +26,9 @@ class CardPanel(Widget):
     CardPanel.only-dialogs { border: heavy ansi_yellow; }
     """
 
-    def __init__(self, queue: CardQueue) -> None:
+    def __init__(self, queue: CardQueue, presses: Presses) -> None:
         super().__init__()
-        self._queue = queue
+        self._queue, self._presses = queue, presses
         self._lines: list[Line] = []
         self._stale, self._has_deny_key = False, True
         self._when_settled: Timer | None = None
@@ -64,7 +65,7 @@ class CardPanel(Widget):
 
     def _has_settled(self) -> bool:
         """The answers' buttons are dim until then."""
-        left = self._queue.settles_at() - time.monotonic()
+        left = max(self._queue.settles_at(), self._presses.held_until("y", "d", "D")) - time.monotonic()
         if self._when_settled:
             self._when_settled.stop()
         self._when_settled = self.set_timer(left, self._draw) if 0 < left < float("inf") else None

@@ -3,9 +3,9 @@
 import math
 
 DOUBLED = 0.3  # A press this soon after another is not a decision of its own.
-_FIRST_REPEAT = 1.0  # A held key first repeats within this time, and so looks like a second press.
-_NEXT_REPEAT = 0.13  # Its other repeats follow within this time.
-_NEXT_PASTED = 0.05  # A terminal that does not mark pastes sends the next character within this time.
+FIRST_REPEAT = 0.9  # A held key first repeats within this time. X11 is the slowest by default, at 0.66 s.
+QUIET = 0.13  # Its other repeats follow within this time, and so do the characters of a paste that is not marked.
+CLICK = "click"
 
 
 class Presses:
@@ -28,6 +28,10 @@ class Presses:
         return self.is_doubled and self._key == self._key_before
 
     @property
-    def quiet_needed(self) -> float:
-        """How long nothing must follow the last press, to show that it was neither held nor pasted."""
-        return _NEXT_REPEAT if self.last - self._before < _FIRST_REPEAT else _NEXT_PASTED
+    def may_be_held(self) -> bool:
+        """A key that is let go just after its first repeat looks like two presses, so the second never counts."""
+        return self._key == self._key_before != CLICK and self.last - self._before < FIRST_REPEAT
+
+    def held_until(self, *keys: str) -> float:
+        """Until when another press of the last key, if it is one of these, would count as held."""
+        return self.last + FIRST_REPEAT if self._key in keys else -math.inf

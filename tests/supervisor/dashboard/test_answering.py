@@ -125,12 +125,13 @@ def test_nothing_in_a_request_is_invisible():
     assert quoted("a\u200b\u202e\r\x1b\ud800\nb", 76) == ["│ a\\u200b\\u202e\\r\\x1b\\ud800", "│ b"]
 
 
-@pytest.mark.parametrize(("delay", "interval"), [(0.25, 0.03), (0.5, 0.09), (0.66, 0.04)])
-def test_only_the_first_press_of_a_held_key_counts(delay, interval):
-    times, keyboard, counted = [0, *(delay + interval * n for n in range(20))], presses.Presses(), []
+@pytest.mark.parametrize("repeats", [1, 2, 20])
+@pytest.mark.parametrize(("delay", "interval"), [(0.25, 0.03), (0.5, 0.09), (0.66, 0.04), (0.5, 0.5)])
+def test_only_the_first_press_of_a_held_key_counts(delay, interval, repeats):
+    times, keyboard, counted = [0, *(delay + interval * n for n in range(repeats))], presses.Presses(), []
     for at, following in zip(times, [*times[1:], math.inf], strict=True):
         keyboard.record("y", at)
-        if not keyboard.is_doubled and following > at + keyboard.quiet_needed:
+        if not (keyboard.is_doubled or keyboard.may_be_held) and following > at + presses.QUIET:
             counted.append(at)
     assert counted == [0]
 
@@ -152,7 +153,8 @@ def team(crew, monkeypatch):
 
 
 async def press_alone(owner, key):
-    await owner.until(lambda: time.monotonic() > owner.app._presses.last + presses.DOUBLED)
+    keyboard = owner.app._presses
+    await owner.until(lambda: time.monotonic() > max(keyboard.last + presses.DOUBLED, keyboard.held_until(key)))
     await owner.press(key)
 
 
@@ -190,6 +192,10 @@ async def test_only_a_deliberate_press_on_live_data_answers(crew, team, monkeypa
         await press_alone(owner, "y")
         await owner.until(lambda: team.answered)
         with monkeypatch.context() as patch:
+            patch.setattr(presses, "FIRST_REPEAT", 1000)
+            await owner.until(lambda: time.monotonic() > owner.app._presses.last + presses.DOUBLED)
+            await owner.press("y")
+            await is_refused("held down")
             patch.setattr(presses, "DOUBLED", 1000)
             await owner.press("y")
             await is_refused("together with another")
