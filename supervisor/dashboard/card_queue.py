@@ -70,14 +70,16 @@ class CardQueue:
         return next((card for card in self.cards if card.is_answerable), None)
 
     def follow(self, records: list[CardRecord], rows: Mapping[str, AgentRow], now: float) -> None:
-        """The card in front stays there until it closes or the owner moves on."""
-        front, request = self._front_meaning(), self._request_id()
+        """The card in front stays there until it closes or the owner moves on, unless it holds up a new request."""
+        front, request, answerable = self._front_meaning(), self._request_id(), self._answerable_ids()
         self._answered_until = {id: until for id, until in self._answered_until.items() if now < until}
         self.cards = []
         for record in sorted(records, key=lambda record: (_RANKS.get(record["kind"], len(_RANKS)), record["id"])):
             row = rows.get(record["agent"] or "")
             self.cards.append(OpenCard(record, dialog_of(record, row), actions_for(record, row)))
         self._drop_answered()
+        if not self.request and self._answerable_ids() != answerable:
+            self.bring_to_front(self.first_answerable)
         if self._front_meaning() != front:
             self._front_since = math.inf
         if self._request_id() != request:
@@ -138,6 +140,9 @@ class CardQueue:
     def _front_meaning(self) -> tuple[int, bool] | None:
         """What a digit depends on: the card in front, and whether its Pause has turned into Resume."""
         return (self.front.id, CardAction.RESUME in self.front.actions.values()) if self.front else None
+
+    def _answerable_ids(self) -> set[int]:
+        return {card.id for card in self.cards if card.is_answerable}
 
     def _request_id(self) -> str | None:
         return self.request.dialog["id"] if self.request and self.request.dialog else None

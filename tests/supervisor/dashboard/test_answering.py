@@ -1,6 +1,7 @@
 """Requests in `top`: what is shown of them, and which presses may answer them."""
 
 import contextlib
+import itertools
 import math
 import re
 import time
@@ -104,6 +105,21 @@ def test_only_another_dialog_in_front_holds_an_answer_up():
     panel.draw(20)
     panel.queue.turn(1)
     assert "[y]" not in panel.draw(30) and panel.aim is None
+
+
+@pytest.mark.parametrize("order", list(itertools.permutations(("claude", "codex", "gemini"))))
+def test_a_dialog_that_needs_attaching_holds_up_no_request_that_comes_after_it(order):
+    panel = Panel()
+    panel.status["agents"] = [blank_row(name, "in_sight") for name in order]
+    for now, name in enumerate(order):
+        ask(panel.status, name, "ls", answerable=name != "gemini")
+        panel.draw(now * 10)
+    for name in (name for name in order if name != "gemini"):
+        id, is_all_shown, settles_at = panel.aim
+        assert id.startswith(name) and is_all_shown and order.index(name) * 10 < settles_at <= 21
+        panel.queue.leave_out(id, math.inf)
+        text = panel.draw(30)
+    assert re.search(r"(?s)● Gemini.*Attach", text)
 
 
 def test_a_long_request_leaves_room_for_two_more_and_the_rest_are_counted():
