@@ -32,8 +32,8 @@ ACTIONS_BY_KIND: dict[CardKind, dict[int, CardAction]] = {
     CardKind.NO_TEAM_TOOLS: {},
     CardKind.NO_ATTACH: {},
     CardKind.ENGINE_FILES: {},
-    # The engine's own "1. Yes" shows just below this card, so 1 does nothing here, and no digit gives an answer.
-    CardKind.WAITING_AT_DIALOG: {2: CardAction.ATTACH, 3: CardAction.PAUSE},
+    # The engine's own "1. Yes" shows just below this card, so 1 leads there. No digit gives an answer.
+    CardKind.WAITING_AT_DIALOG: {1: CardAction.ATTACH, 3: CardAction.PAUSE},
     CardKind.LIMITED: {1: CardAction.ATTACH, 3: CardAction.PAUSE},
     CardKind.CAP: {1: CardAction.ATTACH, 3: CardAction.PAUSE},
     CardKind.BREAKER: {1: CardAction.ATTACH, 3: CardAction.PAUSE},

@@ -115,8 +115,7 @@ class CardQueue:
             return card, action
         if digit == _ATTACH_DIGIT and CardAction.ATTACH in card.actions.values():  # It once did so on every card.
             return card, CardAction.ATTACH
-        hint = " Answers have the keys y and d." if card.is_answerable else ""
-        raise UserError(f"This card has no action {digit}, so nothing was done.{hint}")
+        raise UserError(f"This card has no action {digit}, so nothing was done.")
 
     def drawn_request(self) -> Request | None:
         if not (self.request and (dialog := self.request.dialog)):

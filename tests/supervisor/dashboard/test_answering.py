@@ -187,7 +187,7 @@ async def test_only_a_deliberate_press_on_live_data_answers(crew, team, monkeypa
 
         await owner.sees("(?s)" + ".*".join(f"│ {name} {re.escape(SHOWN)}" for name in ("ann", "bob", "cy")))
         await owner.press("1")
-        await is_refused("no action 1")
+        await is_refused("cannot attach")
         owner.app.post_message(events.Paste("y"))
         await owner.until(lambda: time.monotonic() > owner.app._presses.last + presses.DOUBLED)
         for key in "yo":  # This is a paste that the terminal does not mark.
@@ -273,7 +273,8 @@ async def test_three_requests_show_between_polls_and_take_one_key_each(crew, mon
     until(lambda: sorted(path.name for path in crew.file.parent.rglob("ran-*")) == ["ran-ann", "ran-cy"])
 
 
-def test_a_held_enter_attaches_and_does_not_answer_the_engines_own_dialog(crew):
+@pytest.mark.parametrize("key", ["\r", "1"])
+def test_a_held_key_attaches_and_does_not_answer_the_engines_own_dialog(crew, key):
     crew.up({"ann": fake()})
     crew.reaches("ann", sight="in_sight")
     crew.order("ann", "turn ask:true")
@@ -288,5 +289,5 @@ def test_a_held_enter_attaches_and_does_not_answer_the_engines_own_dialog(crew):
     env = crew.env | {"TERM": "xterm-256color"}
     with pexpect.spawn(INVIEW, ["-c", str(crew.file), "top"], env=env, dimensions=(24, 80)) as top:
         until(lambda: shows("[y] Allow"))
-        until(lambda: shows("Keys were dropped", after="\r"))
+        until(lambda: shows("Keys were dropped", after=key))
         assert crew.row("ann")["dialog"] and not crew.desk("ann").journal("dialog_key")

@@ -83,17 +83,17 @@ async def test_each_kind_of_card_has_its_own_actions(crew, monkeypatch):
     ]
     monkeypatch.setattr(Client, "status", lambda client: status)
     async with watching(crew, (240, 30)) as owner:
-        await owner.sees(r"\[2\] Attach +\[3\] Pause +\[4\] Dismiss")
+        await owner.sees(r"\[1\] Attach +\[3\] Pause +\[4\] Dismiss")
         await owner.sees("kelly .*degraded: usage records, see `inview why kelly`")
         await owner.press("2")
         await owner.sees("This display cannot attach")
-        await owner.press("1")
-        await owner.sees("This card has no action 1")
         await owner.press("n", "2")
         await owner.sees("Wake Kelly?")
         await owner.press("n")
         await owner.loses("Wake Kelly?")
-        await owner.press("n", "1")
+        await owner.press("n", "3")
+        await owner.sees("This card has no action 3")
+        await owner.press("1")
         await owner.sees("There is no mail")
 
 
