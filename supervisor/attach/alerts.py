@@ -107,11 +107,12 @@ class Alerts:
     def _is_on_screen(self, alert: Alert) -> bool:
         return alert.is_dialog and alert.agent == self._name
 
-    def _mention(self, done: str | None, columns: int) -> Line:
+    def _mention(self, target: str | None, columns: int) -> Line:
         parts = [f"{self.status['inbox']} in inbox"] if self.status["inbox"] else []
-        if done:
-            parts.append(f"{title(done)} is done")
-        return _badge(", ".join(parts), f": {NEXT_KEY}" if done else "", columns, quiet=True) if parts else Line()
+        if target:
+            is_at_dialog = any(row["name"] == target and row["dialog"] for row in self.status["agents"])
+            parts.append(f"{title(target)} {'waits at a dialog' if is_at_dialog else 'is done'}")
+        return _badge(", ".join(parts), f": {NEXT_KEY}" if target else "", columns, quiet=True) if parts else Line()
 
 
 def _from_card(card: CardRecord, row: AgentRow | None) -> Alert:

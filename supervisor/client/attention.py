@@ -4,10 +4,14 @@ from .status import TeamStatus
 
 
 def needing_the_owner(status: TeamStatus) -> list[str]:
-    """First the agents that have a card, the oldest card first, and then those that are done."""
+    """First the agents that have a card, the oldest card first, then any other at a dialog, then those that are done.
+
+    An agent still waits at its dialog after the card has been dismissed.
+    """
     names = {row["name"] for row in status["agents"]}
     with_cards = [name for card in status["cards"] if (name := card["agent"]) and name in names]
-    return list(dict.fromkeys([*with_cards, *(row["name"] for row in status["agents"] if row["done"])]))
+    waiting = [row["name"] for key in ("dialog", "done") for row in status["agents"] if row[key]]
+    return list(dict.fromkeys([*with_cards, *waiting]))
 
 
 def next_after(status: TeamStatus, current: str | None) -> str | None:

@@ -224,7 +224,7 @@ class Dashboard(App[None]):
             self._select(name)
             self._last_messages.on_moved_to(self.agents.selected_row)
         else:
-            self._runner.say("No agent has a card or is done.")
+            self._runner.say("No agent has a card, waits at a dialog or is done.")
 
     def action_fill(self) -> None:
         self.screen.toggle_class("full")

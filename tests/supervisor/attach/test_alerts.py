@@ -120,3 +120,8 @@ def test_keys_are_dropped_until_a_dialog_could_be_read_and_the_typing_has_paused
     guard.on_switch(may_be_at_dialog=False)
     guard.on_drawn(now)
     assert not guard.is_up(now)
+
+
+def test_an_agent_at_a_dialog_whose_card_was_dismissed_comes_before_one_that_is_done():
+    alerts = Alerts("kelly", team(ann={"done": True}, bob={"dialog": {"action": "asks", "quote": ""}}), 0)
+    assert (text(alerts, 0), alerts.target) == ("Bob waits at a dialog: Ctrl-\\", "bob")
