@@ -23,7 +23,7 @@ from .widgets import KeyButton
 
 _UNTIL_THE_CARD_CLOSES = 2.0
 _NOT_ALONE = "That key came together with another, so nothing was done. Press it once."
-_HELD = "That key may have been held down, so nothing was done. Wait a second, and press it again."
+_HELD = "That may be a held key, so nothing was done. Wait a second, and press again."
 
 
 class Answerer:

@@ -171,7 +171,7 @@ class Dashboard(App[None]):
     def on_picker_clicked(self, event: Picker.Clicked) -> None:
         if event.picker is self.agents:
             self.action_show_page("terminal")
-            self._last_messages.on_moved_to(self.agents.selected_row)
+            self._on_owner_selected()
         elif event.twice:
             self.action_read()
 
@@ -182,7 +182,13 @@ class Dashboard(App[None]):
     def action_step(self, lines: int) -> None:
         self._picker.step(lines)
         if self._picker is self.agents:
-            self._last_messages.on_moved_to(self.agents.selected_row)
+            self._on_owner_selected()
+
+    def _on_owner_selected(self) -> None:
+        """The preview now shows this agent's dialog, so an answer must not go to another's."""
+        self.queue.bring_to_front(self.queue.dialog_card_of(self.agents.selected))
+        self._last_messages.on_moved_to(self.agents.selected_row)
+        self._draw()
 
     def action_leap(self, pages: int) -> None:
         self.action_step(pages * max(len(self._picker.in_view), 1))
@@ -240,6 +246,7 @@ class Dashboard(App[None]):
     def on_input_changed(self, event: Input.Changed) -> None:
         if event.input is self.agents.find_bar.box:
             self.agents.select_a_match()
+            self.queue.bring_to_front(self.queue.dialog_card_of(self.agents.selected))
             self._draw()
 
     def on_input_submitted(self) -> None:
@@ -312,6 +319,7 @@ class Dashboard(App[None]):
         self._detached_at = time.monotonic()
         self.queue.forget_what_was_shown()
         self._select(ended_on or "")
+        self.queue.bring_to_front(self.queue.dialog_card_of(ended_on))
 
     # Mail and tasks
 

@@ -101,6 +101,9 @@ class CardQueue:
     def bring_to_front(self, card: OpenCard | None) -> None:
         self.front = card or self.front
 
+    def dialog_card_of(self, agent: str | None) -> OpenCard | None:
+        return next((card for card in self.cards if card.dialog and card.agent == agent), None)
+
     def leave_out(self, dialog_id: str, until: float) -> None:
         """A request that is being answered makes way at once, so that the next key is plainly for the next one."""
         self._answered_until[dialog_id] = until

@@ -211,7 +211,7 @@ async def test_only_a_deliberate_press_on_live_data_answers(crew, team, monkeypa
             patch.setattr(presses, "FIRST_REPEAT", 1000)
             await owner.until(lambda: time.monotonic() > owner.app._presses.last + presses.DOUBLED)
             await owner.press("y")
-            await is_refused("held down")
+            await is_refused("a held key")
             patch.setattr(presses, "DOUBLED", 1000)
             await owner.press("y")
             await is_refused("together with another")
@@ -223,6 +223,19 @@ async def test_only_a_deliberate_press_on_live_data_answers(crew, team, monkeypa
         await owner.click_on("[d] Deny")
         await owner.sees("(?s)Cy asks.*✗ It was answered already")
     assert team.answered == [("ann1", True, ""), ("bob2", False, "no")]
+
+
+@piloted
+async def test_an_answer_goes_to_the_agent_whose_dialog_the_owner_has_moved_to(crew, team):
+    for name in ("ann", "bob"):
+        ask(team.status, name, "ls")
+    async with watching(crew) as owner:
+        await owner.sees("(?s)● Ann.*▶ ann")
+        await owner.press("down")
+        await owner.sees("▶ bob")
+        await press_alone(owner, "y")
+        await owner.until(lambda: team.answered)
+    assert team.answered == [("bob2", True, "")]
 
 
 @piloted
