@@ -52,6 +52,10 @@ class SpendMeter:
         elif is_new:
             self._responses_past_cap += 1
 
+    def on_within_caps(self) -> None:
+        """Responses past a cap that has lifted, as yesterday's has, do not count against the next one."""
+        self._responses_past_cap = 0
+
     def on_counting(self, problem: str | None, source: Literal["transcript", "proxy"] = "transcript") -> None:
         """`problem` says why what is being spent cannot be counted, or is None while it can."""
         self._uncounted[source] = problem

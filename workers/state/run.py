@@ -336,6 +336,8 @@ class RunState:
         """Pause the agent if refusing its tools cannot stop it, and resume it when its cap has been raised."""
         cap, rules = self.cap, self.agent.breaker
         can_refuse = self.agent.bridge_traits.replies and not self.may_be_out_of_sight
+        if not cap:
+            self.spend.on_within_caps()
         if cap and (not can_refuse or self.spend.ignores_cap):
             self.pause.begin("it reached a cap", for_cap=True)
         elif rules and rules.pause and self.repeats.tripped(self.now):

@@ -77,3 +77,19 @@ def test_an_agents_daily_cap_holds_its_mail_and_usage_shows_the_same_spend(crew)
     crew.card("cap", saying="Kelly has reached the daily cap of 100 tokens")
     assert crew.state_of(crew.send("kelly", "Tomorrow.")) == "held"
     until(lambda: crew.json("usage")["total"]["tokens"] == crew.row("kelly")["usage"]["tokens"] > 0)
+
+
+def test_responses_past_a_cap_that_has_lifted_do_not_pause_the_agent_at_the_next(crew):
+    def reload_with(tokens):
+        crew.config["caps"] = {"tokens_per_day": tokens}
+        crew.save()
+        crew.cli("reload")
+
+    crew.up({"kelly": fake()}, caps={"tokens_per_day": 100})
+    crew.order("kelly", "turn run:true run:false")
+    crew.reaches("kelly", activity="paused")
+    reload_with(10**6)
+    crew.reaches("kelly", activity="idle")
+    until(lambda: tokens_by_agent(crew) == {"kelly": 3000})
+    reload_with(100)
+    crew.reaches("kelly", activity="limited")
