@@ -273,10 +273,10 @@ class Worker:
             case m.Retire() if run.is_at_rest:
                 self._ask_for_restart()
             case m.Wake():
-                if not run.wants_mail:
-                    raise UserError(f"{title(self._name)} has no mail that can be delivered now.")
                 if run.dialogs.has_request:
                     raise UserError(f"{title(self._name)} is asking you something, which Enter would answer.")
+                if not run.wants_mail:
+                    raise UserError(f"{title(self._name)} has no mail that can be delivered now.")
                 run.mail.handle(events.OwnerInsists())
             case m.Seen(turn):
                 run.turns.history.on_seen(turn)

@@ -26,6 +26,11 @@ class HeldHook(Protocol):
     @property
     def is_open(self) -> bool: ...
 
+    @property
+    def has_ended(self) -> bool:
+        """Whether the engine has collected it, which one that has hung does not."""
+        ...
+
     def hold(self) -> None: ...
 
     def release(self) -> None:
@@ -42,6 +47,7 @@ def _new_id() -> str:
 
 @dataclass
 class SentAnswer:
+    hook: HeldHook
     allow: bool
     at: float
     on_outcome: Callable[[Outcome], object]

@@ -19,7 +19,7 @@ from . import screen_text
 from .model_gate import ModelGate
 from .requests import SHOWN_WITHIN, HeldHook, OpenCalls, Outcome, Request, SentAnswer, has_own_id, likely_shown
 
-CARD_AFTER = 0.5  # A request that another hook settles is over by then.
+CARD_AFTER = 0.4  # A request that another hook settles is over by then.
 REDRAW = 0.3  # An engine has redrawn this long after a key, and a dialog that is gone for less was only being redrawn.
 DIALOG_TIMEOUT = 10.0  # A request whose dialog has not come by then was settled without one.
 NO_DIALOG_AFTER = 1.5  # An engine that ignored an answer would have shown the dialog that it hid by then.
@@ -155,7 +155,7 @@ class DialogTracker:
                 request.release(now)
                 request.awaited_since -= DIALOG_TIMEOUT - SHOWN_WITHIN  # The engine may have given it up.
         is_blocked = screen.state == "blocked" and not screen.limit  # A usage limit has a card of its own.
-        may_be_blocked = screen.state is None and last_hook_asked
+        may_be_blocked = screen.state is None and last_hook_asked and not self.is_hiding
         if is_blocked or may_be_blocked:
             self._text = screen.quote or screen_text.dialog_text(rows())
             self._follow_dialog(screen.dialog or "a dialog", is_blocked or not self._reads_screen, now)
@@ -244,7 +244,7 @@ class DialogTracker:
     def _follow_timers(self, request: Request, now: float) -> None:
         is_shown = request is self._shown
         if sent := request.sent:
-            if request.hides_dialog and not is_shown and now - sent.at >= NO_DIALOG_AFTER:
+            if request.hides_dialog and not is_shown and now - sent.at >= NO_DIALOG_AFTER and sent.hook.has_ended:
                 self._end(request, "taken")
             elif not (request.hides_dialog or is_shown) and self._text != sent.screen:
                 self._end(request, "taken")  # The dialog on top of it counts those that wait.
@@ -275,10 +275,11 @@ class DialogTracker:
         """Returns whether the engine was still waiting. If so, `on_outcome` is called once, later."""
         if not request.held:
             return False
-        in_time = request.held.answer(allow, reason)
+        hook = request.held
+        in_time = hook.answer(allow, reason)
         request.held, request.awaited_since = None, now
         if in_time:
-            request.sent, request.pressed_at = SentAnswer(allow, now, on_outcome, self._text), None
+            request.sent, request.pressed_at = SentAnswer(hook, allow, now, on_outcome, self._text), None
         return in_time
 
     def _settle(self, request: Request, outcome: Outcome) -> None:

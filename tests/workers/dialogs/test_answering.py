@@ -11,7 +11,7 @@ from inview.supervisor.bus import messages as m
 from inview.supervisor.bus.link import Link
 from inview.supervisor.bus.requests import ask_and_wait
 from inview.supervisor.client import actions, answers
-from support.crew import fake, throughout, until
+from support.crew import fake, plain, throughout, until
 
 DIALOG = "waiting_at_dialog"
 
@@ -113,13 +113,23 @@ def test_a_request_outlasts_the_shims_alarm_and_a_watchdog_and_dies_with_its_wor
     assert (len(crew.cards()), crew.state_of(number)) == (1, "held")
     kelly.answer(first)
     second = crew.card(DIALOG, saying="echo two")
-    with pytest.raises(UserError, match=r"Enter would answer|no mail that can be delivered"):
+    with pytest.raises(UserError, match="Enter would answer"):
         actions.wake(crew.client, "kelly")
     actions.kill(crew.client, "kelly")
     crew.delivered(number)
     with pytest.raises(UserError, match="no longer waiting"):
         kelly.answer(second)
     assert (kelly.ran(), crew.client.cards()) == (["echo one"], [])
+
+
+def test_any_program_that_says_it_waits_can_be_answered(crew):
+    crew.up({"kelly": plain("--do", "set hides_dialog 1")})
+    crew.order("kelly", "turn ask:true")
+    card = crew.card(DIALOG, saying="│ true\nTo answer it")
+    assert crew.row("kelly")["activity"] == "blocked"
+    answers.answer(crew.client, "kelly", card["reason"], allow=True)
+    crew.reaches("kelly", activity="idle")
+    assert len(crew.desk("kelly").journal("tool")) == len(crew.cards()) == 1
 
 
 def test_only_the_owner_can_allow_and_not_past_a_cap(crew):

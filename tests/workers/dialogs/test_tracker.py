@@ -23,7 +23,7 @@ def prompt(text, name="a permission prompt"):
 
 class Held:
     def __init__(self):
-        self.is_open, self.replies = True, []
+        self.is_open, self.has_ended, self.replies = True, True, []
 
     def hold(self):
         pass
@@ -207,6 +207,16 @@ def test_an_answer_is_not_reported_as_taken_if_a_key_may_have_come_first_or_a_de
     world.answer(allow=False)
     world.tracker.on_hook(Hook(event=Event.AFTER_TOOL, name="", call=Call("id", "Bash")))
     assert world.outcomes == ["overtaken", "ignored"]
+
+
+@pytest.mark.parametrize(("has_hung", "outcome"), [(False, "taken"), (True, "ignored")])
+def test_that_no_dialog_appears_counts_only_if_the_engine_has_collected_the_hook(has_hung, outcome):
+    world = World(hides=True)
+    world.asks("make").has_ended = not has_hung
+    world.passes(1)
+    world.answer()
+    world.passes(7)
+    assert world.outcomes == [outcome]
 
 
 def test_a_long_request_is_cut_on_its_card_and_one_too_long_to_show_cannot_be_allowed():

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+import psutil
+
 from ....config.errors import UserError
 from ...engines.facts import Hook
 from ...state.run import RunState
@@ -16,6 +18,10 @@ class HeldDialogHook:
     @property
     def is_open(self) -> bool:
         return not self._request.stream.closed and self._run.engine.may_keep_holding(self._hook)
+
+    @property
+    def has_ended(self) -> bool:
+        return not psutil.pid_exists(self._request.pid)
 
     def hold(self) -> None:
         self._request.hold()
