@@ -186,8 +186,9 @@ class World:
             on_input(keys, typed)
             self._owner_types = False
 
-        self.on_keys = on_keys
-        return _Inert()
+        self.on_keys, viewers = on_keys, _Inert()
+        viewers.attached = viewers.attended = False
+        return viewers
 
     def _make_socket(self, loop, path, secret, handle):
         self._on_hook = handle
