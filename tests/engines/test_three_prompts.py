@@ -46,7 +46,7 @@ def test_three_requests_show_in_top_and_take_one_key_each(stage, crew, actors):
             return any(command(actor) in line for line in top.emulator.text().splitlines() if line.startswith("┃   │ "))
 
         top.shows("ready")  # Codex has had no prompt.
-        for actor in actors:
+        for actor in (cy, ann, bob):  # The one that cannot be answered from here comes first, and holds nothing up.
             give(actor, actor.shell(command(actor)), Answer("Finished."))
             top.until(lambda actor=actor: shows(actor))
         assert all(map(shows, actors))
@@ -56,7 +56,7 @@ def test_three_requests_show_in_top_and_take_one_key_each(stage, crew, actors):
             top.press(b"y")
             top.until(lambda actor=actor: ran(actor) and not shows(actor))
         assert not ran(cy)
-        top.press(b"2")
+        top.press(b"1")
         top.until(lambda: cy.row["attended"] and "Needs you" not in top.emulator.text())
         top.shows(cy.driver.prompt_shows)
         cy.press_until(cy.driver.approve, lambda: ran(cy))
