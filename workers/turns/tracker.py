@@ -167,6 +167,9 @@ class TurnTracker:
             case Prompted() if not turn or (is_after_hook and self._owner_entered):
                 self._begin_unannounced()
                 self._current().began_at = record.at
+            case Responded() if not turn and self._owner_entered:  # Some transcripts show only a prompt with a hook.
+                self._go_on(begun := self._current())
+                begun.began_at = record.at
             case Responded() if turn and not turn.hooked_at:  # Some engines record one only after that hook.
                 self._go_on(turn)
             case TurnEnded(outcome="done") if turn and turn.responded and turn.outcome in (None, "done"):

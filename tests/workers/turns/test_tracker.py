@@ -137,9 +137,10 @@ def test_a_turn_that_is_cut_short_is_not_finished(ann, event, outcome):
     assert (ann.turns.job, ann.log().ended[0].outcome) == (None, outcome)
 
 
-def test_the_transcript_stands_in_for_missing_hooks(ann):
+@pytest.mark.parametrize("first", [Prompted, Responded])
+def test_the_transcript_stands_in_for_missing_hooks(ann, first):
     ann.turns.on_owner_keys(b"\r", at_dialog=False)
-    ann.record(Prompted, None)
+    ann.record(first, None)
     ann.record(Responded, None)
     ann.record(TurnEnded, "done", "Looking.")
     ann.record(Responded, None)
