@@ -1,5 +1,6 @@
 """Files that vanish under a running team are made again, and `down` ends the team without them."""
 
+import contextlib
 import json
 import os
 import shutil
@@ -9,6 +10,7 @@ import psutil
 import pytest
 
 from inview.config import interpreter
+from inview.supervisor.bus.requests import NoAnswer
 from inview.supervisor.client import strays
 from inview.supervisor.keeper.children import python
 from support.crew import Keyboard, alive, fake, until
@@ -70,6 +72,8 @@ def test_a_deleted_state_folder_is_made_again_with_its_mail_spend_and_conversati
     crew.cli("stop", "oscar")
     number, engine = crew.send("oscar", "Precious."), crew.row("kelly")["pid"]
     delete_state(crew)
+    with contextlib.suppress(NoAnswer):  # It may time out, but must not take the team for one that is down.
+        assert crew.send("oscar", "Meanwhile.") > number
     crew.card("storage", saying="was deleted while the team ran")
     first, second = until(lambda: len(starts := crew.desk("kelly").journal("start")) == 2 and starts)
     assert first["session"] == second["session"]

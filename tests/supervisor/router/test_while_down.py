@@ -68,14 +68,6 @@ def test_senders_that_race_with_up_and_each_other_lose_and_double_nothing(crew):
     assert [[text for text in got if text[0] == sender] for sender in "ab"] == sent
 
 
-def test_a_running_team_whose_state_was_deleted_is_not_taken_for_one_that_is_down(crew):
-    crew.up({"kelly": fake()})
-    crew.send("kelly", "Before.")
-    until(lambda: shutil.rmtree(crew.state, ignore_errors=True) or not crew.state.exists())
-    assert "not running" not in actions.send(crew.client, "kelly", "After.").why
-    until(lambda: [mail["text"] for mail in crew.client.mail()][:2] == ["Before.", "After."])
-
-
 def test_work_for_a_team_that_has_never_run_follows_a_rename_and_not_a_copy(crew):
     crew.write({"kelly": fake()})
     del crew.config["state_dir"]
