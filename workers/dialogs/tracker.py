@@ -155,7 +155,8 @@ class DialogTracker:
                 request.release(now)
                 request.awaited_since -= DIALOG_TIMEOUT - SHOWN_WITHIN  # The engine may have given it up.
         is_blocked = screen.state == "blocked" and not screen.limit  # A usage limit has a card of its own.
-        may_be_blocked = screen.state is None and last_hook_asked and not self.is_hiding
+        is_unknown = screen.state is None or (self._reads_screen and screen.state == "idle" and screen.box is None)
+        may_be_blocked = is_unknown and last_hook_asked and not self.is_hiding
         if is_blocked or may_be_blocked:
             self._text = screen.quote or screen_text.dialog_text(rows())
             self._follow_dialog(screen.dialog or "a dialog", is_blocked or not self._reads_screen, now)

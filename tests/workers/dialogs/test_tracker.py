@@ -40,6 +40,7 @@ class World:
     def __init__(self, hides=False):
         self.tracker = DialogTracker(types.SimpleNamespace(hook_hides_dialog=hides, reads_screen=True))
         self.now, self.screen, self.cards, self.outcomes = 100.0, WORKING, {}, []
+        self.last_hook_asked = False
 
     def asks(self, command, key=None, subagent=False):
         given = {"command": command}
@@ -54,7 +55,7 @@ class World:
         self.screen = screen or self.screen
         for _ in range(round(seconds / 0.05)):
             self.now += 0.05
-            self.tracker.on_screen(self.screen, list, False, self.now)
+            self.tracker.on_screen(self.screen, list, self.last_hook_asked, self.now)
             self.tracker.on_menu_left_open(60, self.now)
             if self.dialog:
                 self.cards[self.dialog.id] = self.dialog.quote
@@ -101,6 +102,16 @@ def test_a_redraw_does_not_end_a_dialog_but_esc_with_no_hook_does():
     assert (world.quotes, held.replies) == (["make"], [])
     world.passes(0.5, ScreenState("idle"))
     assert (world.dialog, held.replies) == (None, [None])
+
+
+def test_a_request_has_its_card_when_the_screen_that_shows_it_is_not_recognised():
+    world = World()
+    world.asks("make")
+    world.last_hook_asked = True
+    world.passes(20, ScreenState("idle"))
+    assert world.dialog.quote == "make"
+    world.passes(0.5, ScreenState("idle", box=""))
+    assert not world.dialog
 
 
 def test_the_card_is_for_the_dialog_on_screen_when_hooks_come_out_of_order():

@@ -28,6 +28,8 @@ _DIALOG_BY_WORDS = {
     "Do you want to overwrite": "a permission prompt",
     "Do you want to make this edit": "a permission prompt",
     "Do you want to allow": "a permission prompt",
+    ". Chat about this": "a question",
+    "Would you like to proceed?": "a plan to approve",
     "Settings Error": "a settings error",
     "Settings Warning": "a settings warning",
 }
