@@ -80,7 +80,7 @@ class DialogTracker:
             self._menu_key_at = -math.inf
         if hook.call and hook.event is Event.BEFORE_TOOL:
             # Some engines send this hook only once the call has been approved.
-            if request := self._about(hook.call, lambda one: not one.held and not has_own_id(one.call or hook.call)):
+            if request := self._about(hook.call, lambda one: not one.held and not (one.call and has_own_id(one.call))):
                 self._end_by_result(request, ran=True)
             else:
                 self._calls.add(hook.call)
