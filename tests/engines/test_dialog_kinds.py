@@ -53,9 +53,8 @@ def kelly(stage):
 
 @on(qwen)
 def test_qwen_quotes_each_kind_of_request(kelly, driver):
+    driver.ask_about_writes(kelly.actor.place)
     actor, marks = kelly.actor, kelly.add_server()
-    settings = actor.place.home / ".qwen/settings.json"
-    settings.write_text(settings.read_text().replace('"write_file"', ""))
     (outside := actor.place.home / "outside.txt").write_text("Far away.")
     file = actor.folder / "notes.txt"
     kelly.start().give(
@@ -76,8 +75,8 @@ def test_qwen_quotes_each_kind_of_request(kelly, driver):
 
 @on(opencode)
 def test_opencode_quotes_each_kind_of_request(kelly, driver):
-    actor, config = kelly.actor, kelly.actor.place.home / ".config/opencode/opencode.json"
-    edit_json(config, {"permission": {"*": "ask"}})
+    actor = kelly.actor
+    driver.ask_about_writes(actor.place)
     marks, file, outside = kelly.add_server(), actor.folder / "notes.txt", actor.place.home / "outside.txt"
     kelly.start().give(
         actor.write(file, LONG_TEXT),

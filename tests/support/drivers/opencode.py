@@ -43,6 +43,9 @@ class OpenCode(Driver):
     def auto_approve(self, place):
         place.config["args"].append("--auto")
 
+    def ask_about_writes(self, place):
+        edit_json(place.home / ".config/opencode/opencode.json", {"permission": {"*": "ask"}})
+
     def hooks_off(self, place):
         place.config["args"].append("--pure")
         return "--pure"

@@ -56,6 +56,9 @@ class Qwen(Driver):
     def auto_approve(self, place):
         place.config["args"].append("--yolo")
 
+    def ask_about_writes(self, place):
+        change_settings(place.home, permissions={})
+
     def untrusted(self, place):
         change_settings(place.home, security={"auth": {"selectedType": "openai"}, "folderTrust": {"enabled": True}})
 
