@@ -43,7 +43,7 @@ def test_idle_a_slow_model_and_a_long_tool_raise_no_card(stage, crew, engine):
         throughout(7, lambda: "inview mail" not in kelly.screen and kelly.row["activity"] == "working")
         release()
     crew.delivered(number)
-    kelly.reaches(activity="idle")
+    kelly.reaches(activity="idle", done=True, last_message="Done.")
     throughout(6, lambda: kelly.row["sight"] == "in_sight")
     assert not crew.cards()
     inspection, spent = crew.inspection("kelly"), sum(tokens.total for tokens in kelly.model.spent)

@@ -78,14 +78,9 @@ def test_only_a_turn_that_the_model_finishes_is_done_even_with_no_hooks(stage, c
     assert not kelly.row["done"]
     kelly.press(stage.driver.erase)
 
-    kelly.begin(kelly.shell("true"), *stage.driver.failed_turn())
-    assert crew.json("wait", "kelly", "--timeout", "90")["outcome"] == "failed"
-    assert not kelly.row["done"]
-    kelly.model.forget()
-
     go = kelly.folder / "go"
     errand = stage.driver.subagent(kelly.model, f"touch {go}.waits; until [ -e {go} ]; do sleep 0.1; done")
-    kelly.begin(*errand)
+    cue = kelly.begin(*errand)
     until(go.with_suffix(".waits").exists)
     number = actions.send(crew.client, "kelly", "Not for a subagent.", urgent=True).id
     throughout(4, lambda: not kelly.row["done"])
@@ -96,9 +91,20 @@ def test_only_a_turn_that_the_model_finishes_is_done_even_with_no_hooks(stage, c
     assert turns.last_message(crew.client, "kelly") == "Done."
     with_mail = [request for request in kelly.model.requests if "Not for a subagent." in request.said]
     assert with_mail
-    assert all("cue-kelly-3" in request.said for request in with_mail)
+    assert all(cue in request.said for request in with_mail)
 
     crew.cli("drill", "kelly")
     kelly.begin(Answer("First I look.", calls=(stage.driver.shell("true"),)), Answer("No hook has told of this."))
     kelly.reaches(done=True, last_message="No hook has told of this.")
     assert crew.inspection("kelly").finished.for_owner
+
+
+@pytest.mark.thorough
+def test_a_turn_that_fails_is_not_done(stage, crew):
+    kelly = stage.cast()
+    stage.up()
+    kelly.begin(kelly.shell("true"), *stage.driver.failed_turn())
+    row = until(lambda: (row := kelly.row)["activity"] in ("idle", "limited") and kelly.model.requests[1:] and row)
+    if row["activity"] == "idle":  # An engine that tries again by itself has enough errors to count as limited.
+        assert crew.json("wait", "kelly", "--timeout", "60")["outcome"] == "failed"
+    assert (kelly.row["done"], kelly.row["last_message"]) == (False, None)
