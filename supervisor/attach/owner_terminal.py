@@ -1,7 +1,6 @@
 """Takes over the owner's real terminal, and gives it back as it was, whatever ends the attachment."""
 
 import contextlib
-import fcntl
 import os
 import re
 import select
@@ -96,22 +95,12 @@ def ask_for_colours() -> colours.Colours | None:
             if not (byte := os.read(KEYBOARD, 1)):
                 break
             answers += byte
-        if select.select([KEYBOARD], [], [], 0)[0]:  # These were typed later, so they must go back later too.
-            answers += os.read(KEYBOARD, 4096)
     finally:
         termios.tcsetattr(KEYBOARD, termios.TCSANOW, before)
-    _give_back(b"".join(body for kind, body in InputSorter().sort(answers, paste_marks=True) if kind == KEYS))
-    return colours.from_answers(answers)
-
-
-def _give_back(keys: bytes) -> None:
-    """Keys that came among the answers were meant for the shell. Some systems let no program put a key back."""
-    try:
-        for key in keys:
-            fcntl.ioctl(KEYBOARD, termios.TIOCSTI, bytes([key]))
-    except OSError:
+    if keys := b"".join(body for kind, body in InputSorter().sort(answers, paste_marks=False) if kind == KEYS):
         typed = one_line(keys.decode(errors="replace"))
         print(f"Your shell will not get what you typed while inview asked for the colours: {typed}", file=sys.stderr)
+    return colours.from_answers(answers)
 
 
 def write_screen(data: bytes) -> None:

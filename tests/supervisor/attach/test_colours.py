@@ -60,12 +60,12 @@ def test_gnu_screen_is_not_asked_since_its_answer_would_reach_the_shell(env, is_
     assert (status, colours.QUESTION in shown) == (0, is_asked)
 
 
-def test_keys_that_come_among_the_answers_are_put_back_or_else_reported():
+def test_keys_that_come_among_the_answers_are_reported_and_never_typed_for_the_owner():
     code = "from inview.supervisor.attach.owner_terminal import *; print(ask_for_colours()); print(repr(input()))"
     with pexpect.spawn(sys.executable, ["-c", code], env={"TERM": "xterm"}) as owner:
         owner.expect_exact("\x1b[c")
         owner.send("git \x1b]10;rgb:0/0/0\ast\x1b]11;rgb:f/f/f\aa\x1b[?1;2ctus")
         owner.expect_exact("background=(255, 255, 255)")
-        was_reported = b"asked for the colours: git status" in owner.before
+        assert b"asked for the colours: git sta\r\n" in owner.before
         owner.sendline()
-        owner.expect_exact("''" if was_reported else "'git status'")
+        owner.expect_exact("'tus'")
