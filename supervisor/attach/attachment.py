@@ -276,10 +276,12 @@ class Attachment:
     # Where the owner is
 
     def _follow_tmux(self, is_in_front: bool | None) -> None:
-        if is_in_front is False or self._is_behind:
-            self._presence.on_reports(FOCUS_OUT if is_in_front is False else FOCUS_IN, self._now)
+        if is_in_front is None:  # A tmux that does not answer is no sign that the owner is back.
+            return
+        if not is_in_front or self._is_behind:
+            self._presence.on_reports(FOCUS_IN if is_in_front else FOCUS_OUT, self._now)
             self._told_presence = None
-        self._is_behind = is_in_front is False
+        self._is_behind = not is_in_front
 
     def _tell_presence(self, was_there: bool) -> None:
         is_there = self._presence.is_there(self._now)

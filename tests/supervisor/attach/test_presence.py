@@ -5,6 +5,7 @@ import shutil
 import subprocess
 
 import pexpect
+import psutil
 import pytest
 
 from inview.supervisor.client import actions
@@ -79,3 +80,20 @@ def test_a_tmux_window_that_is_not_in_front_is_not_attended(crew, tmp_path_facto
     finally:
         subprocess.run([*tmux, "kill-server"], env=env, check=False)
         client.close(force=True)
+
+
+def test_a_tmux_that_stops_answering_does_not_bring_the_owner_back(crew, tmp_path):
+    crew.up({"kelly": fake()})
+    (answer := tmp_path / "answer").touch()
+    (asked := tmp_path / "asked").touch()
+    (tmux := tmp_path / "tmux").write_text(f"#!/bin/sh\ncat '{answer}'; echo >> '{asked}'\n")
+    tmux.chmod(0o700)
+    crew.env |= {"TMUX": "socket,1,0", "TMUX_PANE": "%0", "PATH": f"{tmp_path}:{crew.env['PATH']}"}
+    with OwnerTerminal(crew, "attach", "kelly") as owner:
+        owner.until(lambda: crew.row("kelly")["attended"])
+        answer.write_text(f"{psutil.Process(owner.process.pid).terminal()} 1 0 1 0\n")
+        crew.reaches("kelly", attended=False)
+        answer.write_text("")
+        times = len(asked.read_text())
+        owner.until(lambda: len(asked.read_text()) >= times + 3)
+        assert not crew.row("kelly")["attended"]
