@@ -36,7 +36,7 @@ from . import tmux
 from .alerts import Alerts, reachable
 from .display import Display
 from .input_sorter import ANSWER, DETACH, NEXT, InputSorter
-from .key_guard import KeyGuard
+from .key_guard import KeyGuard, reading_time
 from .owner_terminal import (
     KEYBOARD,
     SCREEN,
@@ -70,8 +70,7 @@ def attach_terminal(client: Client, name: str | None, guarded: bool = False) -> 
     if ending := _why_gone(client, chosen):
         raise UserError(ending if client.running else NOT_RUNNING)
     with catch_signals() as resized, raw_terminal(), contextlib.closing(Attachment(client, chosen, resized)) as viewer:
-        if name is None or guarded:
-            viewer.guard_keys()
+        viewer.guard_keys(was_named=name is not None and not guarded)
         return viewer.relay()
 
 
@@ -123,11 +122,10 @@ class Attachment:
             self._turn()
         return Ended(self._name, f"Detached from {title(self._name)}.")
 
-    def guard_keys(self) -> None:
-        """The owner did not name this agent, and cannot know what its screen holds."""
-        status = self._alerts.status
-        is_idle = any(row["name"] == self._name and row["activity"] == "idle" for row in status["agents"])
-        self._guard.on_switch(may_be_at_dialog=status["stale"] or not is_idle)
+    def guard_keys(self, was_named: bool) -> None:
+        """An owner who did not name this agent cannot know what its screen holds."""
+        if (seconds := reading_time(self._alerts.status, self._name, was_named)) is not None:
+            self._guard.until_shown_for(seconds)
 
     def close(self) -> None:
         self._disconnect()
@@ -271,7 +269,7 @@ class Attachment:
         self._disconnect()
         self._name, self._said_waiting = name, False
         self._alerts.on_agent(name, self._now)
-        self.guard_keys()
+        self.guard_keys(was_named=False)
 
     # Where the owner is
 

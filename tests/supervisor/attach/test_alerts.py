@@ -4,7 +4,7 @@ import pytest
 from rich.cells import cell_len
 
 from inview.supervisor.attach.alerts import IN_FULL_FOR, REMARK_FOR, STALE_AFTER, Alerts
-from inview.supervisor.attach.key_guard import READING_TIME, KeyGuard
+from inview.supervisor.attach.key_guard import READING_TIME, KeyGuard, reading_time
 from inview.supervisor.client.status import blank_row
 
 LATER = 60
@@ -108,7 +108,7 @@ def test_any_text_stays_text_and_fits(columns):
 def test_keys_are_dropped_until_a_dialog_could_be_read_and_the_typing_has_paused():
     guard = KeyGuard()
     assert not guard.is_up(0)
-    guard.on_switch(may_be_at_dialog=True)
+    guard.until_shown_for(READING_TIME)
     assert guard.is_up(LATER)
     guard.on_drawn(LATER)
     now = LATER + READING_TIME - 0.1
@@ -117,9 +117,29 @@ def test_keys_are_dropped_until_a_dialog_could_be_read_and_the_typing_has_paused
         guard.on_keys_dropped(now)
         now += 0.2
     assert not guard.is_up(now + 0.5)
-    guard.on_switch(may_be_at_dialog=False)
-    guard.on_drawn(now)
-    assert not guard.is_up(now)
+
+
+def test_typing_that_began_before_the_screen_showed_is_dropped_to_its_end():
+    guard = KeyGuard()
+    guard.until_shown_for(0)
+    guard.on_keys_dropped(LATER)
+    guard.on_drawn(LATER + 0.1)
+    assert guard.is_up(LATER + 0.2)
+    assert not guard.is_up(LATER + 0.5)
+
+
+@pytest.mark.parametrize(
+    ("fields", "if_named", "otherwise"),
+    [
+        ({}, None, 0),
+        ({"activity": "working"}, None, READING_TIME),
+        ({"sight": "out_of_sight"}, None, READING_TIME),
+        ({"dialog": {"action": "asks", "quote": ""}}, 0, READING_TIME),
+    ],
+)
+def test_only_an_agent_known_to_be_idle_needs_no_reading(fields, if_named, otherwise):
+    status = team(ann={"sight": "in_sight", "activity": "idle"} | fields)
+    assert (reading_time(status, "ann", True), reading_time(status, "ann", False)) == (if_named, otherwise)
 
 
 def test_an_agent_at_a_dialog_whose_card_was_dismissed_comes_before_one_that_is_done():

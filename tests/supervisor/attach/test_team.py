@@ -46,6 +46,12 @@ def test_a_dialog_elsewhere_rings_and_one_key_goes_there(crew):
         assert (owner.ends(), owner.restored, owner.bells) == (0, True, 1)
         owner.shows("Detached from Ann.")
 
+    with OwnerTerminal(crew, "attach", "ann") as owner:
+        owner.press(b"\r")  # The owner has pressed Enter twice at the shell.
+        owner.shows("Keys were dropped")
+        owner.shows("Allow this?")
+        assert not crew.desk("ann").journal("dialog_key")
+
     with OwnerTerminal(crew, "attach") as owner:
         owner.shows("Allow this?")
         time.sleep(READING_TIME + 0.1)
