@@ -44,6 +44,8 @@ def catch_signals() -> Iterator[socket.socket]:
             writer.send(b".")
 
     handlers = dict.fromkeys(_ENDING_SIGNALS, end) | {signal.SIGWINCH: on_resize, signal.SIGTSTP: signal.SIG_IGN}
+    if signal.getsignal(signal.SIGQUIT) == signal.SIG_IGN:
+        del handlers[signal.SIGQUIT]
     with reader, writer:
         before = {number: signal.signal(number, handler) for number, handler in handlers.items()}
         try:
@@ -55,6 +57,16 @@ def catch_signals() -> Iterator[socket.socket]:
         except Signalled as signalled:
             signal.raise_signal(signalled.args[0])
             raise SystemExit(128 + signalled.args[0]) from None
+
+
+@contextlib.contextmanager
+def ignoring_quit() -> Iterator[None]:
+    """The key for the next agent is beside the one that detaches, and sends SIGQUIT while the terminal is not raw."""
+    before = signal.signal(signal.SIGQUIT, signal.SIG_IGN)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGQUIT, before)
 
 
 @contextlib.contextmanager

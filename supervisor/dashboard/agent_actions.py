@@ -8,6 +8,7 @@ from textual.app import SuspendNotSupported
 from ...config.errors import UserError
 from ...config.names import title
 from ..attach.attachment import attach_terminal
+from ..attach.owner_terminal import ignoring_quit
 from ..client import actions
 from ..client.client import Client
 from ..client.status import AgentRow
@@ -49,7 +50,7 @@ def attach(runner: ActionRunner, row: AgentRow) -> str | None:
     name = row["name"]
     is_at_dialog = bool(row["dialog"]) or row["activity"] == "blocked"  # A held Enter would say yes to it.
     try:
-        with contextlib.closing(Client(runner.config)) as client, runner.app.suspend():
+        with contextlib.closing(Client(runner.config)) as client, ignoring_quit(), runner.app.suspend():
             try:  # An error that left this block would leave the dashboard suspended.
                 ended = attach_terminal(client, name, guarded=is_at_dialog)
             except (UserError, OSError) as error:

@@ -100,3 +100,16 @@ def test_a_socket_that_cannot_be_made_has_its_own_card_until_it_can(crew):
         owner.shows("fake>")
         owner.mirrors(crew, "kelly")
     assert [card["kind"] for card in crew.cards()] == ["no_attach"]
+
+
+def test_the_signal_of_the_next_key_does_not_end_top(crew):
+    """The moments in which the key sends it, as the terminal is handed over and back, are too short to aim at."""
+    crew.up({"kelly": fake()})
+    with OwnerTerminal(crew, "top") as owner:
+        owner.shows("in sight")
+        owner.press(b"\r")
+        owner.shows("fake>")
+        owner.until(lambda: crew.row("kelly")["attended"])
+        owner.process.kill(signal.SIGQUIT)
+        owner.press(b"\x1d")
+        owner.shows("Detached from Kelly.")
