@@ -18,6 +18,7 @@ import yaml
 from inview.supervisor.client import actions, team_control
 from inview.supervisor.client.client import Client
 from inview.supervisor.client.recap import recap
+from inview.supervisor.client.status import read_status
 from inview.workers.fake.desk import Desk
 from inview.workers.terminal import viewers
 
@@ -223,9 +224,12 @@ class Crew:
     def _print_diagnosis(self):
         """pytest shows this for a test that failed."""
         if self.client.running:
-            print(json.dumps(self.client.status()))
-            for name in self.client.names()[:4]:
+            # `client.names` turns to the config file if the team ends meanwhile, and a test may have deleted that.
+            status = read_status(self.client.paths, agent_names=list)
+            print(json.dumps(status))
+            for name in [row["name"] for row in status["agents"][:4]]:
                 if inspection := actions.inspect(self.client, name):
                     print(f"--- {name}\n{inspection.evidence}\n{inspection.witness}\n{inspection.screen.rstrip()}")
         for log in sorted(self.state.glob("logs/*.log"))[:10]:
-            print(f"--- {log.name}\n{log.read_text()[-2500:]}")
+            with contextlib.suppress(FileNotFoundError):
+                print(f"--- {log.name}\n{log.read_text()[-2500:]}")
