@@ -104,7 +104,7 @@ class Attachment:
         self._now = self._input_at = time.monotonic()
         self._alerts, self._presence = Alerts(name, client.status(), self._now), Presence(self._now)
         self._statuses = Poller(client.status, STATUS_INTERVAL)
-        self._tmux = Poller(tmux.is_in_front, TMUX_INTERVAL) if tmux.is_in_tmux() else None
+        self._tmux = Poller(tmux.Pane().is_in_front, TMUX_INTERVAL) if tmux.is_in_tmux() else None
         self._worker: WorkerLink | None = None
         self._size = screen_size()
         self._said_waiting = self._detached = self._is_behind = False

@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import sys
 
 import pexpect
 import psutil
@@ -97,3 +98,11 @@ def test_a_tmux_that_stops_answering_does_not_bring_the_owner_back(crew, tmp_pat
         times = len(asked.read_text())
         owner.until(lambda: len(asked.read_text()) >= times + 3)
         assert not crew.row("kelly")["attended"]
+
+
+def test_a_tmux_that_this_terminal_was_only_started_from_is_asked_once(tmp_path):
+    (tmux := tmp_path / "tmux").write_text(f"#!/bin/sh\necho /dev/another 0 0 0 0; echo >> '{tmp_path}/asked'\n")
+    tmux.chmod(0o700)
+    code = "from inview.supervisor.attach.tmux import Pane; ask = Pane().is_in_front; print(ask(), ask())"
+    shown = pexpect.run(f"{sys.executable} -c '{code}'", env={"TMUX_PANE": "%0", "PATH": str(tmp_path)})
+    assert (shown.strip(), (tmp_path / "asked").read_text()) == (b"None None", "\n")
