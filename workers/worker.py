@@ -37,6 +37,7 @@ from .state.saved import Assignment, SavedStateFile
 from .state.stints import StintKeeper
 from .state.witness_reader import WitnessReader
 from .terminal import colours
+from .terminal.presence import AWAY_AFTER
 from .terminal.pty import EnginePty
 from .terminal.saved_screen import SavedScreen
 from .terminal.viewers import Viewers
@@ -296,6 +297,8 @@ class Worker:
     def _follow_viewers(self) -> None:
         viewers, run = self._viewers, self._run
         if (viewers.attached, viewers.attended) != (run.attached, run.attended):
+            if run.attended and not viewers.attended and viewers.has_lapsed:
+                run.turns.history.on_walked_away(last_sign_at=time.time() - AWAY_AFTER)
             run.on_viewers(viewers.attached, viewers.attended)
             self._idle_beat = None
 

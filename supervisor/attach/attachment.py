@@ -287,7 +287,8 @@ class Attachment:
             self._alerts.repeat(self._now)
         if is_there != self._told_presence and self._display.has_overlays:
             self._told_presence = is_there
-            self._send(FOCUS, FOCUS_IN if is_there else FOCUS_OUT)
+            gone = b"" if self._presence.has_lapsed(self._now) else FOCUS_OUT
+            self._send(FOCUS, FOCUS_IN if is_there else gone)
 
     # The rest of the team
 

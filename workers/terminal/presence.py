@@ -1,5 +1,6 @@
 """Whether the owner is at an attached terminal, going by what that terminal has sent. No I/O."""
 
+import math
 import re
 
 from .protocol import FOCUS_IN, FOCUS_OUT
@@ -14,6 +15,13 @@ class Presence:
 
     def is_there(self, now: float) -> bool:
         return self._has_focus and now - self._sign_at < AWAY_AFTER
+
+    def has_lapsed(self, now: float) -> bool:
+        """The owner did not leave the terminal, but has stopped using it, so nobody knows when they went."""
+        return self._has_focus and not self.is_there(now)
+
+    def on_lapse(self) -> None:
+        self._sign_at, self._has_focus = -math.inf, True
 
     def on_keys(self, now: float) -> None:
         self._sign_at, self._has_focus = now, True

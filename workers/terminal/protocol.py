@@ -14,7 +14,7 @@ KEYS = b"K"
 REPORTS = b"M"  # input that types nothing: the mouse, focus, and keys being released
 RESIZE = b"R"
 # A worker of the first release hangs up on these two, so they wait for its first OVERLAY.
-FOCUS = b"F"  # a focus report that is for the worker alone
+FOCUS = b"F"  # a focus report that is for the worker alone, or nothing if the owner's presence has lapsed
 LINE = b"L"  # a `Line`
 # From the worker.
 OUTPUT = b"O"

@@ -106,6 +106,11 @@ class Viewers:
         """Whether the owner is looking at this terminal."""
         return any(viewer.presence.is_there(self._loop.now) for viewer in self._attached())
 
+    @property
+    def has_lapsed(self) -> bool:
+        """Whether the terminal last used is still in front, with no sign of the owner."""
+        return any(viewer.presence.has_lapsed(self._loop.now) for viewer in self._attached()[-1:])
+
     def show(self, output: bytes) -> None:
         """Output that the terminal has just been fed."""
         for viewer in self._viewers:
@@ -148,6 +153,8 @@ class Viewers:
                 viewer.presence.on_reports(body, now)
                 if viewer.size == self._terminal.size:  # Elsewhere, a click is not where it seems to be.
                     self._on_input(body, False)
+            elif kind == FOCUS and not body:
+                viewer.presence.on_lapse()
             elif kind == FOCUS:
                 viewer.presence.on_reports(body, now)
             elif kind == LINE and (line := _decode_line(body)):

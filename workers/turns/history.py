@@ -11,6 +11,7 @@ from .records import EndedTurn, Outcome, TurnLog, Work
 from .store import TurnStore
 
 MOST_TURNS = 100
+WATCHED_FOR = 30.0  # The owner is taken to have waited this long for an answer.
 
 
 class TurnHistory:
@@ -21,6 +22,7 @@ class TurnHistory:
         self._turns = TurnLog(ended=stored.ended)
         self._messages: dict[str, str] = {}  # those that are shown, or have yet to be stored
         self._attended = False
+        self._presumed: set[str] = set()  # the turns that count as seen only because the terminal was attended
 
     @property
     def last(self) -> EndedTurn | None:
@@ -28,6 +30,8 @@ class TurnHistory:
 
     def add(self, work: Work, outcome: Outcome, message: str, at: float) -> None:
         turn = EndedTurn(id=secrets.token_hex(6), at=at, outcome=outcome, work=work, seen=self._attended)
+        if turn.seen:
+            self._presumed.add(turn.id)
         if outcome == "done":
             self._messages[turn.id] = encodable(message)
         shown, ended = self._turns.shown, (*self._turns.ended, turn)
@@ -38,6 +42,12 @@ class TurnHistory:
         self._attended = attended
         if attended:
             self._mark_seen(lambda _: True)
+
+    def on_walked_away(self, last_sign_at: float) -> None:
+        """The owner has not been at the terminal after all, so what ended well after their last sign is news again."""
+        missed = {turn.id for turn in self._turns.ended if turn.at > last_sign_at + WATCHED_FOR} & self._presumed
+        ended = (replace(turn, seen=False) if turn.id in missed else turn for turn in self._turns.ended)
+        self._turns = TurnLog(ended=tuple(ended))
 
     def on_seen(self, turn_id: str) -> None:
         self._mark_seen(lambda turn: turn.id == turn_id)
@@ -56,6 +66,7 @@ class TurnHistory:
         self._turns = TurnLog(ended=tuple(map(without, self._turns.ended)))
 
     def _mark_seen(self, applies: Callable[[EndedTurn], bool]) -> None:
+        self._presumed &= {turn.id for turn in self._turns.ended if not applies(turn)}
         ended = (replace(turn, seen=True) if not turn.seen and applies(turn) else turn for turn in self._turns.ended)
         self._turns = TurnLog(ended=tuple(ended))
 

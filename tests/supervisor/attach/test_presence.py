@@ -1,5 +1,6 @@
 """Whether the owner counts as being at an agent's terminal."""
 
+import contextlib
 import os
 import shutil
 import subprocess
@@ -9,10 +10,11 @@ import pexpect
 import psutil
 import pytest
 
+from inview.supervisor.attach.worker_link import WorkerLink
 from inview.supervisor.client import actions
 from inview.workers.terminal.presence import AWAY_AFTER, Presence
-from inview.workers.terminal.protocol import FOCUS_IN, FOCUS_OUT, FOCUS_REPORTS
-from support.crew import INVIEW, fake, throughout
+from inview.workers.terminal.protocol import FOCUS, FOCUS_IN, FOCUS_OUT, FOCUS_REPORTS, RESIZE, SIZE
+from support.crew import INVIEW, fake, throughout, until
 from support.owner import OwnerTerminal
 
 MOUSE = b"\x1b[<35;1;1M"
@@ -24,6 +26,7 @@ def test_each_sign_of_the_owner_lasts_five_minutes():
         assert presence.is_there(now + AWAY_AFTER - 1)
         now += AWAY_AFTER
         assert not presence.is_there(now)
+        assert presence.has_lapsed(now)
         sign(now)
 
 
@@ -106,3 +109,17 @@ def test_a_tmux_that_this_terminal_was_only_started_from_is_asked_once(tmp_path)
     code = "from inview.supervisor.attach.tmux import Pane; ask = Pane().is_in_front; print(ask(), ask())"
     shown = pexpect.run(f"{sys.executable} -c '{code}'", env={"TMUX_PANE": "%0", "PATH": str(tmp_path)})
     assert (shown.strip(), (tmp_path / "asked").read_text()) == (b"None None", "\n")
+
+
+@pytest.mark.parametrize(("leaving", "is_done"), [(b"", True), (FOCUS_OUT, False)], ids=["lapse", "focus"])
+def test_a_finished_turn_is_done_after_all_if_the_owner_has_only_fallen_silent(crew, leaving, is_done):
+    crew.up({"kelly": fake()})
+    crew.reaches("kelly", sight="in_sight")
+    with contextlib.closing(WorkerLink(crew.client.paths.socket("terminal", "kelly"))) as viewer:
+        viewer.send(RESIZE, SIZE.pack(80, 24))
+        crew.reaches("kelly", attended=True)
+        crew.turn("kelly")
+        until(lambda: crew.row("kelly")["turn"])
+        assert not crew.row("kelly")["done"]
+        viewer.send(FOCUS, leaving)
+        assert crew.reaches("kelly", attended=False, activity="idle")["done"] == is_done

@@ -118,6 +118,20 @@ def test_the_owners_next_work_counts_as_looking_and_so_does_being_there(ann):
     assert (ann.answer_to(1), ann.answer_to(2)) == ("One.", "Two.")
 
 
+@pytest.mark.parametrize(("took", "was_read", "is_seen"), [(120, False, False), (5, False, True), (120, True, True)])
+def test_an_answer_given_after_the_owner_walked_away_is_news_again(ann, took, was_read, is_seen):
+    history = ann.turns.history
+    history.on_attended(True)
+    ann.prompt("Mend it.")
+    ann.says("Mended.")
+    turn = ann.rests()
+    assert turn.seen
+    if was_read:
+        history.on_seen(turn.id)
+    history.on_walked_away(last_sign_at=turn.at - took)
+    assert ann.rests().seen == is_seen
+
+
 def test_a_turn_that_another_hook_continues_ends_with_its_last_words(ann):
     ann.wake(owners(1))
     ann.says("Too soon.")
