@@ -56,6 +56,21 @@ def test_the_model_is_not_asked_again_while_a_script_waits_for_an_answer(kelly, 
 
 
 @pytest.mark.thorough
+def test_of_two_requests_the_one_that_is_left_at_the_terminal_has_the_card(kelly, crew):
+    kelly.start().give(*DRIVER.two_at_once(kelly.command("one"), kelly.command("two")))
+    first = kelly.next_card()
+    until(lambda: kelly.actor.row["dialog"]["others"])
+    kelly.at_terminal(DRIVER.approve, lambda: kelly.ran("one") or kelly.ran("two"))
+    left = "two" if kelly.ran("one") else "one"
+    card = kelly.card(left)
+    assert [one["id"] for one in kelly.open_cards()] == [card["id"]]
+    kelly.refuses(first)
+    throughout(1, lambda: not kelly.ran(left))
+    kelly.at_terminal(DRIVER.approve, lambda: kelly.ran(left))
+    until(lambda: not crew.client.cards())
+
+
+@pytest.mark.thorough
 def test_a_commands_folder_and_an_mcp_tools_arguments_are_quoted(kelly, crew, version):
     marks, folder = kelly.actor.folder / "knocks", kelly.actor.folder / "below"
     folder.mkdir()

@@ -3,6 +3,7 @@ import json
 import re
 import shlex
 import subprocess
+from typing import ClassVar
 
 from inview.workers.mock.script import Answer, use
 
@@ -55,6 +56,11 @@ class Codex(Driver):
     slash_command = "/pwd"
     approve = b"y"
     answerable = True
+    lacks: ClassVar = {
+        "test_of_two_requests_at_once_one_is_answered_at_the_terminal": (
+            "Codex shows them in any order, which test_codex_dialogs.py covers"
+        )
+    }
     prompt_shows = "Would you like to run"
 
     def vim_mode(self, place):
