@@ -30,7 +30,12 @@ LARGER_SAMPLE = (
     "test_a_conversation_goes_from_the_owner",
     "test_the_configs_folders_need_no_flag",
 )
-SAMPLED = {"gemini": LARGER_SAMPLE, "qwen": SAMPLE, "copilot": SAMPLE, "opencode": SAMPLE}
+SAMPLED = {
+    "gemini": LARGER_SAMPLE,
+    "qwen": SAMPLE,
+    "copilot": SAMPLE,
+    "opencode": (*SAMPLE, "test_a_request_is_allowed"),  # Nothing else runs the plugin's code for answers.
+}
 
 
 @pytest.hookimpl(tryfirst=True)

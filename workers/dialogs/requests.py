@@ -88,6 +88,11 @@ class Request:
         """Its hook is over, so only a key could have answered it, and none has."""
         return self.from_hook and not (self.held or self.sent) and self.pressed_at is None
 
+    @property
+    def is_being_revealed(self) -> bool:
+        """Its hook has been let go with no answer, and the engine has yet to draw the dialog."""
+        return self.hides_dialog and self.has_card and self.is_unanswered and self.shown_since is None
+
     @cached_property
     def words(self) -> Words:
         return words_in(self.text)

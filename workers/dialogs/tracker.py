@@ -156,7 +156,7 @@ class DialogTracker:
                 request.awaited_since -= DIALOG_TIMEOUT - SHOWN_WITHIN  # The engine may have given it up.
         is_blocked = screen.state == "blocked" and not screen.limit  # A usage limit has a card of its own.
         is_unknown = screen.state is None or (self._reads_screen and screen.state == "idle" and screen.box is None)
-        may_be_blocked = is_unknown and last_hook_asked and not self.is_hiding
+        may_be_blocked = is_unknown and last_hook_asked and not any(one.is_hidden for one in self._requests)
         if is_blocked or may_be_blocked:
             self._text = screen.quote or screen_text.dialog_text(rows())
             self._follow_dialog(screen.dialog or "a dialog", is_blocked or not self._reads_screen, now)
@@ -315,7 +315,7 @@ class DialogTracker:
     @property
     def is_hiding(self) -> bool:
         """The agent waits for the owner, although its screen shows no dialog."""
-        return any(request.is_hidden for request in self._requests)
+        return any(request.is_hidden or request.is_being_revealed for request in self._requests)
 
     @property
     def awaits_outcome(self) -> bool:

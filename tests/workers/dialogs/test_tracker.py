@@ -310,3 +310,14 @@ def test_a_dialog_that_is_still_drawn_after_its_result_gets_no_second_card():
     world.passes(1.5)
     world.passes(1, WORKING)
     assert world.quotes == ["make"]
+
+
+def test_an_agent_still_waits_while_its_hidden_dialog_is_being_drawn():
+    world = World(hides=True)
+    world.asks("make")
+    world.passes(1)
+    world.tracker.on_viewers(True, True, world.now)
+    world.passes(0.5)
+    assert world.tracker.is_hiding
+    world.passes(0.1, prompt("make"))
+    assert not world.tracker.is_hiding
