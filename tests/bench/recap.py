@@ -17,7 +17,8 @@ MEASURE = """
 import os, sys, time
 began = time.perf_counter()
 usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)[2]
-print(time.perf_counter() - began, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024), file=sys.stderr)
+peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+print(time.perf_counter() - began, usage.ru_utime + usage.ru_stime, peak, file=sys.stderr)
 """
 
 
@@ -44,11 +45,11 @@ def fill(kind, folder, output_size, megabytes):
 
 
 def measure(crew, *options):
-    """The median time, the peak memory, and what it printed."""
+    """The median time and processor time, the peak memory, and what it printed."""
     command = [sys.executable, "-I", "-S", "-c", MEASURE, *crew.command("recap", "kelly", *options)]
     runs = [subprocess.run(command, env=crew.env, capture_output=True, check=True) for _ in range(ROUNDS)]
-    times, peaks = zip(*(map(float, run.stderr.split()) for run in runs), strict=True)
-    return percentile(times, 0.5), max(peaks), runs[-1].stdout
+    times, busy, peaks = zip(*(map(float, run.stderr.split()) for run in runs), strict=True)
+    return percentile(times, 0.5), percentile(busy, 0.5), max(peaks), runs[-1].stdout
 
 
 def recap_figures(setup, engine, shape, megabytes):
@@ -57,9 +58,10 @@ def recap_figures(setup, engine, shape, megabytes):
         store_state(crew, engine, transcript)
         whole = ("--since", f"{DAYS + 1}d")
         for span, options in (("last day", ()), ("whole week", whole), ("whole week as JSON", (*whole, "--json"))):
-            seconds, peak, printed = measure(crew, *options)
+            seconds, busy, peak, printed = measure(crew, *options)
             what = f"`recap`, {engine}, {transcript.size / 1e6:.0f} MB of {shape}, {span}"
-            yield Figure(what, seconds, "seconds", f"{UNITS['bytes'](peak)} of memory", "1 s", seconds <= 1)
+            beside = f"{UNITS['seconds'](busy)} of processor time, {UNITS['bytes'](peak)} of memory"
+            yield Figure(what, seconds, "seconds", beside, "1 s", seconds <= 1)
         found = json.loads(printed)
         assert (len(found["commands"]), found["gaps"]) == (commands, []), "the recap is wrong, so its time is no use"
 

@@ -105,6 +105,7 @@ def test_recap_has_nothing_twice_after_compaction_a_fork_and_a_fresh_start(stage
         script.turn(script.shell(f"echo {number}"), more="".join(f"{word} " for word in range(1500)))
     kelly.type(driver.compact)
     script.turn(script.shell("echo compacted"))
+    assert "Answer 0." not in str(kelly.model.requests[-1].body), "nothing was compacted"
     if fork := FORKS.get(driver.preset):
         before = crew.inspection("kelly").conversation
         kelly.type(fork)
