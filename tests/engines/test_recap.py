@@ -1,12 +1,12 @@
 """Every real engine: `recap` agrees exactly with what the mock sent."""
 
-import re
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from inview.workers.mock.script import Answer
+from inview.workers.mock import server
+from inview.workers.mock.script import Answer, Tokens
 from support.crew import fake, until
 from support.drivers import all_drivers
 
@@ -97,11 +97,13 @@ def test_recap_agrees_with_the_mock_across_a_restart_and_clear(stage, crew, driv
 
 
 @pytest.mark.thorough
-def test_recap_has_nothing_twice_after_compaction_a_fork_and_a_fresh_start(stage, crew, driver):
+def test_recap_has_nothing_twice_after_compaction_a_fork_and_a_fresh_start(stage, crew, driver, monkeypatch):
+    # Some engines keep a history that, by the model's count, is shorter than what would replace it.
+    monkeypatch.setattr(server, "Tokens", lambda given, *more, **rest: Tokens(given**2, *more, **rest))
     kelly = stage.cast()
     stage.up()
     script = Script(kelly)
-    for number in range(3):  # Some engines compact only a history that is longer than its summary.
+    for number in range(3):
         script.turn(script.shell(f"echo {number}"), more="".join(f"{word} " for word in range(1500)))
     kelly.type(driver.compact)
     script.turn(script.shell("echo compacted"))
@@ -111,8 +113,10 @@ def test_recap_has_nothing_twice_after_compaction_a_fork_and_a_fresh_start(stage
         kelly.type(fork)
         if driver.preset == "opencode":  # It asks how much to take along.
             kelly.press_until(b"\r", lambda: crew.inspection("kelly").conversation != before)
+        elif driver.preset == "copilot":  # It drops a prompt until this, and opens the fork only at one.
+            until(lambda: kelly.screen.partition("Forked from")[2].count("MCP Servers reloaded") == 2)
         else:
-            until(lambda: re.search("Branched|[Ff]orked", kelly.screen))
+            until(lambda: crew.inspection("kelly").conversation != before)
         script.turn(script.shell("echo forked"))
         assert crew.inspection("kelly").conversation != before
     script.check()
