@@ -99,7 +99,7 @@ def test_recap_agrees_with_the_mock_across_a_restart_and_clear(stage, crew, driv
 @pytest.mark.thorough
 def test_recap_has_nothing_twice_after_compaction_a_fork_and_a_fresh_start(stage, crew, driver, monkeypatch):
     # Some engines keep a history that, by the model's count, is shorter than what would replace it.
-    monkeypatch.setattr(server, "Tokens", lambda given, *more, **rest: Tokens(given**2, *more, **rest))
+    monkeypatch.setattr(server, "Tokens", lambda given, *more, **rest: Tokens(given + 20_000, *more, **rest))
     kelly = stage.cast()
     stage.up()
     script = Script(kelly)
