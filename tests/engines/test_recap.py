@@ -151,7 +151,7 @@ def test_recap_has_mail_at_a_turns_end_a_subagents_work_and_what_was_done_unseen
     assert [(ran["command"], ran["subagent"], ran["unseen"]) for ran in recap["commands"]][1:] == [
         (script.commands[1][0], True, False)
     ]
-    assert [prompt["text"] for prompt in recap["prompts"]][3:] == [cue]
+    assert [prompt["text"] for prompt in recap["prompts"] if prompt["from"] == "owner"][3:] == [cue]
 
 
 @pytest.mark.thorough
