@@ -29,6 +29,7 @@ def test_a_dialog_elsewhere_rings_and_one_key_goes_there(crew):
         for line in lines:
             crew.order("kelly", f"say '{line}'")
             owner.shows(line)
+        owner.shows("fake>")  # The engine draws its prompt apart from the line before.
         owner.shows("Ann needs you: Ctrl-\\")
         assert owner.bells == 1
 
