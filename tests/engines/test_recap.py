@@ -11,7 +11,8 @@ from support.crew import fake, until
 from support.drivers import all_drivers
 
 ON_EVERY_COMMIT = ("claude", "codex", "gemini")
-FORKS = {"claude": "/branch", "codex": "/fork", "qwen": "/branch", "copilot": "/fork", "opencode": "/fork"}
+# Gemini CLI has no fork, and Qwen Code refuses its `/branch` here, taking itself to be in a turn.
+FORKS = {"claude": "/branch", "codex": "/fork", "copilot": "/fork", "opencode": "/fork"}
 
 
 def git(folder, *words):
