@@ -18,6 +18,7 @@ from .waits import CANNOT, NO_ANSWER, fail, tell, timeout_option, waiting
 _NO_ANSWER = {
     "interrupted": (NO_ANSWER, "{}'s turn was interrupted before it had finished."),
     "failed": (NO_ANSWER, "{}'s turn ended in an API error."),
+    "capped": (NO_ANSWER, "{}'s turn was cut short by a cap on spending."),
     "unknown": (CANNOT, "{} has been given the mail. It has no bridge, so inview cannot tell what it answers."),
 }
 

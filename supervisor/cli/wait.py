@@ -15,7 +15,11 @@ from .options import agent_name, as_json
 from .output import say, say_json
 from .waits import timeout_option, waiting
 
-_LAST_TURN = {"interrupted": " Its last turn was interrupted.", "failed": " Its last turn ended in an API error."}
+_LAST_TURN = {
+    "interrupted": " Its last turn was interrupted.",
+    "failed": " Its last turn ended in an API error.",
+    "capped": " Its last turn was cut short by a cap.",
+}
 
 
 @click.command()

@@ -4,8 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-# "unknown" means that nothing reports on the agent's turns.
-Outcome = Literal["done", "interrupted", "failed", "unknown"]
+# "capped" means that its last tool was refused at a cap, and "unknown" that nothing reports on the agent's turns.
+Outcome = Literal["done", "interrupted", "failed", "capped", "unknown"]
 
 
 class Reply(Struct, frozen=True):

@@ -36,6 +36,7 @@ class _Turn:
     hooked_at: float | None = None  # when its end-of-turn hook came, since the epoch
     message: str | None = None
     has_background: bool = False
+    is_capped: bool = False  # Its last tool was refused at a cap, so whatever it says next, the work is not finished.
 
 
 class TurnTracker:
@@ -85,6 +86,7 @@ class TurnTracker:
         turn = self._turn = self._turn or _Turn(Work())
         turn.work, turn.is_empty, turn.awaits_start = jobs.joined(turn.work, new), False, by_line
         turn.outcome = turn.message = self._idle_since = None
+        turn.is_capped = False
         self.history.on_handed_again(turn.work.mail)
         self._on_work(new.for_owner)
         if by_line and not (self._reports or self._has_transcript):
@@ -178,6 +180,11 @@ class TurnTracker:
             case TurnEnded(outcome=outcome) if turn and outcome != "done":
                 self._cut_short(turn, outcome)
 
+    def on_tool_decided(self, at_cap: bool) -> None:
+        """A subagent's too. `at_cap` means that it was refused for that reason."""
+        if self._turn and not self._turn.hooked_at:
+            self._turn.is_capped = at_cap
+
     def on_tool_used(self, request: m.Message, reply: m.Message | None) -> None:
         """The router has answered one of the agent's mail and task tools."""
         if not (turn := self._turn):
@@ -256,6 +263,7 @@ class TurnTracker:
             self._add_to_history(turn, turn.message)
 
     def _add_to_history(self, turn: _Turn, message: str | None) -> None:
-        self.history.add(turn.work, turn.outcome or "done", message or "", turn.hooked_at or time.time())
+        outcome = "capped" if turn.is_capped else turn.outcome or "done"
+        self.history.add(turn.work, outcome, message or "", turn.hooked_at or time.time())
         if self._turn and not self._turn.is_empty:
             self.history.on_work(self._turn.work.for_owner)

@@ -10,6 +10,7 @@ from pathlib import Path
 import psutil
 
 from inview.hookshim import shim
+from inview.workers.turns.store import TurnStore
 from support.crew import alive, fake, frozen, plain, throughout, until
 
 
@@ -176,6 +177,9 @@ def test_a_cap_refuses_tools_survives_a_restart_and_is_lifted_by_a_reload(crew):
     crew.order("kelly", "turn sleep:0.5 run:true")
     crew.card("cap", saying="Kelly has reached the cap of 3,000 tokens")
     until(lambda: refusals(crew))
+    turns = TurnStore(crew.client.paths, "kelly")
+    until(lambda: len(turns.load().ended) == 2)
+    assert [turn.outcome for turn in turns.load().ended] == ["done", "capped"]
     number = crew.send("kelly", "Past the cap.")
     assert crew.state_of(number) == "held"
     crew.config["agents"]["kelly"]["caps"] = {"tokens": "1M"}

@@ -230,3 +230,14 @@ def test_old_turns_are_dropped_but_not_an_unseen_answer_and_any_text_is_stored(a
     ann.restart(carries_on=False)
     assert ann.rests().message == "Half \ufffd a pair."
     assert len(list(tmp_path.glob("agents/ann/answers/*"))) == MOST_TURNS + 1
+
+
+@pytest.mark.parametrize("is_lifted", [False, True])
+def test_work_that_a_cap_cuts_short_is_not_finished(ann, is_lifted):
+    ann.wake(owners(1))
+    ann.turns.on_tool_decided(at_cap=True)
+    if is_lifted:
+        ann.turns.on_tool_decided(at_cap=False)
+    ann.says("I have stopped.")
+    assert bool(ann.rests("idle" if is_lifted else "limited")) == is_lifted
+    assert ann.log().answering(1).outcome == ("done" if is_lifted else "capped")

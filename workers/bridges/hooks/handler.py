@@ -101,6 +101,7 @@ class HookHandler:
         self._decide(request, hook.call, objection)  # This comes first, since the engine is waiting.
         self._read_transcript()
         run.on_hook(hook)
+        run.turns.on_tool_decided(at_cap=objection == AT_CAP)
         self._continuations = 0
         if objection and hook.call:
             run.evidence.on_refused(hook.call.key)
