@@ -5,6 +5,7 @@ from typing import NamedTuple
 from ...config.names import title
 from ...config.text import quote_block
 from ..bus.card_kinds import CardKind
+from ..storage.records import CardRecord
 from . import wording
 from .status import AgentRow, TeamStatus
 
@@ -42,8 +43,13 @@ def obstacle(status: TeamStatus, name: str) -> Obstacle | None:
         return Obstacle(f"{who} is paused, because {row['detail']}. To go on: `inview resume {name}`", BRIEF)
     if row["activity"] == "idle" and not any(one["pid"] for one in status["services"] if one["name"] == "router"):
         return Obstacle("The router is not running, so no mail is delivered. See `inview status`.", SERVICE_RETURNS)
-    card = next((card for card in status["cards"] if card["agent"] == name and card["kind"] in _STOPPING_CARDS), None)
+    card = next((card for card in status["cards"] if _stops(card, name)), None)
     return Obstacle(card["text"], BRIEF) if card else None
+
+
+def _stops(card: CardRecord, name: str) -> bool:
+    is_teams_cap = card["kind"] == CardKind.CAP and not card["agent"]
+    return is_teams_cap or (card["agent"] == name and card["kind"] in _STOPPING_CARDS)
 
 
 def is_idle(row: AgentRow) -> bool:

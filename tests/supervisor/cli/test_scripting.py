@@ -149,3 +149,11 @@ def test_urgent_mail_follows_a_tool_and_is_repeated_if_the_engine_drops_it(crew,
     assert desk.mail().count("Once more.") == desk.mail().count("Now.") == 1
     assert not crew.json("send", "ann", "And again.", "--now")["now"]
     assert crew.row("ann")["sight"] == "in_sight"
+
+
+def test_a_wait_gives_up_at_the_teams_cap(crew):
+    crew.up({"ann": fake("--do", "turn")}, caps={"tokens": 1})
+    crew.card("cap")
+    waited = crew.run("wait", "ann", "--timeout", "0.1")
+    assert waited.returncode == 3
+    assert "The team has reached its cap" in waited.stderr
