@@ -140,9 +140,10 @@ class FinishedTurn(Struct, frozen=True, kw_only=True):
     at: float  # since the epoch
     message: str = ""  # the model's last words, up to `MAX_QUOTE`
     for_owner: bool = False  # It was work that the owner gave, and not a teammate's mail.
-    tasks: tuple[int, ...] = ()  # the tasks that it reported on in that turn
-    assigned: tuple[int, ...] = ()  # the tasks that it assigned in that turn
-    replies: tuple[int, ...] = ()  # the mail that it sent to the owner in that turn
+    # These three have only what closed the work, and not what the agent did on the way.
+    tasks: tuple[int, ...] = ()  # the tasks that it reported on
+    assigned: tuple[int, ...] = ()  # the tasks that it assigned
+    replies: tuple[int, ...] = ()  # the mail that it sent to the owner
     seen: bool = False  # The owner has looked since, or the agent has had other work.
 
 

@@ -65,7 +65,7 @@ def wait(client: Client, number: int, name: str, loop: WaitLoop) -> Answer:
 
 
 def _replies(client: Client, turn: EndedTurn, number: int) -> list[MailRecord]:
-    ids = (reply.id for reply in turn.work.replies if reply.to_mail in (number, None))
+    ids = (reply.id for reply in turn.work.acts.replies if reply.to_mail in (number, None))
     return [mail for one in ids if (mail := queries.one_mail(client.paths, one))]
 
 

@@ -5,7 +5,7 @@ the turn's last message only goes along with it if it is there in time.
 """
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -13,7 +13,6 @@ from msgspec.structs import replace
 from ...config.names import title
 from ...config.text import count, inert, listed
 from ..bus.messages import FinishedTurn
-from ..storage.records import AnswerKind
 from .notices import MOST_NAMED, MOST_QUOTED, Notice, quote
 from .receipts import MailNotice, Receipt
 
@@ -22,9 +21,6 @@ GATHER_MID_TURN = 10.0  # Mail from an agent that is still working waits this lo
 # Once an agent's unread mail has made this many notices in this time, its next one waits for `FLOOD_PAUSE`.
 FLOOD, FLOOD_WINDOW, FLOOD_PAUSE = 5, 3600.0, 900.0
 MOST_FROM_ONE = 3  # messages that are quoted, apart from reports
-
-# A turn that goes on for longer than this after its answer has done more work, so its end is news again.
-_ANSWER_LASTS: dict[AnswerKind, float] = {"mail": 60.0, "report": 600.0, "passed_on": 60.0}
 
 
 class Unread(NamedTuple):
@@ -62,11 +58,6 @@ class AgentNews(NamedTuple):
     @property
     def is_done(self) -> bool:
         return bool(self.finish and not self.finish.is_answered) or any(mail.is_report for mail in self.mail)
-
-
-def is_answered(turn: FinishedTurn, answers: Iterable[tuple[AnswerKind, float]]) -> bool:
-    """`answers` are the times at which it wrote to the owner, or passed one of the owner's tasks on."""
-    return any(turn.at - at <= _ANSWER_LASTS[kind] for kind, at in answers)
 
 
 def unsent_news(work: Work, receipt: Receipt, now: float) -> list[AgentNews]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from ...config.paths import Paths
 from . import database
-from .records import AnswerKind, CardRecord, EventCursor, EventRecord, InboxRecord, MailRecord, TaskRecord, UnreadRecord
+from .records import CardRecord, EventCursor, EventRecord, InboxRecord, MailRecord, TaskRecord, UnreadRecord
 
 _MAIL_COLUMNS = """
     id, sender AS "from", recipient AS "to", text, state, why, kind,
@@ -70,20 +70,18 @@ def start_of_mail(paths: Paths, number: int, characters: int) -> str:
     return rows[0]["start"].decode(errors="ignore")[:characters] if rows else ""
 
 
-def answers_to_owner(
+def has_answered_owner(
     paths: Paths, agent: str, replies: Sequence[int], done: Sequence[int], assigned: Sequence[int]
-) -> list[tuple[AnswerKind, float]]:
-    """Which of the mail and tasks that an agent dealt with in one turn concern the owner, and when that was."""
+) -> bool:
+    """Whether any of the mail that an agent sent, or of the tasks that it reported on or assigned, is the owner's."""
     query = """
-        SELECT kind, accepted_at FROM mail
-        WHERE id IN (SELECT value FROM json_each(?2)) AND holder = 'owner' AND sender = ?1
+        SELECT 1 FROM mail WHERE id IN (SELECT value FROM json_each(?2)) AND holder = 'owner' AND sender = ?1
         UNION ALL
-        SELECT kind, accepted_at FROM mail WHERE key IN (SELECT 'report:' || value FROM json_each(?3)) AND sender = ?1
+        SELECT 1 FROM mail WHERE key IN (SELECT 'report:' || value FROM json_each(?3)) AND sender = ?1
         UNION ALL
-        SELECT 'passed_on', accepted_at FROM mail JOIN tasks ON tasks.id = mail.task
+        SELECT 1 FROM mail JOIN tasks ON tasks.id = mail.task
         WHERE mail.task IN (SELECT value FROM json_each(?4)) AND creator = 'owner' AND sender = ?1"""
-    rows = database.read(paths.mail_db, query, agent, *map(json.dumps, (replies, done, assigned)))
-    return [(row["kind"], row["accepted_at"]) for row in rows]
+    return bool(database.read(paths.mail_db, query, agent, *map(json.dumps, (replies, done, assigned))))
 
 
 def tasks(paths: Paths) -> list[TaskRecord]:

@@ -3,7 +3,7 @@
 This file imports no SQLite, so that `status` can use the types and stay fast.
 """
 
-from typing import Literal, TypedDict
+from typing import TypedDict
 
 from ..bus.card_kinds import CardKind
 
@@ -55,10 +55,6 @@ class UnreadRecord(TypedDict):
     accepted_at: float
     sender: str
     is_report: bool
-
-
-AnswerKind = Literal["mail", "report", "passed_on"]
-"""The ways in which an agent deals with the owner's work. The last is to assign the owner's task to a teammate."""
 
 
 class TaskRecord(TypedDict):

@@ -7,7 +7,6 @@ from ...config.paths import Paths
 from ...config.team import Team
 from ..bus.card_kinds import CardKind
 from ..bus.messages import MAX_QUOTE, Card, FinishedTurn, Heartbeat, MailReport
-from ..notify import work_notices
 from ..notify.work_notices import Finish, Unread, Work
 from ..storage import queries
 from .table_builder import TableBuilder
@@ -72,11 +71,11 @@ class OwnersNews:
             self._finishes.pop(name, None)
         elif not (known := self._finishes.get(name)) or known.turn != turn:
             try:
-                answers = queries.answers_to_owner(self._paths, name, turn.replies, turn.tasks, turn.assigned)
+                is_answered = queries.has_answered_owner(self._paths, name, turn.replies, turn.tasks, turn.assigned)
             except UserError as error:
                 self._warn(error)
-                answers = []
-            self._finishes[name] = Finish(turn, work_notices.is_answered(turn, answers))
+                is_answered = False
+            self._finishes[name] = Finish(turn, is_answered)
 
     def _warn(self, error: UserError) -> None:
         if str(error) != self._error:

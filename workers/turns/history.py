@@ -75,15 +75,15 @@ class TurnHistory:
             return None
         if turn.id not in self._messages:
             self._messages[turn.id] = self._store.message(turn.id) or ""
-        message, work = self._messages[turn.id], turn.work
+        message, acts = self._messages[turn.id], turn.work.closing_acts
         return FinishedTurn(
             id=turn.id,
             at=turn.at,
             message=message if whole or len(message) <= MAX_QUOTE else message[: MAX_QUOTE - 1] + "…",
-            for_owner=work.for_owner,
-            tasks=work.tasks,
-            assigned=work.assigned,
-            replies=tuple(reply.id for reply in work.replies),
+            for_owner=turn.work.for_owner,
+            tasks=acts.tasks,
+            assigned=acts.assigned,
+            replies=tuple(reply.id for reply in acts.replies),
             seen=turn.seen,
         )
 

@@ -9,15 +9,13 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from msgspec.structs import replace
-
 from ...config.names import OWNER
 from ...supervisor.bus import messages as m
 from ..engines.facts import Event, Hook, Prompted, Record, Responded, TurnEnded
 from ..mail.delivery import WAKE_LINE
 from . import jobs
 from .history import TurnHistory
-from .records import Outcome, Reply, Work
+from .records import Acts, Outcome, Reply, Work
 
 MESSAGE_WAIT = 2.0  # A transcript may get the last message this long after the hook.
 QUIET = 1.0  # A turn with no answer is over once the agent has been idle for this long.
@@ -140,7 +138,8 @@ class TurnTracker:
         if hook.event is Event.PROMPT:
             self._on_prompt(hook)
         elif hook.event is Event.BEFORE_TOOL:
-            self._go_on(self._current())
+            self._go_on(turn := self._current())
+            turn.work = jobs.after_tool(turn.work, hook.call)
         elif hook.event is Event.TURN_END:
             turn = self._current()
             recorded = turn.message if turn.outcome == "done" and not turn.hooked_at else None
@@ -151,7 +150,7 @@ class TurnTracker:
             self._cut_short(self._turn, _CUT_SHORT[hook.event])
         elif hook.prompt and self._owner_entered and self._turn and not jobs.is_inviews(hook.prompt):
             # The owner has typed it during a turn. The engine either adds it to that turn, or begins the next with it.
-            self._turn.work, self._turn.is_empty = replace(self._turn.work, for_owner=True), False
+            self._turn.work, self._turn.is_empty = jobs.joined(self._turn.work, Work(for_owner=True)), False
             self._queued_job = jobs.line(hook.typed or hook.prompt)
         if hook.event is not Event.OTHER:
             self._owner_typed = False
@@ -191,11 +190,11 @@ class TurnTracker:
             return
         match request, reply:
             case m.TaskOrder(action="done", id=int(number)), m.Done():
-                turn.work = jobs.joined(turn.work, Work(tasks=(number,)))
+                turn.work = jobs.after_acts(turn.work, Acts(tasks=(number,)))
             case m.TaskOrder(action="assign", id=int(number)), m.Done():
-                turn.work = jobs.joined(turn.work, Work(assigned=(number,)))
+                turn.work = jobs.after_acts(turn.work, Acts(assigned=(number,)))
             case m.Send(reply_to=answered), m.Accepted(id=number, to=to) if to == OWNER:
-                turn.work = jobs.joined(turn.work, Work(replies=(Reply(number, answered),)))
+                turn.work = jobs.after_acts(turn.work, Acts(replies=(Reply(number, answered),)))
 
     def _current(self) -> _Turn:
         if not self._turn:

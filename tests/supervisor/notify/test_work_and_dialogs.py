@@ -132,13 +132,6 @@ def test_a_report_and_the_end_of_its_turn_make_one_message(phone, turn_goes_on):
     assert (notice.title, "All is well." in notice.body) == ("Done in shop: Kelly", turn_goes_on < 10)
 
 
-def test_a_turn_that_goes_on_long_after_its_mail_is_news_again():
-    turn = FinishedTurn(id="", at=1000)
-    assert work_notices.is_answered(turn, [("mail", 950)])
-    assert work_notices.is_answered(turn, [("mail", 100), ("report", 500)])
-    assert not work_notices.is_answered(turn, [("mail", 900), ("report", 100)])
-
-
 def test_what_is_read_in_time_or_older_than_the_destination_is_not_told(phone, tmp_path):
     phone.mail("kelly", is_report=True)
     phone.finish("kelly", is_answered=True)

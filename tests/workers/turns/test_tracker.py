@@ -6,7 +6,7 @@ import pytest
 
 from inview.config.paths import Paths
 from inview.supervisor.bus import messages as m
-from inview.workers.engines.facts import Event, Hook, Prompted, Responded, TurnEnded
+from inview.workers.engines.facts import Call, Event, Hook, Prompted, Responded, TurnEnded
 from inview.workers.mail.delivery import WAKE_LINE
 from inview.workers.turns.history import MOST_TURNS, TurnHistory
 from inview.workers.turns.store import TurnStore
@@ -241,3 +241,36 @@ def test_work_that_a_cap_cuts_short_is_not_finished(ann, is_lifted):
     ann.says("I have stopped.")
     assert bool(ann.rests("idle" if is_lifted else "limited")) == is_lifted
     assert ann.log().answering(1).outcome == ("done" if is_lifted else "capped")
+
+
+def owners_task(number):
+    return m.Letter(number, "owner", f"Task {number} is yours.\n\nMend it.", task=number)
+
+
+@pytest.mark.parametrize(
+    ("letters", "steps", "closing"),
+    [
+        ([owners(1)], "Bash reply", ((), (9,))),
+        ([owners(1)], "reply Bash", ((), ())),
+        ([owners(1)], "reply mcp__inview__send_mail mcp_inview_reply inview-task_list inview_list_team", ((), (9,))),
+        ([owners(1)], "reply urgent", ((), ())),
+        ([owners(1)], "Bash report", ((7,), ())),
+        ([owners_task(7)], "reply Bash report TodoWrite", ((7,), ())),
+        ([owners_task(7)], "report urgent Bash", ((), ())),
+        ([owners_task(7), owners_task(8)], "report Bash", ((), ())),
+        ([owners_task(7), owners(1)], "report Bash", ((), ())),
+    ],
+)
+def test_mail_or_a_report_stands_for_the_finish_only_if_it_closed_the_work(ann, letters, steps, closing):
+    ann.wake(*letters)
+    for step in steps.split():
+        if step == "reply":
+            ann.turns.on_tool_used(m.Send("key", "owner", "On it."), m.Accepted(9, "owner", "queued", ""))
+        elif step == "report":
+            ann.turns.on_tool_used(m.TaskOrder("key", "done", 7), m.Done())
+        elif step == "urgent":
+            ann.hand(owners(2))
+        else:
+            ann.hook(Event.BEFORE_TOOL, call=Call("key", step))
+    ann.says("Mended.")
+    assert (ann.rests().tasks, ann.rests().replies) == closing
