@@ -14,7 +14,8 @@ each letter is in one of these places:
     answered     ReportDelivered, Reported        -> gone
 
 Urgent mail is also handed over after a tool. The model may have asked for several tools at once, so the next call need
-not be a response to it. Such mail counts as responded to only after `Received`, or when the turn ends.
+not be a response to it. Such mail counts as responded to only after `Received`, or when the turn ends. Its receipt
+is only in the transcript, so it is not judged until that has caught up.
 
 Going back to "offered" needs no message, since the router keeps offering whatever has not been reported.
 
@@ -45,6 +46,7 @@ MOST_ENTERS = 3
 FIRST_RETRY = 10.0  # after a line that went unanswered
 MOST_TRIES = 2
 RECEIPT_TIMEOUT = 3.0
+TRANSCRIPT_TIMEOUT = 30.0  # A busy engine may write its transcript seconds after its hooks.
 RETRY_AFTER_DROP = 2.0
 REPORT_AGAIN = 1.0
 _RECORD_ROUNDING = 0.001  # Transcripts give their times in milliseconds.
@@ -73,6 +75,7 @@ class Delivery:
         self._urgent: set[int] = set()
         self._handed_over: list[int] = []
         self._mid_turn: set[int] = set()  # those of `_handed_over` that came after a tool
+        self._unrecorded: set[int] = set()  # These came after a tool, in a turn whose end the transcript lacks.
         self._responded: dict[int, float] = {}  # when the model responded
         self._received: set[int] = set()
         self._unconfirmed: set[int] = set()
@@ -166,7 +169,7 @@ class Delivery:
     def _react(self, event: e.DeliveryEvent, now: float) -> list[e.Action]:
         match event:
             case e.Tick():
-                overdue = tuple(number for number, at in self._responded.items() if now - at >= RECEIPT_TIMEOUT)
+                overdue = tuple(number for number in self._responded if self._is_overdue(number, now))
                 return [e.JudgeReceipts(overdue)] if overdue else self._on_tick(event, now)
             case e.Offered(ids, urgent):
                 self._offered, self._urgent = set(ids), set(urgent)
@@ -177,6 +180,8 @@ class Delivery:
             case e.Taken(letters, at, mid_turn):
                 self._mid_turn.intersection_update(self._handed_over)
                 self._mid_turn.update(letter.id for letter in letters if mid_turn)
+                self._unrecorded.intersection_update(self._with_engine)
+                self._unrecorded.update(self._mid_turn)
                 self._handed_over += self._note_senders(letters)
                 self._handed_at = at
                 self._received.difference_update(self._handed_over[-len(letters) :])
@@ -201,6 +206,8 @@ class Delivery:
                 self._responded |= {number: now for number in self._handed_over if number not in early}
                 self._handed_over, self._drops = [number for number in self._handed_over if number in early], 0
                 self._settle_responded()
+            case e.AnswerRecorded(at) if at >= self._handed_at - _RECORD_ROUNDING:
+                self._unrecorded.clear()
             case e.TurnDropped(at) if self._bears_on_handover(at):
                 self._received.difference_update(self._handed_over)
                 self._handed_over = []
@@ -248,6 +255,9 @@ class Delivery:
             del self._responded[number]
             self._received.discard(number)
             self._answered.append(number)
+
+    def _is_overdue(self, number: int, now: float) -> bool:
+        return now - self._responded[number] >= (TRANSCRIPT_TIMEOUT if number in self._unrecorded else RECEIPT_TIMEOUT)
 
     def _bears_on_handover(self, at: float | None) -> bool:
         return bool(self._handed_over) and (at is None or at >= self._handed_at - _RECORD_ROUNDING)

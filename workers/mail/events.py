@@ -92,6 +92,12 @@ class ModelResponded(DeliveryEvent, frozen=True):
     ends_turn: bool = False
 
 
+class AnswerRecorded(DeliveryEvent, frozen=True):
+    """The transcript has a turn's last message, written at this time. So it has all that came before."""
+
+    at: float
+
+
 class TurnDropped(DeliveryEvent, frozen=True):
     """The turn was cut short by Esc, an API error or a new prompt. `at` is as in `ModelResponded`."""
 

@@ -206,7 +206,9 @@ class RunState:
                     self.api_errors.on_response()
                     self.mail.receipts.note_response_record(shows_prompts="prompt" in self.evidence.trust.proven)
                     self.mail.handle(events.ModelResponded(written_at))
-                case TurnEnded(outcome=outcome) if outcome != "done":
+                case TurnEnded(outcome="done"):
+                    self.mail.handle(events.AnswerRecorded(written_at))
+                case TurnEnded():
                     self.mail.handle(events.TurnDropped(written_at))
                 case ToolRan(at, call) if ran_unseen:
                     self._unseen = [*self._unseen[1 - UNSEEN_KEPT :], m.UnseenToolCall(at, self._describe(call))]

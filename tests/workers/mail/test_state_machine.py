@@ -224,3 +224,15 @@ def test_the_next_call_is_no_response_to_mail_that_followed_a_tool_until_it_has_
     assert (delivery.has_mail, delivery.has_urgent_mail) == (True, False)
     assert delivery.handle(e.ModelResponded(), 1) == delivery.handle(e.Received((2,)), 60) == []
     assert delivery.handle(e.ModelResponded(), 61) == [e.ReportDelivered((2,))]
+
+
+@pytest.mark.parametrize(("recorded_at", "judged_at"), [(None, 31), (-1, 31), (0.5, 4)])
+def test_mail_that_followed_a_tool_is_not_repeated_while_the_transcript_lags(recorded_at, judged_at):
+    delivery = Delivery(BRIDGES["hooks"], reads_screen=True, enter_delay=0, needs_receipts=True)
+    delivery.handle(e.Offered((1,), urgent=(1,)), 0)
+    delivery.handle(e.Taken((Letter(1, "owner", "Now."),), 0, mid_turn=True), 0)
+    delivery.handle(e.ModelResponded(ends_turn=True), 1)
+    if recorded_at:
+        delivery.handle(e.AnswerRecorded(recorded_at), 2)
+    assert delivery.handle(e.Tick(True, Box()), judged_at - 0.1) == []
+    assert delivery.handle(e.Tick(True, Box()), judged_at) == [e.JudgeReceipts((1,))]
