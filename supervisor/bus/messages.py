@@ -131,6 +131,7 @@ class Dialog(Struct, frozen=True, kw_only=True):
     is_whole: bool = True  # Otherwise `Inspection.dialog` has the rest.
     answerable: bool = False  # An `Answer` can settle it now.
     others: int = 0  # how many more requests wait behind it
+    was_requoted: bool = False  # Its id first stood for a quote from the screen, which may have been only a part.
 
 
 class FinishedTurn(Struct, frozen=True, kw_only=True):

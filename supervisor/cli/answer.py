@@ -52,8 +52,10 @@ def _was_seen(client: Client, name: str, dialog: Dialog, allow: bool, by_id: boo
         return by_id or shown is None or shown.id == dialog.id
     if shown == Shown(dialog.id, True):
         return True
+    if not by_id or dialog.was_requoted:
+        return False
     on_card = client.row(name)["dialog"]
-    return by_id and on_card is not None and on_card["id"] == dialog.id and on_card["is_whole"]
+    return on_card is not None and on_card["id"] == dialog.id and on_card["is_whole"]
 
 
 def _show(name: str, dialog: Dialog) -> None:

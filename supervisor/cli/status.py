@@ -88,7 +88,8 @@ def show_cards(cards: list[CardRecord]) -> None:
 @click.pass_obj
 def cards(client: Client, as_json: bool, closed_too: bool) -> None:
     """Show the "Needs you" cards."""
-    found, report = client.cards(closed_too), client.status()
+    report = client.status()  # It is read first, so that it has no quote that is newer than the cards'.
+    found = client.cards(closed_too)
     note_rows(client.paths, report["agents"], found)
     if as_json:
         say_json(found)

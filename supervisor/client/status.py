@@ -46,6 +46,7 @@ class DialogRow(TypedDict):
     is_whole: bool
     answerable: bool
     others: int
+    was_requoted: bool
 
 
 class AgentRow(TypedDict):

@@ -70,6 +70,7 @@ class Request:
     release_at: float = 0  # The engine will not wait for the hook much longer than this.
     owners_menu: bool = False
     has_card: bool = False
+    was_requoted: bool = False  # It has taken over a card that quoted the screen.
     sent: SentAnswer | None = None  # an answer whose outcome is not known yet
     # What the screen has shown of it
     awaited_since: float = 0  # since when its dialog has been due, and not there

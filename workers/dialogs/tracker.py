@@ -231,7 +231,7 @@ class DialogTracker:
     def _take_over(self, from_screen: Request, late: Request, words: frozenset[str]) -> None:
         """A hook may come after its dialog has had a card, which then stays."""
         if from_screen.has_card and not late.has_card and screen_text.is_mostly_shown(late.words, words):
-            late.id, late.has_card = from_screen.id, True
+            late.id, late.has_card, late.was_requoted = from_screen.id, True, True
 
     def _note_shown(self, shown: Request, name: str, words: frozenset[str], now: float) -> None:
         if shown.shown_since is None:

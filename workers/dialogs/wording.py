@@ -19,6 +19,7 @@ def dialog(tracker: DialogTracker, whole: bool = False) -> Dialog | None:
         is_whole=len(quote) == len(request.quote) and request.can_be_shown_whole,
         answerable=bool(request.held or request.sent),  # The card does not change for the moment that an answer takes.
         others=tracker.others,
+        was_requoted=request.was_requoted,
     )
 
 

@@ -2,7 +2,14 @@
 
 import json
 import shlex
+import types
 
+import msgspec
+import pytest
+from click.testing import CliRunner
+
+from inview.supervisor.bus.messages import Dialog
+from inview.supervisor.cli import answer as command
 from support.crew import INVIEW, fake, until
 from support.owner import OwnerTerminal
 
@@ -58,3 +65,15 @@ def test_an_agents_tool_cannot_answer_even_without_its_variables(crew):
     crew.env |= {"INVIEW_RUN": "another team's", "TMUX": "/nowhere,1,0"}
     assert "an agent started its tmux" in crew.refused("answer", "kelly", "allow", "--request", card["reason"])
     assert (ran(crew), crew.card(DIALOG)["id"]) == ([], card["id"])
+
+
+@pytest.mark.parametrize("was_requoted", [False, True])
+def test_an_id_that_first_stood_for_a_quote_from_the_screen_is_no_proof_of_reading(tmp_path, monkeypatch, was_requoted):
+    dialog = Dialog(id="1", action="asks", quote="make; rm x", answerable=True, was_requoted=was_requoted)
+    paths = types.SimpleNamespace(agent=lambda _, file: str(tmp_path / file))
+    client = types.SimpleNamespace(agent=str, paths=paths, row=lambda _: {"dialog": msgspec.to_builtins(dialog)})
+    monkeypatch.setattr(command, "refuse_agents", lambda: None)
+    monkeypatch.setattr(command.answers, "open_request", lambda *_: dialog)
+    monkeypatch.setattr(command.answers, "answer", lambda *_: "Allowed.")
+    said = CliRunner().invoke(command.answer, ["kelly", "allow", "--request", "1"], obj=client).output
+    assert ("│ make; rm x" in said, "Allowed." in said) == (was_requoted, not was_requoted)

@@ -148,6 +148,7 @@ def test_a_hook_that_comes_after_its_card_keeps_that_card():
     world.passes(1)
     assert world.quotes == ["make test"]
     assert world.dialog.answerable
+    assert world.dialog.was_requoted
 
 
 def test_screen_dialogs_with_no_gap_get_a_card_each_even_if_they_ask_the_same():
