@@ -60,4 +60,5 @@ def _terminal() -> str:
         os.close(os.open("/dev/tty", os.O_RDONLY | os.O_NOCTTY | os.O_NONBLOCK))
     except OSError:
         return "none"
-    return str(os.getsid(0))
+    # What went into a pipe or a file was not shown to whoever sits at the terminal.
+    return f"{os.getsid(0)}{'' if os.isatty(1) else ' piped'}"

@@ -1,7 +1,10 @@
 """`inview answer`: it settles only a request that its caller has been shown, and only for the owner."""
 
 import json
+import os
 import shlex
+import subprocess
+import sys
 import types
 
 import msgspec
@@ -77,3 +80,22 @@ def test_an_id_that_first_stood_for_a_quote_from_the_screen_is_no_proof_of_readi
     monkeypatch.setattr(command.answers, "answer", lambda *_: "Allowed.")
     said = CliRunner().invoke(command.answer, ["kelly", "allow", "--request", "1"], obj=client).output
     assert ("│ make; rm x" in said, "Allowed." in said) == (was_requoted, not was_requoted)
+
+
+def test_what_went_into_a_pipe_was_not_shown_to_the_terminal(tmp_path):
+    program = """
+import fcntl, os, sys, termios
+from inview.config.paths import Paths
+from inview.supervisor.client.shown_requests import Shown, last_shown, note
+fcntl.ioctl(0, termios.TIOCSCTTY, 0)
+paths = Paths(sys.argv[1])
+os.makedirs(os.path.dirname(paths.agent("kelly", "shown.json")))
+note(paths, "kelly", Shown("1", True))
+assert last_shown(paths, "kelly")
+os.dup2(0, 1)
+assert not last_shown(paths, "kelly")
+"""
+    outside, terminal = os.openpty()
+    with open(outside, "rb"), open(terminal, "r+b", buffering=0) as stdin:
+        command = [sys.executable, "-c", program, tmp_path]
+        subprocess.run(command, stdin=stdin, stdout=subprocess.DEVNULL, start_new_session=True, check=True)
