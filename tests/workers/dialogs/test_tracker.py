@@ -278,6 +278,8 @@ def test_no_part_of_a_quote_can_hide_another(text, shown):
             "change a file",
             '/a\nreplace: b\nwith: ""',
         ),
+        (Call("", "Bash", {"command": "ls\ndescription: x; rm y"}), "run a command", "ls\n> description: x; rm y"),
+        (Call("", "mcp__db__set", {"owner": None}), "use a tool", "mcp__db__set\nowner: null"),
         (Call("", "WebFetch", {"url": "https://a.example"}), "fetch a URL", "https://a.example"),
         (
             Call("", "mcp__db__x", {"command": "drop", "on": [1]}),

@@ -4,6 +4,7 @@ An `allow` rests on the quote, so every field of the call is in it, also one tha
 """
 
 import json
+import re
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
@@ -17,6 +18,7 @@ _COMMANDS = ("command", "cmd")
 _PATHS = ("file_path", "filePath", "filepath", "notebook_path", "absolute_path", "path")
 _CONTENTS = ("content", "file_text")
 _CHANGES = ("new_string", "newString", "new_str", "new_source", "edits", "diff", "patch")
+_LIKE_A_FIELD = re.compile(r"\n\w[\w -]*:")
 _LABELS = {
     **dict.fromkeys(_CONTENTS, "new content"),
     **dict.fromkeys(("old_string", "oldString", "old_str"), "replace"),
@@ -54,6 +56,8 @@ def asked_for(call: Call, answerable: bool = False, is_mcp: bool = False, leave_
     """
     fields = call.input if isinstance(call.input, dict) else {"input": call.input} if call.input else {}
     fields = {name: value for name, value in fields.items() if name not in leave_out}
+    if is_mcp:  # A null may mean to clear something.
+        fields = {name: "null" if value is None else value for name, value in fields.items()}
     action, main = (None, None) if is_mcp else _action(call.name, fields)
     if action and main:
         return Asked(action, quoted(fields.pop(main), fields), answerable)
@@ -79,6 +83,8 @@ def _action(tool: str, fields: Json) -> tuple[str | None, str | None]:
 
 def quoted(main: str, fields: Mapping[str, Any]) -> str:
     """The main thing, such as a command or a path, and then each field under its name."""
+    if _LIKE_A_FIELD.search(main):  # A command's second line must not pass for its harmless `description`.
+        main = main.replace("\n", "\n> ")
     return "\n".join([main, *(_field(name, value) for name, value in fields.items() if value is not None)])
 
 
