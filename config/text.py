@@ -31,7 +31,10 @@ def inert(text: str) -> str:
     return text.replace("\r\n", "\n").translate(_CONTROLS)
 
 
-_LOOK_BLANK = "\u115f\u1160\u2800\u3164\uffa0"
+# Python calls these printable, but they are drawn as a blank or not at all.
+_LOOK_BLANK = re.compile(
+    "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]"
+)
 _BLANKS = re.compile(r"[ \t]{4,}")
 _BLANK_LINES = re.compile(r"\n(?:[ \t]*\n){3,}")
 _WIDEST_BLANKS = 40
@@ -39,7 +42,7 @@ _WIDEST_BLANKS = 40
 
 def exposed(text: str) -> str:
     """For text that the owner approves. All that is unseen is spelled out, and no gap can push a part out of view."""
-    unseen = (one for one in set(text) if one in _LOOK_BLANK or not (one.isprintable() or one in "\n\t"))
+    unseen = (one for one in set(text) if _LOOK_BLANK.match(one) or not (one.isprintable() or one in "\n\t"))
     text = text.translate({ord(one): ascii(one)[1:-1] for one in unseen})
     text = _BLANKS.sub(lambda run: f" [{len(run[0])} blanks] " if _is_wide(run[0]) else run[0], text)
     return _BLANK_LINES.sub(lambda run: f"\n[{run[0].count(chr(10)) - 1} blank lines]\n", text)

@@ -254,6 +254,7 @@ def test_hours_at_a_dialog_do_not_use_up_the_excuse_of_the_tool_that_follows():
 @pytest.mark.parametrize(
     ("text", "shown"),
     [
+        ("safe\ufe01\u034f\U000e0100.sh", "safe\\ufe01\\u034f\\U000e0100.sh"),
         ("ls\rrm x", "ls\\rrm x"),
         ("ls\x1b[8m; rm x", "ls\\x1b[8m; rm x"),
         ("a\u202eb\u200b\u2028\ud800\u2800\xa0", "a\\u202eb\\u200b\\u2028\\ud800\\u2800\\xa0"),
@@ -262,7 +263,7 @@ def test_hours_at_a_dialog_do_not_use_up_the_excuse_of_the_tool_that_follows():
         ("ls\n" + " \n" * 90 + "rm x", "ls\n[90 blank lines]\nrm x"),
         ("if é:\n\n        pass", "if é:\n\n        pass"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_no_part_of_a_quote_can_hide_another(text, shown):
     assert exposed(text) == shown
