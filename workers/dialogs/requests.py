@@ -69,6 +69,7 @@ class Request:
     stops_model: bool = False  # Its hook has been held, and its thread's model must wait until it is answered.
     release_at: float = 0  # The engine will not wait for the hook much longer than this.
     owners_menu: bool = False
+    may_show_a_key: bool = False
     has_card: bool = False
     was_requoted: bool = False  # It has taken over a card that quoted the screen.
     sent: SentAnswer | None = None  # an answer whose outcome is not known yet

@@ -186,13 +186,20 @@ class DialogTracker:
         if not self._shown:
             self._shown = next((one for one in likely if one in self._requests), None)
         if not self._shown and is_certain:
-            self._shown = Request(f"is waiting at {name}", "", now)
-            self._shown.owners_menu = now - self._menu_key_at < MENU_WITHIN and name not in _NEVER_A_MENU
+            self._shown = self._from_screen(name, now)
             self._requests.append(self._shown)
         if shown := self._shown:
             self._note_shown(shown, name, words, now)
         for request in waiting:
             request.awaited_since = now  # It may be waiting behind this one.
+
+    def _from_screen(self, name: str, now: float) -> Request:
+        request = Request(f"is waiting at {name}", "", now)
+        if name not in _NEVER_A_MENU:
+            request.owners_menu = now - self._menu_key_at < MENU_WITHIN
+            # Not every step of signing in has a name, and the next may repeat what the owner has just typed.
+            request.may_show_a_key = bool(_MAY_SHOW_A_KEY.search(name)) or now - self._key_at < MENU_WITHIN
+        return request
 
     def _find_unhidden(self, words: frozenset[str], now: float) -> None:
         """An engine that hides only some dialogs may show one that its hook gave no sign of."""
@@ -237,9 +244,9 @@ class DialogTracker:
         if shown.shown_since is None:
             shown.shown_since, shown.dialog_name = now, name
             self._guard_keys_until = min(self._guard_keys_until, now + TIME_TO_SEE)
-        # The quote is fixed once it has a card, so that nothing which the owner types gets into it.
-        if not (shown.from_hook or shown.has_card):
-            shown.rewrite(screen_text.without_keys(self._text) if _MAY_SHOW_A_KEY.search(name) else self._text)
+        # The quote is fixed by its card or by a key, so that nothing which the owner types gets into it.
+        if not (shown.from_hook or shown.has_card or self._key_at > shown.shown_since):
+            shown.rewrite(screen_text.without_keys(self._text) if shown.may_show_a_key else self._text)
         shown.most_shown = max(shown.most_shown, screen_text.share_shown(shown.words, words))
 
     def _follow_timers(self, request: Request, now: float) -> None:

@@ -185,6 +185,23 @@ def test_a_key_shown_or_typed_at_a_sign_in_dialog_is_on_no_card():
     assert world.quotes == ["Use the key … ?"]
 
 
+def test_what_the_owner_types_into_a_menu_and_leaves_there_is_on_no_card():
+    world = World()
+    world.press(b"\r")
+    world.passes(1, prompt("Token:", "a dialog"))
+    world.press(b"hunter")
+    world.passes(61, prompt("Token: hunter", "a dialog"))
+    assert world.quotes == ["Token:"]
+
+
+def test_a_key_that_the_next_dialog_repeats_is_on_no_card():
+    world = World()
+    world.passes(1, prompt("Paste your token:", "a dialog"))
+    world.press(b"sk-made-up-0123456789abcdef\r")
+    world.passes(1, prompt("Save sk-made-up-0123456789abcdef ?", "a dialog"))
+    assert world.quotes == ["Paste your token:", "Save … ?"]
+
+
 def test_attaching_brings_up_a_hidden_dialog_under_the_same_card_and_keys_wait_until_it_can_be_seen():
     world = World(hides=True)
     held = world.asks("make")
