@@ -9,12 +9,12 @@ from typing import Literal, Protocol
 from ...config.text import exposed
 from ...supervisor.bus.messages import MAX_QUOTE
 from ..engines.facts import Call
+from .calls import are_alike, has_own_id
 from .screen_text import Words, best_shown, letters_in, most_quoted, words_in
 
 LONGEST_QUOTE = 1 << 20  # A longer one would not fit on the bus, so it cannot be shown whole, or allowed.
 SHOWN_WITHIN = 2.0  # Even a busy engine has drawn a dialog, or acted on a key, by then.
 _LINES_ON_CARD = 20
-_REMEMBERED_CALLS = 200
 
 # `taken` and `ignored` have evidence. `overtaken` means that the terminal, or the end of the turn, may have come first.
 Outcome = Literal["taken", "ignored", "overtaken"]
@@ -122,7 +122,7 @@ class Request:
     def is_about(self, call: Call) -> bool:
         if self.call is None:
             return False
-        return self.call.key == call.key if has_own_id(self.call) else _are_alike(self.call, call)
+        return self.call.key == call.key if has_own_id(self.call) else are_alike(self.call, call)
 
     def rewrite(self, text: str) -> None:
         """For a dialog that is still being drawn. No quote has been made of it yet."""
@@ -138,37 +138,9 @@ class Request:
             self.held, self.awaited_since = None, now
 
 
-class OpenCalls:
-    """No engine's request has its call's id, which the later hooks and records go by. The pre-tool hook had it."""
-
-    def __init__(self) -> None:
-        self._calls: list[Call] = []
-
-    def add(self, call: Call) -> None:
-        self._calls = [*self._calls[1 - _REMEMBERED_CALLS :], call]
-
-    def remove(self, key: str) -> None:
-        self._calls = [call for call in self._calls if call.key != key]
-
-    def take(self, asked: Call) -> Call:
-        """The call that a request is about, under its id if that can be found."""
-        for place, call in enumerate(self._calls):
-            if (call.key == asked.key and has_own_id(call)) or _are_alike(call, asked):
-                return self._calls.pop(place)
-        return asked
-
-
 def likely_shown(requests: list[Request], screen: str, words: Words) -> list[Request]:
     """Those that a dialog with this text and these words may be about."""
     if len(requests) < 2:
         return requests
     quoted = [requests[place] for place in most_quoted([one.letters for one in requests], screen)]
     return [quoted[place] for place in best_shown([one.words for one in quoted], words)]
-
-
-def has_own_id(call: Call) -> bool:
-    return call.key != call.name and not call.key.startswith(f"{call.name}:")
-
-
-def _are_alike(one: Call, other: Call) -> bool:
-    return (one.name, one.input) == (other.name, other.input)

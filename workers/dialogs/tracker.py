@@ -16,8 +16,9 @@ from ..engines.common.asking import DIALOG_HOOK_TIMEOUT
 from ..engines.facts import Call, Event, Hook, Record, ScreenState, ToolFailed, ToolRan
 from ..engines.interface import Engine
 from . import screen_text
+from .calls import OpenCalls, has_own_id
 from .model_gate import ModelGate
-from .requests import SHOWN_WITHIN, HeldHook, OpenCalls, Outcome, Request, SentAnswer, has_own_id, likely_shown
+from .requests import SHOWN_WITHIN, HeldHook, Outcome, Request, SentAnswer, likely_shown
 
 CARD_AFTER = 0.4  # A request that another hook settles is over by then.
 REDRAW = 0.3  # An engine has redrawn this long after a key, and a dialog that is gone for less was only being redrawn.
@@ -37,7 +38,9 @@ _MAY_SHOW_A_KEY = re.compile("key|sign-in")
 
 
 class DialogTracker:
-    def __init__(self, engine: type[Engine]) -> None:
+    def __init__(self, engine: type[Engine], on_denied: Callable[[Call], object] = lambda _: None) -> None:
+        """`on_denied` hears of each call that the owner has been told was denied."""
+        self._on_denied = on_denied
         self._hook_hides_dialog, self._reads_screen = engine.hook_hides_dialog, engine.reads_screen
         self._requests: list[Request] = []  # the oldest first
         self._calls, self._model_gate = OpenCalls(), ModelGate()
@@ -292,8 +295,12 @@ class DialogTracker:
 
     def _settle(self, request: Request, outcome: Outcome) -> None:
         sent, request.sent = request.sent, None
-        if sent:
-            sent.on_outcome("overtaken" if request.pressed_at is not None else outcome)
+        if not sent:
+            return
+        outcome = "overtaken" if request.pressed_at is not None else outcome
+        sent.on_outcome(outcome)
+        if outcome == "taken" and not sent.allow and request.call and self._calls.is_certain(request.call):
+            self._on_denied(request.call)
 
     def _end(self, request: Request, outcome: Outcome) -> None:
         """`outcome` is that of an answer, if one has been sent."""

@@ -31,6 +31,7 @@ class RefusalTracker:
         self.ignored: str | None = None  # a sentence about a refused call that ran, until a later one is obeyed
         self._ignored_at = 0.0  # when that call was refused
         self._refusals: list[_Refusal] = []
+        self._denied_at: dict[str, float] = {}  # by the key of a call that the owner denied
         # Some engines' calls share keys, so a result or a record goes first to a call that was let through.
         self._awaiting_result: Counter[str] = Counter()
         self._awaiting_record: Counter[str] = Counter()
@@ -40,6 +41,7 @@ class RefusalTracker:
         return bool(self._refusals) and not self._refusals[-1].noted
 
     def on_allowed(self, call: Call) -> None:
+        self._denied_at.pop(call.key, None)
         for awaiting in (self._awaiting_result, self._awaiting_record):
             awaiting[call.key] += 1
             if len(awaiting) > _REMEMBERED:
@@ -49,7 +51,15 @@ class RefusalTracker:
         self._refusals.append(_Refusal(call, reason, now, in_time))
         del self._refusals[:-_REMEMBERED]
 
+    def on_denied(self, call: Call, now: float) -> None:
+        """A dialog that has gone, or never came, does not prove that its tool is not running."""
+        self._denied_at[call.key] = now
+        if len(self._denied_at) > _REMEMBERED:
+            del self._denied_at[next(iter(self._denied_at))]
+
     def on_hook(self, hook: Hook) -> None:
+        if hook.call and hook.event is Event.AFTER_TOOL and hook.call.key in self._denied_at:
+            self._note_ignored(hook.call, "you had denied it", self._denied_at.pop(hook.call.key))
         if hook.call and hook.event in (Event.AFTER_TOOL, Event.TOOL_FAILED):
             refusal = self._refusal_of(hook.call, self._awaiting_result)
             if refusal and hook.event is Event.AFTER_TOOL:
@@ -106,9 +116,12 @@ class RefusalTracker:
 
     def _on_ran(self, refusal: _Refusal, call: Call) -> None:
         self._refusals.remove(refusal)
-        self._ignored_at = refusal.at
         why = "inview's refusal came too late" if not refusal.in_time else "inview had refused it"
-        self.ignored = f"This call ran, although {why}: {self._describe(refusal.call or call)}."
+        self._note_ignored(refusal.call or call, why, refusal.at)
+
+    def _note_ignored(self, call: Call, why: str, refused_at: float) -> None:
+        self._ignored_at = refused_at
+        self.ignored = f"This call ran, although {why}: {self._describe(call)}."
         self._note("reply_ignored", self.ignored)
 
     def _note_unknown(self, refusal: _Refusal) -> None:

@@ -72,12 +72,12 @@ class RunState:
         self.conversation = Conversation(engine, mail, saved)
         self.evidence = EvidenceTracker(self.agent)
         self.activity = ActivityTracker(self.agent, engine.traits.reads_screen)
-        self.dialogs = DialogTracker(engine.traits)
         self.api_errors = ApiErrorTracker()
         self.transcript = TranscriptFollower(engine, saved.offsets, time.time(), self._on_line)
         self.refusals = RefusalTracker(
             lambda kind, text: note(kind, one_line(text, 600)), self._describe, engine.traits.has_transcript
         )
+        self.dialogs = DialogTracker(engine.traits, lambda call: self.refusals.on_denied(call, self.now))
         self.cause_finder = CauseFinder(engine, saved.version, saved.good_version)
         self.output_times, self.hook_times = Timeline(), Timeline()
         self.spend = SpendMeter(Paths(assignment.state_dir), assignment.name, saved.conversation, team)

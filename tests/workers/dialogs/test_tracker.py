@@ -13,6 +13,7 @@ from inview.workers.dialogs.tracker import LONGEST_HOLD, DialogTracker
 from inview.workers.engines.common.asking import asked_for
 from inview.workers.engines.facts import Asked, Call, Event, Hook, ScreenState, ToolFailed, call_key
 from inview.workers.sight.evidence import LONGEST_EXCUSE, EvidenceTracker
+from inview.workers.sight.refusals import RefusalTracker
 
 WORKING = ScreenState("working")
 
@@ -38,7 +39,9 @@ class Held:
 
 class World:
     def __init__(self, hides=False):
-        self.tracker = DialogTracker(types.SimpleNamespace(hook_hides_dialog=hides, reads_screen=True))
+        self.refusals = RefusalTracker(lambda *_: None, lambda call: call.name, has_transcript=True)
+        engine = types.SimpleNamespace(hook_hides_dialog=hides, reads_screen=True)
+        self.tracker = DialogTracker(engine, lambda call: self.refusals.on_denied(call, self.now))
         self.now, self.screen, self.cards, self.outcomes = 100.0, WORKING, {}, []
         self.last_hook_asked = False
 
@@ -246,6 +249,22 @@ def test_that_no_dialog_appears_counts_only_if_the_engine_has_collected_the_hook
     world.answer()
     world.passes(7)
     assert world.outcomes == [outcome]
+
+
+@pytest.mark.parametrize(
+    ("allow", "has_twin", "ignored"),
+    [(False, False, "This call ran, although you had denied it: Bash."), (True, False, None), (False, True, None)],
+)
+def test_a_long_tool_that_ran_although_it_was_denied_is_reported_when_it_ends(allow, has_twin, ignored):
+    world = World(hides=True)
+    if has_twin:  # The request may then be about either call.
+        world.tracker.on_hook(Hook(event=Event.BEFORE_TOOL, name="", call=Call("id", "Bash", {"command": "make"})))
+    world.asks("make", "twin" if has_twin else "id")
+    world.passes(1)
+    world.answer(allow)
+    world.passes(30)
+    world.refusals.on_hook(Hook(event=Event.AFTER_TOOL, name="", call=Call("id", "Bash")))
+    assert (world.outcomes, world.refusals.ignored) == (["taken"], ignored)
 
 
 def test_a_long_request_is_cut_on_its_card_and_one_too_long_to_show_cannot_be_allowed():
