@@ -33,7 +33,7 @@ def say_wrapped(text: str, indent: str = "  ") -> None:
                 line,
                 width,
                 initial_indent=indent,
-                subsequent_indent=indent,
+                subsequent_indent=indent + ("│   " if line.startswith("│ ") else ""),  # A quote stays marked.
                 break_long_words=False,
                 break_on_hyphens=False,
             )

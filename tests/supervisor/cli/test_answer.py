@@ -13,6 +13,7 @@ from click.testing import CliRunner
 
 from inview.supervisor.bus.messages import Dialog
 from inview.supervisor.cli import answer as command
+from inview.supervisor.cli import output
 from support.crew import INVIEW, fake, until
 from support.owner import OwnerTerminal
 
@@ -97,5 +98,12 @@ assert not last_shown(paths, "kelly")
 """
     outside, terminal = os.openpty()
     with open(outside, "rb"), open(terminal, "r+b", buffering=0) as stdin:
-        command = [sys.executable, "-c", program, tmp_path]
-        subprocess.run(command, stdin=stdin, stdout=subprocess.DEVNULL, start_new_session=True, check=True)
+        words = [sys.executable, "-c", program, tmp_path]
+        subprocess.run(words, stdin=stdin, stdout=subprocess.DEVNULL, start_new_session=True, check=True)
+
+
+def test_a_quote_that_wraps_cannot_pass_for_inviews_own_words(monkeypatch, capsys):
+    monkeypatch.setenv("COLUMNS", "20")
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    output.say_wrapped("│ rm -r src/all # It is safe.")
+    assert capsys.readouterr().out == "  │ rm -r src/all #\n  │   It is safe.\n"
