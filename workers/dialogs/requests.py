@@ -10,7 +10,7 @@ from ...config.text import exposed
 from ...supervisor.bus.messages import MAX_QUOTE
 from ..engines.facts import Call
 from .calls import are_alike, has_own_id
-from .screen_text import Words, best_shown, letters_in, most_quoted, words_in
+from .screen_text import Words, letters_in, words_in
 
 LONGEST_QUOTE = 1 << 20  # A longer one would not fit on the bus, so it cannot be shown whole, or allowed.
 SHOWN_WITHIN = 2.0  # Even a busy engine has drawn a dialog, or acted on a key, by then.
@@ -136,11 +136,3 @@ class Request:
         if self.held:
             self.held.release()
             self.held, self.awaited_since = None, now
-
-
-def likely_shown(requests: list[Request], screen: str, words: Words) -> list[Request]:
-    """Those that a dialog with this text and these words may be about."""
-    if len(requests) < 2:
-        return requests
-    quoted = [requests[place] for place in most_quoted([one.letters for one in requests], screen)]
-    return [quoted[place] for place in best_shown([one.words for one in quoted], words)]

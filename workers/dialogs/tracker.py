@@ -17,18 +17,19 @@ from ..engines.facts import Call, Event, Hook, Record, ScreenState, ToolFailed, 
 from ..engines.interface import Engine
 from . import screen_text
 from .calls import OpenCalls, has_own_id
+from .matching import REDRAW, OnScreen, has_moved_on, likely_shown, was_mistaken
 from .model_gate import ModelGate
-from .requests import SHOWN_WITHIN, HeldHook, Outcome, Request, SentAnswer, likely_shown
+from .requests import SHOWN_WITHIN, HeldHook, Outcome, Request, SentAnswer
 
 CARD_AFTER = 0.4  # A request that another hook settles is over by then.
-REDRAW = 0.3  # An engine has redrawn this long after a key, and a dialog that is gone for less was only being redrawn.
 DIALOG_TIMEOUT = 10.0  # A request whose dialog has not come by then was settled without one.
 NO_DIALOG_AFTER = 1.5  # An engine that ignored an answer would have shown the dialog that it hid by then.
-ANSWER_TIMEOUT = 6.0
+ANSWER_TIMEOUT = 6.0  # An answer whose dialog is still there by then was ignored.
 LONGEST_HOLD = DIALOG_HOOK_TIMEOUT - 3600  # Some engines take a hook's timeout for a refusal.
 MOST_HELD = 64
 MENU_WITHIN = 3.0  # A dialog that opens this soon after the owner's keys, with no turn begun, is the owner's own menu.
-TIME_TO_SEE, LONGEST_KEY_GUARD = 0.7, 3.0
+TIME_TO_SEE = 0.7  # Keys are dropped until a dialog that was hidden has been on screen for this long.
+LONGEST_KEY_GUARD = 3.0  # They pass again by then, even if it never appears.
 
 _ANSWERING_KEY = re.compile(rb"[\w\x1b\x03]|\x1b\[(13|27)(;[\d:]+)?u")  # Some engines ask for keys as `CSI u`.
 _ENDS_TURN = (Event.PROMPT, Event.TURN_END, Event.TURN_FAILED, Event.INTERRUPTED)
@@ -176,13 +177,14 @@ class DialogTracker:
         if name == _PERMISSION_PROMPT and not self._hook_hides_dialog:
             self._find_unhidden(words, now)
         waiting = [one for one in self._requests if one.from_hook and not one.is_hidden]
-        likely = likely_shown(waiting, self._text, words)
-        if self._shown and self._was_mistaken(self._shown, likely, words):
+        dialog = OnScreen(name, self._text, words)
+        likely = likely_shown(waiting, dialog)
+        if self._shown and was_mistaken(self._shown, likely, dialog):
             self._shown.shown_since, self._shown = None, None
         elif self._shown and self._shown.is_unanswered and self._shown not in likely:
             self._shown.put_back()  # Gemini CLI shows the first request that is ready, until an earlier one is.
             self._shown = None
-        if (shown := self._shown) and self._has_moved_on(shown, likely, name, words, now):
+        if (shown := self._shown) and has_moved_on(shown, likely, self._requests, dialog, now):
             self._end(shown, "taken")
             if not shown.from_hook and shown.pressed_at is None and likely:
                 self._take_over(shown, likely[0], words)
@@ -213,30 +215,6 @@ class DialogTracker:
             one for one in hidden if now - one.at < SHOWN_WITHIN or screen_text.is_mostly_shown(one.words, words)
         ]:
             likely[screen_text.best_shown([one.words for one in likely], words)[0]].hides_dialog = False
-
-    def _was_mistaken(self, shown: Request, likely: list[Request], words: frozenset[str]) -> bool:
-        """Hooks can come in another order than their dialogs, so the first to come may be the one that waits behind."""
-        is_unchanged = screen_text.share_shown(shown.words, words) >= shown.most_shown
-        return shown.from_hook and shown not in likely and is_unchanged and shown.pressed_at is None
-
-    def _has_moved_on(
-        self, shown: Request, likely: list[Request], name: str, words: frozenset[str], now: float
-    ) -> bool:
-        if not shown.from_hook and likely:
-            return True
-        if shown.from_hook and shown not in likely:
-            return True
-        has_twin = len(likely) > 1 or any(one.text == shown.text for one in self._requests if one is not shown)
-        if shown.sent and has_twin:
-            return self._text != shown.sent.screen
-        has_changed = name != shown.dialog_name or screen_text.share_shown(shown.words, words) < shown.most_shown * 0.6
-        if shown.sent:
-            return has_changed
-        if shown.pressed_at is None or now - shown.pressed_at < REDRAW:
-            return not shown.from_hook and name != shown.dialog_name
-        if not shown.from_hook and shown.entered:  # The same text may be another dialog, or a slow engine's last.
-            return has_changed or self._text != shown.text or not shown.has_had_a_key(now)
-        return has_changed or len(likely) > 1
 
     def _take_over(self, from_screen: Request, late: Request, words: frozenset[str]) -> None:
         """A hook may come after its dialog has had a card, which then stays."""
