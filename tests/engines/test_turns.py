@@ -108,3 +108,15 @@ def test_a_turn_that_fails_is_not_done(stage, crew):
     if row["activity"] == "idle":  # An engine that tries again by itself has enough errors to count as limited.
         assert crew.json("wait", "kelly", "--timeout", "60")["outcome"] == "failed"
     assert (kelly.row["done"], kelly.row["last_message"]) == (False, None)
+
+
+@pytest.mark.thorough
+def test_mail_to_the_owner_closes_a_turn_unless_work_follows_it(stage, crew):
+    kelly, tool = stage.cast(), stage.driver.team_tool
+    stage.up()
+    on_it, mended = (tool("send_mail", {"to": "owner", "text": text}) for text in ("On it.", "Mended."))
+    kelly.begin(*on_it, kelly.shell("true"), *mended, *tool("list_team", {}), Answer("That is all."))
+    kelly.reaches(done=True, last_message="That is all.")
+    texts = {mail["id"]: mail["text"] for mail in crew.client.inbox()}
+    assert len(texts) == 2
+    assert [texts[number] for number in crew.inspection("kelly").finished.replies] == ["Mended."]
