@@ -57,16 +57,17 @@ def test_wait_follows_the_mail_and_tells_of_a_request(crew, start):
 
 
 def test_wait_says_why_it_ends_early(crew, start, tmp_path):
-    crew.up({"ann": fake(), "bob": fake()})
-    assert crew.run("wait", "ann", "--until", "blocked", "--timeout", "0.2").returncode == 124
-    own = shlex.join([INVIEW, "-c", str(crew.file), "send", "ann", "--wait", "Hello, me."])
-    crew.turn("ann", f"run:{own} 2>{tmp_path}/said; echo $? >>{tmp_path}/said")
-    assert (tmp_path / "said").read_text().endswith("while it waits.\nNothing was sent.\n3\n")
-    assert not crew.client.mail()
-
+    crew.up({"ann": fake(), "bob": fake(), "cy": fake()})
+    # These take seconds to say anything, so they run beside the other checks.
     interrupted, orphaned = (start("wait", "ann", "--until", "blocked") for _ in range(2))
     crew.cli("stop", "bob")
     stopped = start("wait", "bob")
+    assert crew.run("wait", "ann", "--until", "blocked", "--timeout", "0.2").returncode == 124
+    own = shlex.join([INVIEW, "-c", str(crew.file), "send", "cy", "--wait", "Hello, me."])
+    crew.turn("cy", f"run:{own} 2>{tmp_path}/said; echo $? >>{tmp_path}/said")
+    assert (tmp_path / "said").read_text().endswith("while it waits.\nNothing was sent.\n3\n")
+    assert not crew.client.mail()
+
     assert interrupted.stderr.readline() == orphaned.stderr.readline() == "Ann is idle.\n"
     interrupted.send_signal(signal.SIGINT)
     assert ended(interrupted)[:2] == (130, "")
