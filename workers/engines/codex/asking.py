@@ -16,6 +16,7 @@ class Asking:
     def __init__(self, setup: Setup) -> None:
         self._report = setup.report
         self._patches: deque[object] = deque(maxlen=64)  # the inputs of the latest `apply_patch` calls
+        self._shell_patches: deque[str] = deque(maxlen=64)  # the latest commands that hold a patch, without spaces
         self.questions = self.plan = ""  # These have a dialog, but no permission hook.
 
     def on_hook(self, hook: Hook) -> None:
@@ -24,6 +25,9 @@ class Asking:
             self.plan = ""
         elif hook.event is Event.BEFORE_TOOL and call and call.name == "apply_patch":
             self._patches.append(call.input)
+        elif hook.event is Event.BEFORE_TOOL and call and call.name == "Bash":
+            if "*** Begin Patch" in (command := str(_fields(call).get("command"))):
+                self._shell_patches.append(_without_spaces(command))
         elif hook.event is Event.BEFORE_TOOL and call and call.name == "request_user_input":
             self.questions = asked_questions(_fields(call), self._report).quote
         elif hook.event in _ENDS_TURN or (call and call.name == "request_user_input"):
@@ -43,7 +47,8 @@ class Asking:
             return Asked("asks to run a command, with no sandbox if need be", quoted(text, about), answerable)
         if call.name == "apply_patch" and isinstance(text, str):
             # A patch in a shell command may follow a `cd`. Only Codex's own dialog then tells where it goes.
-            is_placed = call.input in self._patches
+            bare = _without_spaces(text)
+            is_placed = call.input in self._patches and not any(bare in command for command in self._shell_patches)
             about = {"folder": folder if is_placed else None, **fields}
             return Asked("asks to change files", quoted(text.rstrip("\n"), about), answerable and is_placed)
         return asked_for(call, answerable, is_mcp=call.name.startswith("mcp__"))
@@ -54,6 +59,11 @@ def as_called(call: Call) -> Call:
     if call.name != "Bash":
         return call
     return Call(call.key, call.name, {name: value for name, value in _fields(call).items() if name != "description"})
+
+
+def _without_spaces(text: str) -> str:
+    """Codex trims a patch that it finds in a command, and changes its line ends."""
+    return "".join(text.split())
 
 
 def _fields(call: Call) -> dict[str, object]:
