@@ -94,10 +94,9 @@ class HookFlags:
         others = [hook for hook in self._hooks if hook.command != self._command and hook.enabled and not hook.is_async]
         matchers = [hook.matcher or "" for hook in others if hook.event_name == "permissionRequest"]
         matchers += ["" for source in self.settings.left_out if dig(source, "hooks", "PermissionRequest")]
-        apps = (app for table in self.settings.everywhere("apps") for app in table.values())
         return OtherDeciders(
             hook_matchers=() if others_stay_off(self._setup.agent, self.settings) else matchers,
-            reviews_apps=any(dig(app, "approvals_reviewer") not in (None, "user") for app in apps),
+            reviews_apps=any(map(_names_a_reviewer, self.settings.everywhere("apps"))),
         )
 
 
@@ -108,6 +107,12 @@ def others_stay_off(agent: Agent, settings: OwnersSettings) -> bool:
     now = _switch(settings.get("features", name) for name in _SWITCHES)
     once_trusted = _switch(dig(source, "features", name) for name in _SWITCHES for source in (*given, *awaited))
     return not (agent.enable_hooks or (now and once_trusted))
+
+
+def _names_a_reviewer(table: Json) -> bool:
+    """An app may have one of its own, and so may each account that is linked to it."""
+    inner = (value for value in table.values() if isinstance(value, dict))
+    return table.get("approvals_reviewer") not in (None, "user") or any(map(_names_a_reviewer, inner))
 
 
 def _switch(values: Iterable[object]) -> bool:
