@@ -75,8 +75,9 @@ class Approvals:
     def on_over(self, call: Call) -> None:
         self._open = [entry for entry in self._open if (entry[0].name, entry[0].input) != (call.name, call.input)]
 
-    def on_turn_over(self) -> None:
-        self._open = []
+    def on_turn_over(self, thread: str | None) -> None:
+        """A subagent's dialog may outlast the turn that started it."""
+        self._open = [entry for entry in self._open if any(asker != thread for asker, _ in entry[1])]
 
     def on_owner_keys(self, keys: bytes) -> None:
         if not _PLAIN_ANSWER.fullmatch(keys):

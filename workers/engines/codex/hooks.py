@@ -96,7 +96,7 @@ class CodexDialect(HookDialect[CodexPayload]):
     def _follow_requests(self, hook: Hook) -> None:
         self._asking.on_hook(hook)
         if hook.event in (Event.TURN_END, Event.INTERRUPTED):
-            self._approvals.on_turn_over()
+            self._approvals.on_turn_over(hook.thread)
         elif hook.call and hook.event is Event.AFTER_TOOL:
             self._approvals.on_over(hook.call)
         elif hook.call and hook.call.name == "request_permissions":

@@ -8,7 +8,8 @@ from inview.workers.engines.facts import Event
 from support.codex import drawn, event, hear, overrides, read
 
 FOR_OWNER = {"approval_policy": "on-request", "approvals_reviewer": "user"}
-FOR_REVIEWER = FOR_OWNER | {"approvals_reviewer": "auto_review"}
+REVIEWED = {"approvals_reviewer": "auto_review"}
+FOR_REVIEWER = FOR_OWNER | REVIEWED
 COMMAND = {"command": "make", "description": "To build it."}
 
 
@@ -68,6 +69,15 @@ def test_a_patch_in_a_shell_command_is_left_to_codexs_dialog_as_its_folder_is_un
     assert (asked.quote, asked.answerable) == (patch("b")["command"], False)
 
 
+def test_a_patch_that_is_tried_again_in_a_shell_command_is_not_taken_for_the_first_try(start):
+    _, send = start()
+    send("apply_patch", patch("a"), "PreToolUse")
+    send("Bash", {"command": f"cd /elsewhere && apply_patch <<'EOF'\n{patch('a')['command']}\nEOF"}, "PreToolUse")
+    asked = send("apply_patch", patch("a")).asked
+    assert (asked.quote, asked.answerable) == (patch("a")["command"], False)
+    assert send("apply_patch", patch("b")).asked.answerable
+
+
 @pytest.mark.parametrize(
     ("lines", "is_held"),
     [
@@ -104,8 +114,9 @@ def test_a_request_that_the_owners_hook_may_settle_is_not_held(start, listed, he
     assert [tool for tool, tool_input in calls.items() if send(tool, tool_input).asked.answerable] == held
 
 
-def test_an_apps_request_is_not_held_if_apps_have_a_reviewer_of_their_own(start):
-    _, send = start(env={"SETTINGS": json.dumps({"apps": {"_default": {"approvals_reviewer": "auto_review"}}})})
+@pytest.mark.parametrize("app", [REVIEWED, {"links": {"work": REVIEWED}}], ids=["app", "account"])
+def test_an_apps_request_is_not_held_if_apps_have_a_reviewer_of_their_own(start, app):
+    _, send = start(env={"SETTINGS": json.dumps({"apps": {"mail": app}})})
     assert [send(tool, {}).asked.answerable for tool in ("mcp__codex_apps__send", "mcp__own__send")] == [False, True]
 
 
@@ -119,6 +130,16 @@ def test_files_that_the_owner_may_have_allowed_for_the_session_are_not_held(star
     assert send("apply_patch", patch("/shop/./b")).asked.answerable == is_held
     assert send("apply_patch", patch("a", "c")).asked.answerable
     assert send("apply_patch", patch("a"), agent_id="errand").asked.answerable
+
+
+def test_a_subagents_dialog_may_be_answered_for_the_session_after_the_main_turn_has_ended(start):
+    engine, send = start()
+    send("apply_patch", patch("a"), agent_id="errand")
+    send("apply_patch", patch("b"))
+    send(None, None, "Stop")
+    engine.on_owner_keys(b"a")
+    assert not send("apply_patch", patch("a"), agent_id="errand").asked.answerable
+    assert send("apply_patch", patch("b")).asked.answerable
 
 
 def test_nothing_that_a_grant_of_permissions_may_settle_is_held(start):
