@@ -25,8 +25,8 @@ _WALL_TIME = re.compile(r"^Wall time.*\n", re.MULTILINE)
 
 class CodexPayload(standard_hooks.StandardPayload, frozen=True):
     transcript_path: str | None = None
-    thread_id: str | None = None  # Only a model request has this and `kind`.
-    kind: str | None = None
+    thread_id: str | None = None  # Only a model request has this and `kind`, and in 0.164.0 it has neither.
+    kind: str = "sampling"
 
 
 class _ImageInput(Payload, frozen=True):
@@ -48,10 +48,11 @@ class CodexDialect(HookDialect[CodexPayload]):
         self._last_turn: str | None = None
 
     def parse(self, payload: CodexPayload, label: str) -> Hook:
+        thread = str(payload.thread_id or payload.agent_id or payload.session_id)
         if payload.hook_event_name == "PreModelRequest":
-            thread = payload.thread_id if payload.kind == "sampling" else None  # The others are such as compaction.
-            return Hook(event=Event.BEFORE_MODEL, name=payload.hook_event_name, thread=thread)
-        hook = replace(standard_hooks.parse(payload, label), thread=str(payload.agent_id or payload.session_id))
+            is_for_turn = payload.kind == "sampling"  # The others are such as compaction.
+            return Hook(event=Event.BEFORE_MODEL, name=payload.hook_event_name, thread=thread if is_for_turn else None)
+        hook = replace(standard_hooks.parse(payload, label), thread=thread)
         if hook.call and not hook.call.name.startswith(_RECORDED_TOOLS):
             hook = replace(hook, recorded=False)
         if isinstance(hook.result, str):

@@ -157,6 +157,8 @@ def test_a_model_request_names_the_thread_of_the_requests_that_it_waits_for(star
         hook = hear(engine, payload | {"kind": "sampling"})
         assert (hook.event, hook.thread) == (Event.BEFORE_MODEL, send("Bash", COMMAND, **more).thread)
         assert hear(engine, payload | {"kind": "compaction"}).thread is None
+        as_in_0_164 = {"hook_event_name": "PreModelRequest", "session_id": "main", **more}
+        assert hear(engine, as_in_0_164).thread == hook.thread
 
 
 @pytest.mark.parametrize("output", ["Script running with cell ID 1", [{"text": "Script running with cell ID 1"}]])
