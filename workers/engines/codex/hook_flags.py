@@ -9,22 +9,24 @@ from msgspec import field
 from ....config.errors import UserError
 from ....config.team import Agent
 from ..common.asking import DIALOG_HOOK_TIMEOUT
+from ..common.options import given_words, has_option
 from ..common.settings import dig, hook_command
 from ..decoding import Payload, decode
 from ..facts import Json, Setup
 from . import app_server
 from .approvals import OtherDeciders
-from .arguments import working_folder
+from .arguments import last_value, working_folder
 from .settings import OwnersSettings, given_overrides, override
 
 _HOOK_TIMEOUT = 10
+_BEFORE_MODEL = "PreModelRequest"
 # The events that inview subscribes to, each with the settings that only its handler has.
 _HANDLERS: dict[str, Json] = {
     "SessionStart": {},
     "UserPromptSubmit": {"additionalContextLimit": 0},  # Zero means no limit.
     "PreToolUse": {"onFailure": "block"},  # Otherwise a pause that outlasts the timeout lets a refused tool run.
     "PermissionRequest": {"timeout": DIALOG_HOOK_TIMEOUT},
-    "PreModelRequest": {"timeout": DIALOG_HOOK_TIMEOUT},  # A version that lacks this event ignores it.
+    _BEFORE_MODEL: {"timeout": DIALOG_HOOK_TIMEOUT},  # A version that lacks this event ignores it.
     "PostToolUse": {},
     "PreCompact": {},
     "Stop": {},
@@ -57,18 +59,20 @@ class HookFlags:
         self._command = hook_command(setup.hook, hide_errors=False)
         # A later `-c` replaces an earlier one, so hooks in the agent's own arguments are repeated in inview's.
         given_groups, self._given_trust = _given_hooks(given_overrides(setup.agent))
-        self._groups: list[str] = []
+        self._groups: dict[str, list[str]] = {}
         for event, extra in _HANDLERS.items():
             handler = {"type": "command", "command": self._command, "timeout": _HOOK_TIMEOUT} | extra
-            self._groups += override(f"hooks.{event}", [*given_groups.get(event, []), {"hooks": [handler]}])
+            self._groups[event] = override(f"hooks.{event}", [*given_groups.get(event, []), {"hooks": [handler]}])
         # Without `--enable`, the answer shows whether the owner has turned hooks off.
-        self._listed, self.settings = app_server.ask(setup, self._groups)
+        self._listed, self.settings = app_server.ask(setup, self._group_flags)
+        if _never_asks(setup.agent, self.settings):  # It would only delay each request.
+            del self._groups[_BEFORE_MODEL]
         self._hooks: list[_ListedHook] = []
 
     def flags(self) -> list[str]:
         """Where the owner has turned hooks off, inview's run and every other stays off."""
         setup = self._setup
-        listed = self._listed or app_server.ask(setup, [*_ENABLE, *self._groups]).hooks
+        listed = self._listed or app_server.ask(setup, [*_ENABLE, *self._group_flags]).hooks
         hooks = self._hooks = [decode(hook, _ListedHook, setup.report) for hook in listed]
         own = [hook for hook in hooks if hook.command == self._command]
         if not any(hook.event_name == "preToolUse" for hook in own):
@@ -84,11 +88,16 @@ class HookFlags:
             state |= {hook.key: {"trusted_hash": hook.current_hash, "enabled": False} for hook in hooks}
         # Codex trusts a hook by its hash. Asking for the hashes outlasts any change in how they are made.
         trust = {hook.key: {"trusted_hash": hook.current_hash, "enabled": True} for hook in own}
-        return [*_ENABLE, *self._groups, *override("hooks.state", state | trust)]
+        return [*_ENABLE, *self._group_flags, *override("hooks.state", state | trust)]
 
-    def has(self, event: str) -> bool:
-        """Whether Codex took inview's hook for this event. This and `other_deciders` come after `flags`."""
-        return any(hook.event_name == event and hook.command == self._command for hook in self._hooks)
+    @property
+    def _group_flags(self) -> list[str]:
+        return [word for flag in self._groups.values() for word in flag]
+
+    def can_stop_model(self) -> bool:
+        """Whether Codex will wait for inview before a model request. This and `other_deciders` come after `flags`."""
+        is_known = any(hook.event_name == "preModelRequest" for hook in self._hooks)
+        return is_known and _BEFORE_MODEL in self._groups
 
     def other_deciders(self) -> OtherDeciders:
         others = [hook for hook in self._hooks if hook.command != self._command and hook.enabled and not hook.is_async]
@@ -107,6 +116,12 @@ def others_stay_off(agent: Agent, settings: OwnersSettings) -> bool:
     now = _switch(settings.get("features", name) for name in _SWITCHES)
     once_trusted = _switch(dig(source, "features", name) for name in _SWITCHES for source in (*given, *awaited))
     return not (agent.enable_hooks or (now and once_trusted))
+
+
+def _never_asks(agent: Agent, settings: OwnersSettings) -> bool:
+    """If the owner changes this in `/permissions`, requests are held as on a version with no such hook."""
+    policy = last_value(agent, "-a", "--ask-for-approval") or settings.get("approval_policy")
+    return policy == "never" or has_option(given_words(agent), "--yolo", "--dangerously-bypass-approvals-and-sandbox")
 
 
 def _names_a_reviewer(table: Json) -> bool:

@@ -117,7 +117,7 @@ def _hook_flags(setup: Setup, approvals: Approvals) -> tuple[list[str], OwnersSe
         hooks = HookFlags(setup)
         settings = hooks.settings
         flags = hooks.flags()
-        approvals.on_launch(hooks.other_deciders(), can_stop_model=hooks.has("preModelRequest"))
+        approvals.on_launch(hooks.other_deciders(), hooks.can_stop_model())
         return flags, settings, None
     except (UserError, OSError, ValueError) as error:
         return [], settings, f"Codex did not accept inview's hooks: {describe_error(error)}."

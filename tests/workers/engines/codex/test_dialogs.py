@@ -171,6 +171,24 @@ def test_a_version_that_cannot_stop_its_model_gives_the_request_up_when_the_scri
     assert engine.may_keep_holding(hook) != is_old
 
 
+@pytest.mark.parametrize(
+    ("args", "policy", "is_hooked"),
+    [
+        (["--yolo"], "on-request", False),
+        (["-a", "never"], "on-request", False),
+        ([], "never", False),
+        (["--ask-for-approval=on-request"], "never", True),
+        (["--sandbox", "danger-full-access"], "on-request", True),
+    ],
+)
+def test_model_requests_have_no_hook_where_codex_never_asks(start, args, policy, is_hooked):
+    engine, send = start(args=args, env={"SETTINGS": json.dumps({"approval_policy": policy})})
+    assert ("hooks.PreModelRequest" in overrides(engine.launch(None))) == is_hooked
+    hook = send("Bash", COMMAND)  # The owner has changed the policy since.
+    read(engine, {"type": "response_item", "payload": {"output": "Script running with cell ID 1"}}, True)
+    assert engine.may_keep_holding(hook) == is_hooked
+
+
 def blocked(engine, *rows):
     status = [{"state": "blocked", "kind": "permission"}]
     terminal = drawn({"rows": dict(enumerate(rows)), "status": status, "cursor": [0, 20], "faint": False})
