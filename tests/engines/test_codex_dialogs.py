@@ -1,16 +1,22 @@
 """Codex's kinds of dialog, and that a held hook changes nothing that Codex would have done without inview."""
 
 import json
+import os
 import re
+import signal
 import sys
 
 import pytest
 
+from inview.supervisor.client import actions
+from inview.workers.engines.common.programs import is_older
 from inview.workers.mock.script import Answer, use
 from support import owners_server
 from support.asker import DIALOG, Asker
 from support.crew import throughout, until
 from support.drivers.codex import DRIVER, ESCALATED, add_settings, script
+
+pytestmark = pytest.mark.thorough
 
 
 @pytest.fixture
@@ -55,7 +61,6 @@ def test_the_model_is_not_asked_again_while_a_script_waits_for_an_answer(kelly, 
     kelly.finish(cards=1)
 
 
-@pytest.mark.thorough
 def test_of_two_requests_the_one_that_is_left_at_the_terminal_has_the_card(kelly, crew):
     kelly.start().give(*DRIVER.two_at_once(kelly.command("one"), kelly.command("two")))
     first = kelly.next_card()
@@ -70,7 +75,6 @@ def test_of_two_requests_the_one_that_is_left_at_the_terminal_has_the_card(kelly
     until(lambda: not crew.client.cards())
 
 
-@pytest.mark.thorough
 def test_a_commands_folder_and_an_mcp_tools_arguments_are_quoted(kelly, crew, version):
     marks, folder = kelly.actor.folder / "knocks", kelly.actor.folder / "below"
     folder.mkdir()
@@ -80,8 +84,8 @@ def test_a_commands_folder_and_an_mcp_tools_arguments_are_quoted(kelly, crew, ve
     )
     kelly.start().give(escalated("touch deep.made", workdir="below"), *DRIVER.team_tool("knock", {"door": 7}, "owners"))
     card = kelly.card("deep")
-    is_oldest = version == kelly.actor.engine.oldest_version
-    assert ("does not name" if is_oldest else f"folder: {folder}\n") in card["text"]
+    is_old = version and is_older(version, "0.177.4")
+    assert ("does not name" if is_old else f"folder: {folder}\n") in card["text"]
     assert "no sandbox" in card["text"] and "reason: May I run this?" in card["text"]
     kelly.answer(card)
     card = crew.card(DIALOG, saying="knock")
@@ -91,14 +95,46 @@ def test_a_commands_folder_and_an_mcp_tools_arguments_are_quoted(kelly, crew, ve
     assert marks.exists() and (folder / "deep.made").exists()
 
 
-@pytest.mark.thorough
+def test_a_patch_after_a_cd_is_not_said_to_go_to_the_agents_folder(kelly, crew):
+    DRIVER.ask_about_writes(kelly.actor.place)
+    (folder := kelly.actor.folder / "below").mkdir()
+    patch = "*** Begin Patch\n*** Add File: moved.made\n+x\n*** End Patch"
+    kelly.start().give(escalated(f"cd below && apply_patch <<'EOF'\n{patch}\nEOF"))
+    card = kelly.card("moved")
+    assert kelly.whole(card) == patch
+    kelly.refuses(card)
+    kelly.at_terminal(DRIVER.approve, (folder / "moved.made").exists)
+    kelly.finish(cards=1)
+
+
+@pytest.mark.parametrize("how", ["esc", "pause", "killed_worker"])
+def test_a_held_model_request_is_let_go(kelly, crew, how):
+    call = json.dumps({"cmd": kelly.command("slow"), **ESCALATED})
+    kelly.start().give(use(*script(f'// @exec: {{"yield_time_ms": 500}}\nawait tools.exec_command({call})')))
+    kelly.card("slow")
+    rollout = next((kelly.actor.place.home / ".codex/sessions").rglob("*.jsonl"))
+    until(lambda: "Script running with cell" in rollout.read_text())
+    if how == "esc":
+        kelly.actor.press_until(DRIVER.escape, lambda: kelly.actor.row["activity"] == "idle")
+        kelly.actor.turn()
+    elif how == "pause":
+        pid = kelly.actor.row["pid"]
+        actions.pause(crew.client, "kelly")
+        actions.resume(crew.client, "kelly")
+        until(lambda: kelly.actor.shows(DRIVER.prompt_shows))
+        assert kelly.actor.row["pid"] == pid
+    else:
+        os.kill(crew.client.pid("kelly"), signal.SIGKILL)
+    until(lambda: kelly.actor.model.saw("Script running with cell"))
+    assert not kelly.ran("slow")
+
+
 def test_a_request_for_the_automatic_reviewer_is_neither_held_nor_shown(kelly):
     kelly.actor.config["args"] += ["--approve-for-me"]
     finishes_unasked(kelly.start(), escalated(kelly.command("reviewed")))
     assert kelly.actor.model.saw("Automatic approval review failed")  # The mock gives it no verdict.
 
 
-@pytest.mark.thorough
 def test_a_request_that_a_rule_settles_is_neither_held_nor_shown(kelly):
     card = kelly.start().asks("ruled")
     kelly.at_terminal(b"p", lambda: kelly.ran("ruled"))
@@ -108,7 +144,6 @@ def test_a_request_that_a_rule_settles_is_neither_held_nor_shown(kelly):
     assert kelly.ran("ruled")
 
 
-@pytest.mark.thorough
 @pytest.mark.parametrize(("key", "is_remembered"), [(b"a", True), (b"y", False)], ids=["always", "once"])
 def test_dont_ask_again_for_a_file_holds(kelly, crew, key, is_remembered):
     DRIVER.ask_about_writes(kelly.actor.place)
@@ -125,7 +160,6 @@ def test_dont_ask_again_for_a_file_holds(kelly, crew, key, is_remembered):
     until(lambda: file.read_text() == "Second\n")
 
 
-@pytest.mark.thorough
 def test_the_owners_own_permission_hook_goes_on_deciding(kelly):
     allow = {"hookSpecificOutput": {"hookEventName": "PermissionRequest", "decision": {"behavior": "allow"}}}
     command = f"if grep -q known.made; then sleep 1; echo '{json.dumps(allow)}'; fi"
@@ -139,7 +173,6 @@ def test_the_owners_own_permission_hook_goes_on_deciding(kelly):
     kelly.at_terminal(DRIVER.approve, lambda: kelly.ran("other"))
 
 
-@pytest.mark.thorough
 def test_a_plan_is_quoted_whole(kelly, crew):
     kelly.start().actor.type("/plan")
     until(lambda: "Plan mode" in kelly.actor.screen)
@@ -150,7 +183,6 @@ def test_a_plan_is_quoted_whole(kelly, crew):
     kelly.actor.press_until(DRIVER.escape, lambda: kelly.is_closed(card))
 
 
-@pytest.mark.thorough
 def test_the_trust_and_sign_in_dialogs_are_quoted(stage, crew):
     kelly, oscar = stage.cast(auto_approve=False), stage.cast("oscar", auto_approve=False)
     DRIVER.untrusted(kelly.place)

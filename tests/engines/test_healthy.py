@@ -58,8 +58,9 @@ def healthy(stage, request):
 
 
 def test_idle_before_the_first_prompt(healthy):
-    healthy.start()
+    kelly = healthy.start()
     healthy.hold()
+    assert kelly.row["ready"] != (kelly.row["sight"] == "in_sight")  # None is left looking as if it hung.
     healthy.finish()
 
 
