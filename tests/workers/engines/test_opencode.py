@@ -422,13 +422,15 @@ def test_the_files_that_a_subagents_prompt_mentions_are_reads(make, tmp_path):
     assert make().access(Call("", "task", {"prompt": prompt})).reads == (f"{tmp_path}/books/a.txt", "~/b", "/c")
 
 
-def requested(engine, tool, arguments, session=MAIN, call="call_1", **request):
-    def hear(name, **fields):
-        payload = {"hook_event_name": name, "cwd": "/proj", "sessionID": session} | fields
-        return engine.on_hook(*engine.parse(json.dumps(payload).encode(), ""))
+def hear_in(engine, name, session, **fields):
+    payload = {"hook_event_name": name, "cwd": "/proj", "sessionID": session} | fields
+    return engine.on_hook(*engine.parse(json.dumps(payload).encode(), ""))
 
-    hear("tool.execute.before", tool=tool, callID="call_1", output={"args": arguments})
-    return hear("permission.asked", request={"permission": tool, "tool": {"callID": call}} | request)
+
+def requested(engine, tool, arguments, session=MAIN, call="call_1", **request):
+    hear_in(engine, "tool.execute.before", session, tool=tool, callID="call_1", output={"args": arguments})
+    request = {"permission": tool, "tool": {"callID": call}} | request
+    return hear_in(engine, "permission.asked", session, request=request)
 
 
 def test_a_request_is_quoted_with_the_arguments_that_only_its_call_has(make, database):
@@ -448,3 +450,23 @@ def test_a_patch_says_what_it_moves_and_deletes(make, database):
     details = {"filepath": "a, c", "diff": "Index: /a\n-old\n", "files": files}
     asked = requested(make(), "apply_patch", {}, permission="edit", metadata=details).asked
     assert asked.quote == "a, c\nmove /a to /b\ndelete /c\nIndex: /a\n-old"
+
+
+def test_a_request_is_never_quoted_with_another_call_that_has_its_id(make, database):
+    engine = make()
+
+    def begin(session, command):
+        hear_in(engine, "tool.execute.before", session, tool="bash", callID="0", output={"args": {"command": command}})
+
+    def asked(session):
+        request = {"permission": "bash", "tool": {"callID": "0"}}
+        return hear_in(engine, "permission.asked", session, request=request).asked
+
+    begin(MAIN, "rm -r .")
+    begin(SUBAGENT, "ls")
+    assert (asked(MAIN).quote, asked(SUBAGENT).quote) == ("rm -r .", "ls")
+    begin(MAIN, "pwd")
+    assert not asked(MAIN).answerable
+    hear_in(engine, "chat.params", MAIN)
+    begin(MAIN, "make")
+    assert (asked(MAIN).quote, asked(MAIN).answerable, asked(SUBAGENT).quote) == ("make", True, "ls")

@@ -8,30 +8,31 @@ from ..common.asking import asked_for, asked_questions, quoted
 from ..facts import Asked, Call, Event, Hook, Json
 from .payloads import Request
 
-_REMEMBERED_CALLS = 200
 # These show their own subject. Any other permission is an MCP tool's name, or is quoted with its patterns.
 _NAMED_BY_INPUT = ("bash", "read", "webfetch")
 
 
 class Dialogs:
-    """A request names its call, but lacks arguments such as an MCP tool's or a command's folder."""
+    """A request names its call, but lacks arguments such as an MCP tool's or a command's folder.
+
+    Some providers number each response's calls from zero, so an id tells a call only in its session's last response.
+    """
 
     def __init__(self, report: Callable[[str], object]) -> None:
         self._report = report
-        self._running: dict[str, Call] = {}
+        self._calls: dict[str | None, dict[str, Call | None]] = {}  # by session and id; None if two have that id
 
     def on_hook(self, hook: Hook, request: Request | None) -> Hook:
         if request:
-            call = self._running.get(request.tool.call_id or "")
+            call = self._calls.get(hook.conversation, {}).get(request.tool.call_id or "")
             if hook.name == "question.asked":
                 return replace(hook, call=call, asked=asked_questions({"questions": request.questions}, self._report))
             return replace(hook, call=call, asked=_asked(request, call))
         if hook.call and hook.event is Event.BEFORE_TOOL:
-            self._running[hook.call.key] = hook.call
-            if len(self._running) > _REMEMBERED_CALLS:  # A call that fails has no hook after it.
-                del self._running[next(iter(self._running))]
-        elif hook.call:
-            self._running.pop(hook.call.key, None)
+            calls = self._calls.setdefault(hook.conversation, {})
+            calls[hook.call.key] = hook.call if calls.get(hook.call.key, hook.call) == hook.call else None
+        elif hook.name in ("chat.params", "session.idle"):  # Either comes once the last response's calls are over.
+            self._calls.pop(hook.conversation, None)
         return hook
 
 
