@@ -27,6 +27,15 @@ function submitWakeLine(api, wakeLine) {
   })
 }
 
+// An error, such as a shim that cannot be started, must not reach the interface. The worker still sees the dialog.
+function quietly(action) {
+  return (...args) => {
+    try {
+      action(...args)
+    } catch {}
+  }
+}
+
 // Gives each request a shim of its own, which waits for as long as the request is open. Its reply can only be for that id.
 function relayRequests(api, [program, ...args]) {
   const open = new Map() // by request: its session and its shim
@@ -52,11 +61,12 @@ function relayRequests(api, [program, ...args]) {
     }
   }
 
-  api.event.on("question.asked", relay)
+  api.event.on("question.asked", quietly(relay))
   api.event.on("permission.asked", (event, place) => {
     // Under `--auto` the interface approves a request itself, and never lists it. It may hear the event after this does.
     const { id, sessionID } = event.properties
-    setTimeout(() => api.state.session.permission(sessionID).some((one) => one.id === id) && relay(event, place))
+    const isListed = () => api.state.session.permission(sessionID).some((one) => one.id === id)
+    setTimeout(quietly(() => isListed() && relay(event, place)))
   })
   api.event.on("permission.replied", ({ properties }) => drop((id) => id === properties.requestID))
   // A request whose turn is interrupted gets no reply.
