@@ -653,3 +653,15 @@ def test_beside_the_owners_hook_a_request_counts_once_its_dialog_is_open(make, t
         assert request_at(engine, second, command).asked is None
     shown = [hear_at(engine, second, "Notification", notification_type="permission_prompt") for second in (3, 5)]
     assert [(hook.asked.quote, hook.asked.answerable) for hook in shown] == [("asked", False), ("overtaking", False)]
+
+
+@pytest.mark.parametrize("file", [".qwen/skills/a/SKILL.md", "project/.qwen/agents/a.md", "linked/hooks/hooks.json"])
+def test_the_hook_of_a_skill_a_subagent_or_a_linked_extension_is_not_held_up(make, tmp_path, file):
+    link = {"type": "link", "source": str(tmp_path / "linked")}
+    write(tmp_path / ".qwen/extensions/guard/.qwen-extension-install.json", link)
+    (path := tmp_path / file).parent.mkdir(parents=True)
+    path.write_text("Some words about the PermissionRequest hook.")
+    engine = make()
+    assert request_at(engine, 1, "make").asked.answerable
+    path.write_text('{"PermissionRequest": []}' if path.suffix == ".json" else "---\nhooks:\n  PermissionRequest:\n---")
+    assert request_at(engine, 2, "make").asked is None

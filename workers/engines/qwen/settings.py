@@ -1,10 +1,13 @@
 """Reads the owner's Qwen Code settings, and finds those that turn hooks off."""
 
 import contextlib
+import re
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from ....config.errors import UserError
 from ..common.gemini_family import setting_values, texts_in
 from ..common.options import given_words, split_options
 from ..common.settings import dig, read_commented_json
@@ -16,10 +19,20 @@ OWN_NAME = "inview"  # The group of hooks and the MCP server both have this name
 _ENCODING = "utf-8-sig"  # Qwen Code skips a byte order mark.
 _HOOKS_OFF = "disableAllHooks"
 _TOOL_SANDBOX = ("tools", "executionSandbox")
+_PERMISSION_HOOK = re.compile(rb"""PermissionRequest["']?\s*:""")  # a key in JSON or YAML
 
 
 def read_settings(file: Path) -> Json:
     return read_commented_json(file, _ENCODING)
+
+
+def _linked_folder(extension: Path) -> Path | None:
+    """`qwen extensions link` leaves an extension where it is."""
+    try:
+        installed = read_settings(extension / ".qwen-extension-install.json")
+        return Path(installed["source"]) if installed.get("type") == "link" else None
+    except (OSError, ValueError, KeyError, TypeError, UserError):
+        return None
 
 
 class Settings:
@@ -61,16 +74,23 @@ class Settings:
         return found
 
     def has_permission_hook(self) -> bool:
-        """Whether a setting or an extension has a hook besides inview's that could answer a request."""
+        """Whether a setting, extension, skill or subagent has a hook besides inview's that could answer a request."""
         lists = (groups for _, groups in self._values("hooks", "PermissionRequest") if isinstance(groups, list))
         if any(dig(group, "name") != OWN_NAME for groups in lists for group in groups):
             return True
-        extensions = self._paths.home / "extensions"
-        for file in (*extensions.glob("*/*.json"), *extensions.glob("*/hooks/*.json")):
+        for file in self._other_hook_files():
             with contextlib.suppress(OSError):
-                if b'"PermissionRequest"' in file.read_bytes():
+                if file.is_file() and _PERMISSION_HOOK.search(file.read_bytes()):
                     return True
         return False
+
+    def _other_hook_files(self) -> Iterator[Path]:
+        home, project = self._paths.home, self._paths.project
+        extensions = [_linked_folder(folder) or folder for folder in home.glob("extensions/*")]
+        for folder in extensions:
+            yield from (*folder.glob("*.json"), *folder.glob("hooks/*.json"))
+        for folder in (home, self._paths.expand("~/.agents"), project / ".qwen", project / ".agents", *extensions):
+            yield from (*folder.glob("skills/*/SKILL.md"), *folder.glob("agents/*.md"))
 
     def sets_telemetry(self) -> bool:
         return bool(self._values("telemetry", "enabled"))
