@@ -200,3 +200,23 @@ def test_opencode_denies_a_conversations_other_requests_with_the_first(kelly, cr
     kelly.answer(card, allow=False)
     kelly.finish(cards=1)
     throughout(1, lambda: not (kelly.ran("one") or kelly.ran("two")))
+
+
+@on(qwen, opencode)
+def test_an_earlier_always_settles_a_request_with_no_card(kelly, driver):
+    tool, fields = driver.shell("")
+    step = use(tool, fields | {"command": "touch always.made"})
+    kelly.start().give(step)
+    card = kelly.card("always")
+    if driver is qwen.DRIVER:
+        kelly.actor.press_until(b"2", lambda: kelly.ran("always"))
+    else:
+        until(lambda: kelly.actor.shows("Allow always"))
+        kelly.actor.press_until(b"\x1b[C\r", lambda: kelly.actor.shows("Confirm"))
+        kelly.actor.press_until(b"\r", lambda: kelly.ran("always"))
+    until(lambda: kelly.is_closed(card))
+    (kelly.actor.folder / "always.made").unlink()
+    kelly.give(step, Answer("That is all."))
+    until(lambda: kelly.actor.shows("That is all."))
+    kelly.finish(cards=1)
+    assert kelly.ran("always")
