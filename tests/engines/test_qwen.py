@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from inview.supervisor.client import actions
 from inview.workers.mock.script import Answer, use
 from support.crew import fake, throughout, until
 from support.drivers.qwen import DRIVER, change_settings
@@ -197,3 +198,25 @@ def test_the_auto_approval_modes_requests_count_against_a_cap(stage, crew):
         assert not crew.cards()
         if turns == 1:
             crew.cli("restart", "kelly")
+
+
+@pytest.mark.thorough
+def test_a_long_pause_does_not_lose_a_refusal_that_waits_for_the_owners_hook(stage, crew):
+    """Qwen Code gives up on an event's hooks after a minute, even one spent frozen, and then runs the tool."""
+    kelly = stage.cast()
+    began, go, file = kelly.folder / "began", kelly.folder / "go", crew.folder / "oscar/notes.txt"
+    slow = {"type": "command", "command": f"touch {began}; until [ -e {go} ]; do sleep 0.1; done", "timeout": 600_000}
+    change_settings(kelly.place.home, hooks={"PreToolUse": [{"hooks": [slow]}]})
+    stage.up({"oscar": fake(folder="oscar")})
+    crew.send("kelly", kelly.cue(kelly.write(file, "Overwritten.")))
+    until(began.exists)
+    actions.pause(crew.client, "kelly")
+    kelly.reaches(activity="paused")
+    throughout(62, lambda: not file.exists())
+    go.touch()
+    actions.resume(crew.client, "kelly")
+    kelly.reaches(activity="idle")
+    crew.send("kelly", kelly.cue(Answer("Still here.")))
+    until(lambda: kelly.shows("Still here."))
+    assert not file.exists()
+    assert not crew.cards()

@@ -205,6 +205,7 @@ class Engine(ABC):
     reply_log: ClassVar[bytes | None] = None  # This marks a transcript line that logs a hook's reply, obeyed or not.
     reads_screen: ClassVar[bool] = False  # `screen` knows the input box, so a screen that it does not know is not idle.
     hook_hides_dialog: ClassVar[bool] = False  # It shows a permission dialog only once that hook has replied.
+    longest_hook_wait: ClassVar[float | None] = None  # After this many seconds it goes on, whatever a hook's timeout.
     takes_mail_after_tools: ClassVar[bool] = False  # Its model gets, and its transcript shows, a reply to AFTER_TOOL.
     has_transcript: ClassVar[bool] = False
     has_mock: ClassVar[bool] = False

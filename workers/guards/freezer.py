@@ -54,8 +54,8 @@ class Freezer:
         else:
             self.frozen, self._finishing_since = True, None
 
-    def thaw(self) -> None:
-        if self._forced and self._stopped:
+    def thaw(self, is_safe: bool = True) -> None:
+        if (self._forced or not is_safe) and self._stopped:
             self._processes.kill_engine(self._run)
         else:
             self._wake()

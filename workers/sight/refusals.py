@@ -40,6 +40,11 @@ class RefusalTracker:
     def is_waiting(self) -> bool:
         return bool(self._refusals) and not self._refusals[-1].noted
 
+    @property
+    def waiting_since(self) -> float | None:
+        """The time of the oldest refusal that the engine may have yet to act on."""
+        return next((refusal.at for refusal in self._refusals if not refusal.noted), None)
+
     def on_allowed(self, call: Call) -> None:
         self._denied_at.pop(call.key, None)
         for awaiting in (self._awaiting_result, self._awaiting_record):

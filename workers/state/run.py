@@ -358,7 +358,7 @@ class RunState:
 
     def _resume(self) -> None:
         self.repeats = RepeatBreaker()
-        self.pause.end()
+        self.pause.end(self.refusals.waiting_since, self.engine.traits.longest_hook_wait)
 
     # Conclusions go out
 

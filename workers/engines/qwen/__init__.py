@@ -4,6 +4,7 @@ from ..common.folder import FolderTracker
 from ..facts import Setup
 from ..interface import Engine
 from .conversations import Conversations
+from .dialogs import LONGEST_HOOK_WAIT
 from .hooks import QwenDialect
 from .launch import QwenLauncher
 from .mock_setup import QwenMockSetup
@@ -25,6 +26,7 @@ class Qwen(Engine):
     oldest_version = "0.24.4"
     reads_screen = True
     hook_hides_dialog = True
+    longest_hook_wait = LONGEST_HOOK_WAIT
     takes_mail_after_tools = True
     has_transcript = True
     has_mock = True

@@ -9,8 +9,8 @@ from msgspec.structs import replace
 from ..common.asking import asked_for, asked_questions, quoted
 from ..facts import Asked, Call, Event, Hook
 
-# Whatever a hook's own timeout, the engine stops listening to it after 60 s and shows its dialog.
-LONGEST_HOLD = 55.0
+LONGEST_HOOK_WAIT = 60.0  # Whatever their own timeouts, the engine then drops the replies of all an event's hooks.
+LONGEST_HOLD = LONGEST_HOOK_WAIT - 5
 _PROPOSALS = {
     "exit_plan_mode": ("asks you to approve a plan", "plan"),
     "propose_goal": ("asks you to approve a goal", "objective"),

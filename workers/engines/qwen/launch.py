@@ -19,7 +19,7 @@ from .settings import OWN_NAME, Settings, read_settings
 from .side_requests import SideRequests, owner_sets_telemetry
 from .worktrees import name_to_reattach
 
-_HOOK_TIMEOUT_MS = 24 * 3600 * 1000  # A hook that times out lets the tool run, and a pause must not cause that.
+_HOOK_TIMEOUT_MS = 24 * 3600 * 1000  # The engine still waits no longer than `Qwen.longest_hook_wait`.
 _HOOKS_OFF = {"--bare": "QWEN_CODE_SIMPLE", "--safe-mode": "QWEN_CODE_SAFE_MODE"}  # Each flag has a variable too.
 _NO_UPDATES = {"QWEN_CODE_SKIP_UPDATE_CHECK_ONCE": "true"}  # Unlike the setting, nothing of the owner's overrules this.
 _AGENT_DEFAULTS = {
