@@ -61,6 +61,7 @@ class Request:
     at: float
     id: str = field(default_factory=_new_id)
     from_hook: bool = False
+    is_open: bool = False  # as in `Asked`
     call: Call | None = None
     subagent: bool = False
     held: HeldHook | None = None
@@ -114,6 +115,11 @@ class Request:
     @cached_property
     def short_quote(self) -> str:
         return "\n".join(self.quote[:MAX_QUOTE].split("\n")[:_LINES_ON_CARD])
+
+    def is_named_by(self, screen: str) -> bool:
+        """Whether a dialog's text has all of this request's first line, such as its command or its path."""
+        subject = letters_in(self.text.partition("\n")[0])
+        return bool(subject) and subject in letters_in(screen)
 
     def has_had_a_key(self, now: float) -> bool:
         """Whether a key may yet turn out to have answered it."""

@@ -61,6 +61,7 @@ class DialogTracker:
             self._end(self._shown, "taken")
         request = Request(hook.asked.action, hook.asked.quote, now, from_hook=True, subagent=hook.subagent)
         request.call, request.awaited_since = hook.call and self._calls.take(hook.call), now
+        request.is_open = hook.asked.is_open
         request.hides_dialog = self._hook_hides_dialog or hook.asked.hides_dialog
         may_hold &= hook.asked.answerable and len(self._requests) < MOST_HELD
         if may_hold and not (request.hides_dialog and self._attached) and request.can_be_shown_whole:
@@ -243,6 +244,8 @@ class DialogTracker:
             self._end(request, "overtaken")
         since = request.at if request.is_hidden else request.shown_since if is_shown else None
         delay = SHOWN_WITHIN if not request.from_hook and request.text == self._outlived else CARD_AFTER
+        if is_shown and request.is_open and not request.has_card and request.is_named_by(self._text):
+            delay = 0
         if since is not None and now - since >= delay and not (is_shown and self._gone_since is not None):
             request.has_card |= not request.owners_menu
 

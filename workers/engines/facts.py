@@ -108,6 +108,7 @@ class Asked(Struct, frozen=True):
     quote: str  # all that an answer would allow: the command, the file and its change, or the question
     answerable: bool = False  # The engine waits for this hook's reply, and obeys `HookDialect.answer`.
     hides_dialog: bool = False  # as `Engine.hook_hides_dialog`, for an engine that does so only for some requests
+    is_open: bool = False  # The hook comes only with a real dialog, which no rule or other hook will settle.
     longest_hold: float | None = None  # seconds after which the engine is about to stop waiting for the hook
 
 

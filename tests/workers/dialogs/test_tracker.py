@@ -96,6 +96,15 @@ def test_a_request_whose_dialog_never_comes_is_let_go_and_is_not_taken_for_a_lat
     assert (world.quotes, held.replies) == (["Trust this?"], [None])
 
 
+@pytest.mark.parametrize(("shown", "quotes"), [("Run make test ?", ["make test"]), ("Run make all ?", [])])
+def test_a_request_that_only_a_real_dialog_sends_has_its_card_as_soon_as_the_screen_names_it(shown, quotes):
+    world = World()
+    hook = Hook(event=Event.DIALOG, name="", asked=Asked("asks", "make test", is_open=True))
+    world.tracker.on_request(hook, Held(), True, world.now)
+    world.passes(0.05, prompt(shown))
+    assert world.quotes == quotes
+
+
 def test_a_redraw_does_not_end_a_dialog_but_esc_with_no_hook_does():
     world = World()
     held = world.asks("make")

@@ -177,13 +177,14 @@ def test_a_notification_is_quoted_with_the_call_that_it_is_about(make):
     ]
     for name, arguments in calls:
         hear(engine, "preToolUse", toolName=name, toolArgs=arguments)
-    assert asked_after(engine, "Run command: touch a") == Asked("asks to run a command", "touch a")
+    assert asked_after(engine, "Run command: touch a") == Asked("asks to run a command", "touch a", is_open=True)
     assert asked_after(engine, "Path permission needed: /far/away").quote == "/far/away\nfor: touch ab /far/away"
     assert asked_after(engine, "Run command: touch ab /far/away").quote == "touch ab /far/away"
     assert "with: first" in asked_after(engine, "Edit file: /proj/a").quote
     assert "with: second" in asked_after(engine, "Edit file: /proj/a").quote
     assert "+patched" in asked_after(engine, "Edit file: /proj/b").quote
-    assert asked_after(engine, "Something new: else") == Asked("asks for a permission", "Something new: else")
+    unknown = Asked("asks for a permission", "Something new: else", is_open=True)
+    assert asked_after(engine, "Something new: else") == unknown
 
 
 def test_a_subagents_request_is_known_by_its_call(make):

@@ -30,6 +30,7 @@ class Dialogs:
     def on_hook(self, hook: Hook, kind: str | None, message: str) -> Hook:
         if hook.event is Event.DIALOG:
             hook = self._on_question(hook) if kind == "elicitation_dialog" else self._on_request(hook, message)
+            hook = replace(hook, asked=hook.asked and replace(hook.asked, is_open=True))
             # A subagent's notification names only its parent, whose turn may end while the dialog is open.
             return replace(hook, subagent=any(hook.call is call for call in self._of_subagents))
         if hook.call and hook.event is Event.BEFORE_TOOL:
