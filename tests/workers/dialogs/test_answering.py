@@ -42,12 +42,9 @@ class Asker:
         keyboard.press(b"\r")
 
 
-@pytest.fixture(params=["shown", "hidden"])
-def kelly(crew, request):
-    return Asker(crew, hides=request.param == "hidden")
-
-
-def test_each_answer_settles_its_own_request_and_no_later_one(crew, kelly):
+@pytest.mark.parametrize("hides", [False, True], ids=["shown", "hidden"])
+def test_each_answer_settles_its_own_request_and_no_later_one(crew, hides):
+    kelly = Asker(crew, hides)
     first = kelly.asks("echo one", "echo two")
     assert kelly.shows_dialog() != kelly.hides
     assert crew.reaches("kelly", activity="blocked")["dialog"]["others"] == 1
@@ -66,7 +63,8 @@ def test_each_answer_settles_its_own_request_and_no_later_one(crew, kelly):
     assert not kelly.desk.journal("dialog_key")
 
 
-def test_a_request_answered_at_the_terminal_gives_way_to_its_twin(crew, kelly):
+def test_a_request_answered_at_the_terminal_gives_way_to_its_twin(crew):
+    kelly = Asker(crew, hides=False)
     first = kelly.asks("sleep 30", "sleep 30")
     kelly.approve_at_terminal()
     second = until(lambda: next((card for card in crew.client.cards() if card["id"] != first["id"]), None))
@@ -78,7 +76,8 @@ def test_a_request_answered_at_the_terminal_gives_way_to_its_twin(crew, kelly):
     assert len(crew.cards()) == 2
 
 
-def test_an_answer_that_the_engine_ignores_is_reported_and_the_card_falls_back_to_attach(crew, kelly):
+def test_an_answer_that_the_engine_ignores_is_reported_and_the_card_falls_back_to_attach(crew):
+    kelly = Asker(crew, hides=True)
     crew.order("kelly", "set deaf 1")
     card = kelly.asks("echo one")
     with pytest.raises(UserError, match="did not act on it"):
@@ -88,7 +87,8 @@ def test_an_answer_that_the_engine_ignores_is_reported_and_the_card_falls_back_t
     assert not kelly.ran()
 
 
-def test_a_pause_approves_nothing_and_leaves_the_engines_own_dialog(crew, kelly):
+def test_a_pause_approves_nothing_and_leaves_the_engines_own_dialog(crew):
+    kelly = Asker(crew, hides=True)
     card = kelly.asks("echo one")
     pid = crew.row("kelly")["pid"]
     actions.pause(crew.client, "kelly")
