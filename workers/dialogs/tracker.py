@@ -49,6 +49,7 @@ class DialogTracker:
         self._gone_since: float | None = None  # since when the screen has shown no dialog in its place
         self._text = ""
         self._outlived: str | None = None  # the text of a dialog that was still on screen when its call had a result
+        self._fading: str | None = None  # the name of a hook's dialog that is over, until the screen has no dialog
         self._attached = self._attended = False
         self._key_at = self._menu_key_at = self._guard_keys_until = -math.inf
 
@@ -162,6 +163,8 @@ class DialogTracker:
         is_blocked = screen.state == "blocked" and not screen.limit  # A usage limit has a card of its own.
         is_unknown = screen.state is None or (self._reads_screen and screen.state == "idle" and screen.box is None)
         may_be_blocked = is_unknown and last_hook_asked and not any(one.is_hidden for one in self._requests)
+        if not is_blocked:
+            self._fading = None
         if is_blocked or may_be_blocked:
             self._text = screen.quote or screen_text.dialog_text(rows())
             self._follow_dialog(screen.dialog or "a dialog", is_blocked or not self._reads_screen, now)
@@ -243,7 +246,8 @@ class DialogTracker:
         elif not (is_shown or request.is_hidden) and now - request.awaited_since >= DIALOG_TIMEOUT:
             self._end(request, "overtaken")
         since = request.at if request.is_hidden else request.shown_since if is_shown else None
-        delay = SHOWN_WITHIN if not request.from_hook and request.text == self._outlived else CARD_AFTER
+        may_be_over = request.text == self._outlived or request.dialog_name == self._fading
+        delay = SHOWN_WITHIN if may_be_over and not request.from_hook else CARD_AFTER
         if is_shown and request.is_open and not request.has_card and request.is_named_by(self._text):
             delay = 0
         if since is not None and now - since >= delay and not (is_shown and self._gone_since is not None):
@@ -288,6 +292,8 @@ class DialogTracker:
         request.release(0)
         self._requests.remove(request)
         if request is self._shown:
+            if request.from_hook and self._gone_since is None:
+                self._fading = request.dialog_name
             self._shown = self._gone_since = None
         self._settle(request, outcome)
 

@@ -370,3 +370,15 @@ def test_an_agent_still_waits_while_its_hidden_dialog_is_being_drawn():
     assert world.tracker.is_hiding
     world.passes(0.1, prompt("make"))
     assert not world.tracker.is_hiding
+
+
+def test_a_dialog_that_is_half_erased_gets_no_second_card_unless_it_stays():
+    world = World()
+    for lasts in (1.5, 3):
+        world.asks("make", key="call_1")
+        world.passes(1, prompt("make\nYes"))
+        world.press(b"\r")
+        world.tracker.on_hook(Hook(event=Event.AFTER_TOOL, name="", call=Call("call_1", "Bash")))
+        world.passes(lasts, prompt("An earlier answer"))
+        world.passes(1, WORKING)
+    assert world.quotes == ["make", "make", "An earlier answer"]
