@@ -154,6 +154,16 @@ def test_claudes_own_words_and_a_headless_run_are_no_prompts(crew, transcript):
     assert (texts(found["prompts"]), texts(found["answers"])) == (["/review a < b", "Also this."], ["Reviewed."])
 
 
+@pytest.mark.parametrize("engine", ["claude"])
+def test_calls_with_one_id_are_all_shown(crew, transcript):
+    """Some providers number the calls of each response, or of each conversation, from zero."""
+    with transcript:
+        for command in ("first", "second"):
+            transcript._respond({"type": "tool_use", "id": "call_0", "name": "Bash", "input": {"command": command}}, "")
+            transcript._add("user", {"content": [{"type": "tool_result", "tool_use_id": "call_0", "content": ""}]})
+    assert texts(crew.recap("kelly")["commands"], "command") == ["first", "second"]
+
+
 @pytest.mark.parametrize("engine", ["codex"])
 def test_a_rollout_is_found_after_codex_has_compressed_and_archived_it(crew, transcript, tmp_path):
     with transcript:

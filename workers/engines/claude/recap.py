@@ -111,7 +111,8 @@ class ClaudeRecapReader(LineRecapReader[_Line]):
                 for block in [_Block("text", message.content)] if isinstance(message.content, str) else message.content:
                     if block.type == "tool_use":
                         reply = None
-                        if used := _open_call(block, line.timestamp.timestamp(), line.cwd, main, calls):
+                        key = message.id + block.id  # Some providers number each response's calls from zero.
+                        if used := _open_call(key, block, line.timestamp.timestamp(), line.cwd, main, calls):
                             yield used
                     elif block.type == "text" and main and _may_be_a_reply(message):
                         text = f"{reply.text}\n\n{block.text}" if reply and reply.text != block.text else block.text
@@ -153,15 +154,15 @@ def _attached(line: _Line, attachment: _Attachment, time: datetime) -> Deed | No
     return None
 
 
-def _open_call(block: _Block, at: float, cwd: str, main: bool, calls: OpenCalls) -> Used | None:
+def _open_call(key: str, block: _Block, at: float, cwd: str, main: bool, calls: OpenCalls) -> Used | None:
     """Returns the call if its result does not matter."""
     given = block.input or {}
     if block.name in _SHELLS and isinstance(command := given.get("command"), str):
-        calls[block.id] = Ran(block.id, at, command, cwd, not main)
+        calls[block.id] = Ran(key, at, command, cwd, not main)
     elif given and (paths := files_written(standard_hooks.access, block.name, given)):
-        calls[block.id] = Wrote(block.id, at, paths, cwd), block.name
+        calls[block.id] = Wrote(key, at, paths, cwd), block.name
     else:
-        return Used(block.id, at, block.name)
+        return Used(key, at, block.name)
     return None
 
 
