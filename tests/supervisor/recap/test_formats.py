@@ -188,3 +188,22 @@ def test_what_an_agent_wrote_stays_text(crew, transcript):
     assert "`--json` has all of it" in text
     assert printed.isascii()
     assert texts(json.loads(printed)["answers"]) == [nasty]
+
+
+@pytest.mark.parametrize("engine", ["codex"])
+def test_a_command_that_never_ended_is_shown_though_it_is_run_again(crew, transcript):
+    def start(output):
+        call = transcript.id()
+        transcript._response("function_call", name="exec_command", arguments='{"cmd": "make"}', call_id=call)
+        began = int(transcript.at * 1000)
+        transcript._response("function_call_output", call_id=call, output=output)
+        return began
+
+    with transcript:
+        start("aborted by user")
+        start("Process running with session ID 1")
+        began = start("Process running with session ID 2")
+        transcript.command("make")
+        item = {"type": "CommandExecution", "id": "late", "command": "make", "source": "unified_exec_startup"}
+        transcript._add("event_msg", type="item_completed", item=item | {"status": "failed"}, started_at_ms=began)
+    assert texts(crew.recap("kelly")["commands"], "outcome") == ["unfinished", "background", "failed", "ok"]

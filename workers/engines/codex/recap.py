@@ -118,7 +118,7 @@ class CodexRecapReader(LineRecapReader[_Line]):
 
     def translate(self, lines: Iterable[_Line], main: bool) -> Iterator[Deed]:
         calls: dict[str, _OpenCall] = {}
-        left_running: dict[str, Ran] = {}  # by command
+        left_running: list[tuple[float, Ran]] = []  # each with the time at which its call returned
         reply: Replied | None = None  # A call may still follow it in the same response.
         own_from, called_at = 0, None
         for line in lines:
@@ -130,7 +130,8 @@ class CodexRecapReader(LineRecapReader[_Line]):
                     if item.type == "CommandExecution":
                         if item.source in MODELS_COMMANDS:
                             ran = _ran(item, line, called_at, main)
-                            left_running.pop(ran.command, None)
+                            if left_running:
+                                _forget_ended(left_running, ran.command, payload.started_at_ms or 0)
                             for call in calls.values():
                                 call.ran.append(ran.command)
                             yield ran
@@ -157,10 +158,10 @@ class CodexRecapReader(LineRecapReader[_Line]):
                         yield refused[0] if refused else Used(payload.call_id, line.timestamp.timestamp(), "refused")
                     elif call and _STILL_RUNS in ends:
                         running = _unrecorded(payload.call_id, call, "background", main)
-                        left_running.update((ran.command, ran) for ran in running)
+                        left_running += ((line.timestamp.timestamp(), ran) for ran in running)
                     elif call and ends.startswith(b'"aborted'):
                         running = _unrecorded(payload.call_id, call, "unfinished", main)[:1]
-                        left_running.update((ran.command, ran) for ran in running)
+                        left_running += ((line.timestamp.timestamp(), ran) for ran in running)
                 case "message" if main and payload.role == "developer":
                     yield Attached("", line.timestamp.timestamp(), self._text(payload.content))
                 case "task_started":
@@ -170,7 +171,7 @@ class CodexRecapReader(LineRecapReader[_Line]):
                     reply = called_at = None
                 case None if line.type == "session_meta":
                     own_from = payload.subagent_history_start_ordinal or own_from
-        yield from filter(None, (reply, *_unfinished(calls, main), *left_running.values()))
+        yield from filter(None, (reply, *_unfinished(calls, main), *(ran for _, ran in left_running)))
 
     def _message(self, item: _Item, at: float) -> Deed | None:
         if item.type == "HookPrompt":
@@ -204,6 +205,14 @@ def _ran(item: _Item, line: _Line, called_at: float | None, main: bool) -> Ran:
     cwd, outcome = _folder(item.cwd or ""), _OUTCOMES.get(str(item.status), "unfinished")
     code = item.exit_code if outcome == "failed" else None
     return Ran(item.id, at, command, cwd, not main, outcome, ended_at, code, item.aggregated_output)
+
+
+def _forget_ended(left_running: list[tuple[float, Ran]], command: str, started_at_ms: float) -> None:
+    """The same command may have been run again since. The one that has ended began before its call returned."""
+    for index, (returned_at, ran) in enumerate(left_running):
+        if ran.command == command and started_at_ms <= returned_at * 1000:
+            del left_running[index]
+            return
 
 
 def _tool_call(item: _Item, at: float) -> Deed:
