@@ -19,7 +19,10 @@ from .report import Commit
 GIT_TIMEOUT = 10
 _TAIL = 2048  # Of a command that does not name git, only this much of the output's end is searched.
 _SHELL_WORD = r"""(?:"[^"]*"|'[^']*'|[^\s"'])++"""
+_PLAIN_WORD = r"""(?:"[^"$`]*"|'[^']*'|[^\s"'`;&|()])++"""  # It runs nothing, and ends no command.
 _MAKES_COMMITS = re.compile(rf"\bgit(?:\s+(?:-[cC]\s+|-){_SHELL_WORD})*+\s+(commit|cherry-pick|revert|merge)(?![-\w])")
+# These take `git commit` as text to find or to print.
+_MENTIONS = re.compile(rf"(?:^|[;&|(\n])[ \t]*(?:git[ \t]+)?(?:[ef]?grep|rg|echo|printf)(?:[ \t]+{_PLAIN_WORD})*+")
 # This is git's "[main 1a2b3c4] Subject", inside a JSON string.
 _PRINTED = re.compile(rb'\[[^\]\\"]{1,200} ([0-9a-f]{7,64})\] ((?:[^\\"]|\\[^nr])*)')
 _AFTER_A_HASH = re.compile(rb"\] (?<=[0-9a-f]{7}\] )")  # This is a much faster sign of the same.
@@ -54,7 +57,7 @@ class CommitFinder:
         self._suspects: list[_Suspect] = []
 
     def note(self, ran: Ran, folder: str) -> None:
-        git = _MAKES_COMMITS.search(ran.command) if "git" in ran.command else None
+        git = _MAKES_COMMITS.search(_MENTIONS.sub(";", ran.command)) if "git" in ran.command else None
         output: Any = ran.output
         if not (git or _AFTER_A_HASH.search(output, len(output) - _TAIL)):
             return
@@ -127,9 +130,11 @@ def _reflog(folder: str, refs: str) -> list[_Logged] | None:
     """The commits that were made here, oldest first. None means that git could not tell."""
     command = ["git", "-C", folder, "log", "--walk-reflogs", "--no-show-signature", "--date=unix", "-z"]
     env = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+    # A partial clone fetches what it lacks, with a program that its config names. Only newer gits know the first.
+    env |= {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": ""}
     try:
         result = subprocess.run(
-            [*command, "--format=%gd%n%H%n%h%n%gs%n%s", refs, "--"],
+            [*command, "--encoding=UTF-8", "--format=%gd%n%H%n%h%n%gs%n%s", refs, "--"],
             env=env,
             stdin=subprocess.DEVNULL,
             capture_output=True,

@@ -48,6 +48,9 @@ class Repository:
         ("cat old.log; git log --oneline", []),
         ("git merge HEAD", []),
         ("git log --grep commit", []),
+        ("grep -v 'git commit' old.log", []),
+        ("echo 'Now run git commit.'", []),
+        (f"echo Saving && {COMMIT} -qm Saved", ["Saved"]),
     ],
 )
 def test_a_teammates_commit_in_the_same_second_is_never_the_agents(tmp_path, command, subjects):
@@ -69,3 +72,23 @@ def test_a_quiet_commit_that_git_cannot_be_asked_about_is_reported(tmp_path):
     repository.agent_runs(f"{COMMIT} -qm Lost")
     repository.run("mv .git gone")
     assert repository.finder.commits(str, str(tmp_path)) == ([], False)
+
+
+def test_reading_a_partial_clone_starts_no_fetch(tmp_path):
+    """A fetch would run a program that the repository's config names, outside the agent's sandbox."""
+    repository = Repository(tmp_path)
+    repository.agent_runs(f"{COMMIT} -qm Lost")
+    lost = repository.run("git rev-parse HEAD").stdout.strip()
+    repository.agent_runs(f"{COMMIT} -qm Kept")
+    (tmp_path / ".git/objects" / lost[:2] / lost[2:]).unlink()
+    for setting in ("promisor true", "url .", "uploadpack 'touch fetched; false'"):
+        repository.run(f"git config remote.origin.{setting}")
+    repository.subjects()
+    assert not (tmp_path / "fetched").exists()
+
+
+def test_a_subject_is_read_whatever_encoding_the_repository_asks_for(tmp_path):
+    repository = Repository(tmp_path)
+    repository.run("git config i18n.logOutputEncoding latin1")
+    repository.agent_runs(f"{COMMIT} -qm Café")
+    assert repository.subjects() == ["Café"]
