@@ -207,3 +207,19 @@ def test_a_command_that_never_ended_is_shown_though_it_is_run_again(crew, transc
         item = {"type": "CommandExecution", "id": "late", "command": "make", "source": "unified_exec_startup"}
         transcript._add("event_msg", type="item_completed", item=item | {"status": "failed"}, started_at_ms=began)
     assert texts(crew.recap("kelly")["commands"], "outcome") == ["unfinished", "background", "failed", "ok"]
+
+
+@pytest.mark.parametrize("engine", ["claude"])
+def test_a_little_work_before_repeated_history_is_not_skipped(crew, transcript, monkeypatch):
+    monkeypatch.setattr(recap_lines, "_STRIDE", 1 << 15)
+    monkeypatch.setattr(recap_lines, "_SAMPLE", 1 << 11)
+    transcript.at -= 9 * 86400
+    with transcript:
+        while transcript.size < 4.5 * recap_lines._STRIDE:
+            transcript.at += 3600
+            transcript.command("old")
+        transcript.file.flush()
+        old, transcript.at = transcript.path.read_bytes(), time.time() - 60
+        transcript.command("new")
+        transcript.file.write(old)
+    assert texts(crew.recap("kelly")["commands"], "command") == ["new"]

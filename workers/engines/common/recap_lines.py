@@ -79,14 +79,16 @@ class LineRecapReader(RecapReader, Generic[LineT]):
     def _skip_ahead(self, stream: BinaryIO) -> None:
         """It does not bisect, since a fork or a compaction may write old records again, late in the file."""
         start = last_old = 0
+        reached = 0.0
         for offset in range(_STRIDE, os.fstat(stream.fileno()).st_size, _STRIDE):
             stream.seek(offset)
             cut, *lines = stream.read(_SAMPLE).split(b"\n")
             latest = _latest_time(lines)
-            if latest >= self.since - _DISORDER:
+            # Where time goes back, history is being repeated, and new work may lie just before it.
+            if latest >= self.since - _DISORDER or 0 < latest < reached - _DISORDER:
                 break
             if latest:
-                start, last_old = last_old, offset + len(cut) + 1
+                start, last_old, reached = last_old, offset + len(cut) + 1, latest
         stream.seek(start)
 
     def _decode(self, stream: BinaryIO) -> Iterator[list[LineT]]:
