@@ -149,3 +149,22 @@ def test_the_agent_runs_the_update_that_the_owner_has_fetched_and_fetches_none(s
     kelly.config["env"]["COPILOT_CACHE_HOME"] = str(cache)
     stage.up(wait=False)
     until(lambda: "99.0.0. Updates: false" in kelly.screen)
+
+
+@pytest.mark.thorough
+def test_mail_that_waits_behind_a_queued_prompt_comes_once(stage, crew):
+    kelly = stage.cast()
+    stage.up()
+    gate = kelly.gate()
+    kelly.begin(Answer("First.", after=gate))
+    for answer in ("Second.", "Third."):
+        kelly.type(kelly.cue(kelly.shell("true"), Answer(answer)))
+    kelly.model.on("Only once.", Answer("Read it."))
+    number = crew.send("kelly", "Only once.")
+    until(lambda: kelly.row["mail"]["queued"] == 1)
+    gate.set()
+    crew.delivered(number)
+    until(lambda: kelly.row["last_message"] == "Read it.")
+    assert str(kelly.turn().body).count("[inview mail 1 from") == 1
+    crew.delivered(crew.send("kelly", "Later mail still comes."))
+    assert crew.json("cards", "--all") == []

@@ -159,6 +159,9 @@ class Delivery:
         """Why mail that could be delivered is not, for the owner."""
         return self._why_waiting
 
+    def is_waiting(self, number: int) -> bool:
+        return number in self._offered and number not in self._with_engine
+
     def last_from(self, sender: str) -> int | None:
         """That sender's newest letter in the last handover."""
         return self._last_from.get(fold(sender))

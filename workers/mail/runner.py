@@ -106,6 +106,14 @@ class DeliveryRunner:
         self.handle(e.Taken(letters, at, self._mid_turn))
         self._on_handed(letters, False)
 
+    def on_echoed_late(self, letters: Sequence[m.Letter]) -> None:
+        """Mail from a turn's end has begun a turn after all. The engine had queued it behind the owner's prompt."""
+        if waiting := tuple(letter for letter in letters if self.delivery.is_waiting(letter.id)):
+            self._by_tool = self._mid_turn = False
+            self._on_taken(waiting, time.monotonic())
+            self.receipts.forget(ids := tuple(letter.id for letter in waiting))
+            self.on_received(ids)
+
     def on_received(self, ids: tuple[int, ...]) -> None:
         if ids:
             self.ignored, self.cannot_confirm = None, False

@@ -28,6 +28,7 @@ class HookHandler:
         self._nested = NestedEngineFilter(0)
         self._continuations = 0
         self._continued_with: str | None = None
+        self._last_continuation: Sequence[Letter] = ()
         self._prompts_leave_no_receipt = self._mail_put_off = False
         self.unreadable: str | None = None  # what was wrong with the last event, if it could not be read
 
@@ -163,6 +164,9 @@ class HookHandler:
         self._continuations = 0
         if cap := run.cap:
             request.answer(self._engine.block_prompt(cap.text))
+        elif self._last_continuation and wording.label(self._last_continuation[0]) in hook.prompt:
+            request.answer()
+            run.mail.on_echoed_late(self._last_continuation)
         elif woken and not self._puts_mail_off():
             self._reply_with_mail(request, hook)
         else:
@@ -206,7 +210,7 @@ class HookHandler:
             run.pause.on_reply()
             run.activity.on_turn_open(run.now)
             if hook.event is Event.TURN_END:
-                self._continued_with = wording.label(letters[0])
+                self._continued_with, self._last_continuation = wording.label(letters[0]), letters
             return True
 
         run.mail.handle(events.ReplyAwaited(receive, mid_turn=hook.event not in (Event.PROMPT, Event.TURN_END)))

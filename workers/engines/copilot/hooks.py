@@ -49,6 +49,7 @@ class CopilotPayload(Payload, frozen=True, rename="camel"):
     error: Any = None
     notification_type: str | None = field(default=None, name="notification_type")
     message: str = ""
+    stop_hook_active: bool = field(default=False, name="stop_hook_active")
 
 
 class CopilotDialect(HookDialect[CopilotPayload]):
@@ -60,6 +61,7 @@ class CopilotDialect(HookDialect[CopilotPayload]):
         self._cwd = setup.folder or setup.agent.cwd
         self._paths = ToolPaths(lambda call: known_access(call, self._cwd), "-", setup.report)
         self._continued_with: str | None = None  # the text with which the last turn was told to go on
+        self._left_queued: str | None = None  # the same, while it waits behind prompts that the owner had queued
 
     def parse(self, payload: CopilotPayload, label: str) -> Hook:
         event = Event.DIALOG if payload.notification_type in KINDS else EVENTS.get(label, Event.OTHER)
@@ -91,11 +93,17 @@ class CopilotDialect(HookDialect[CopilotPayload]):
         if hook.event is Event.TURN_END and self._notes.owner_has_stop_hook:
             # Mail here would replace the reply of the owner's hook, so it waits for the wake line.
             return replace(hook, may_continue=False)
+        if hook.event is Event.TURN_END and self._left_queued:
+            if payload.stop_hook_active:  # That mail is still to come, so it must not be handed over again.
+                return replace(hook, may_continue=False)
+            self._left_queued = None
         if hook.event is Event.PROMPT:
             self._notes.note_prompt(payload.session_id)
             continued_with, self._continued_with = self._continued_with, None
             if continued_with and continued_with.strip() in hook.prompt:
                 return replace(hook, event=Event.OTHER)
+            queued = continued_with or self._left_queued
+            self._left_queued = None if queued and queued.strip() in hook.prompt else queued
         return hook
 
     def access(self, call: Call) -> Access:
