@@ -22,7 +22,7 @@ _SESSIONS = """
     SELECT id, directory FROM session JOIN family USING (id)"""
 _MESSAGES = """
     SELECT CAST(data AS BLOB),
-        (SELECT CAST(group_concat(data, char(10)) AS BLOB) FROM part WHERE message_id = message.id)
+        (SELECT CAST(group_concat(data, '\n') AS BLOB) FROM part WHERE message_id = message.id)
     FROM message WHERE session_id = ? AND max(time_created, time_updated) >= ? ORDER BY time_created, id"""
 _LOCK_TIMEOUT = 2.0
 
