@@ -19,7 +19,7 @@ from .report import Commit
 GIT_TIMEOUT = 10
 _TAIL = 2048  # Of a command that does not name git, only this much of the output's end is searched.
 _SHELL_WORD = r"""(?:"[^"]*"|'[^']*'|[^\s"'])++"""
-_PLAIN_WORD = r"""(?:"[^"$`]*"|'[^']*'|[^\s"'`;&|()])++"""  # It runs nothing, and ends no command.
+_PLAIN_WORD = r"""(?:"(?:[^"$`\\]|\\.)*+"|'[^']*'|\\.|[^\s"'`;&|()])++"""  # It runs nothing, and ends no command.
 _MAKES_COMMITS = re.compile(rf"\bgit(?:\s+(?:-[cC]\s+|-){_SHELL_WORD})*+\s+(commit|cherry-pick|revert|merge)(?![-\w])")
 # These take `git commit` as text to find or to print.
 _MENTIONS = re.compile(rf"(?:^|[;&|(\n])[ \t]*(?:git[ \t]+)?(?:[ef]?grep|rg|echo|printf)(?:[ \t]+{_PLAIN_WORD})*+")

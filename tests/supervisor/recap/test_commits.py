@@ -50,7 +50,7 @@ class Repository:
         ("git log --grep commit", []),
         ("grep -v 'git commit' old.log", []),
         ("echo 'Now run git commit.'", []),
-        (f"echo Saving && {COMMIT} -qm Saved", ["Saved"]),
+        (f'echo "Saving 5\\" more" && {COMMIT} -qm "Saved"', ["Saved"]),
     ],
 )
 def test_a_teammates_commit_in_the_same_second_is_never_the_agents(tmp_path, command, subjects):
