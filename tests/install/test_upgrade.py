@@ -159,6 +159,8 @@ def start_with_a_history(team, model, **more_agents):
     team.cli("task", "done", "1", "Its report.")
     team.cli("task", "add", "A task that is open.", "--to", "toby")
     until(lambda: "A task that is open." in team.desk("toby").mail())
+    team.reaches("toby", activity="idle")
+    team.turn("toby", "run:echo released")
 
     team.turn("oscar")
     team.order("pam", "hooks off")
@@ -220,6 +222,14 @@ def assert_proxy_agent_works(team, tokens_before):
     assert team.row("ryan")["usage"]["tokens"] == tokens_before > 0
     team.delivered(team.send("ryan", "Through the new proxy."))
     until(lambda: team.row("ryan")["usage"]["tokens"] > tokens_before)
+
+
+def assert_recap_has(team, name, commands, mail):
+    recap = team.json("recap", name)
+    assert [one["command"] for one in recap["commands"]] == commands
+    prompts = [prompt["text"] for prompt in recap["prompts"] if prompt["mail"]]
+    assert all(text in prompt for text, prompt in zip(mail, prompts, strict=True))
+    assert ["An earlier inview" in gap for gap in recap["gaps"]] == [True]
 
 
 def assert_nothing_went_wrong(team):
@@ -324,6 +334,7 @@ def test_a_team_that_the_released_build_stopped_starts_with_this_one(team, model
 
     team.upgrade(keep_build_folder=True)
     assert_stored_whole(before, team.stored())
+    assert_recap_has(team, "toby", ["echo released"], ["Délivré,", "A task that is open."])
 
     team.cli("up", "--detach")
     team.reaches("pam", activity="paused")
@@ -339,3 +350,6 @@ def test_a_team_that_the_released_build_stopped_starts_with_this_one(team, model
         usage_is_whole(team, name)
     assert_stored_whole(before, team.stored())
     assert_nothing_went_wrong(team)
+    team.turn("toby", "run:echo upgraded")
+    mail = ["Délivré,", "A task that is open.", "This is held for toby."]
+    assert_recap_has(team, "toby", ["echo released", "echo upgraded"], mail)
