@@ -17,7 +17,7 @@ from . import jobs
 from .history import TurnHistory
 from .records import Acts, Outcome, Reply, Work
 
-MESSAGE_WAIT = 2.0  # A transcript may get the last message this long after the hook.
+MESSAGE_WAIT = 10.0  # On a busy machine, a transcript may get the last message this long after the hook.
 QUIET = 1.0  # A turn with no answer is over once the agent has been idle for this long.
 START_WAIT = 30.0  # An idle agent that has not taken up its work after this long is not going to.
 _CUT_SHORT: dict[Event, Outcome] = {Event.TURN_FAILED: "failed", Event.INTERRUPTED: "interrupted"}
