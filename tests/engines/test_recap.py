@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 from inview.workers.mock import server
-from inview.workers.mock.script import Answer, Tokens
+from inview.workers.mock.script import Answer, Tokens, use
 from support.crew import fake, until
-from support.drivers import all_drivers
+from support.drivers import all_drivers, codex
 
 ON_EVERY_COMMIT = ("claude", "codex", "gemini")
 # Gemini CLI has no fork, and Qwen Code refuses its `/branch` here, taking itself to be in a turn.
@@ -201,3 +201,13 @@ def test_recap_follows_a_renamed_project_and_leaves_out_the_owners_own_turns(sta
     stage.up()
     script.turn(script.shell("echo after"), by_mail=True)
     script.check()
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("driver", [codex.DRIVER], ids=["codex"])
+def test_a_command_that_ends_after_its_call_has_returned_is_shown_once(stage, crew, driver):
+    kelly = stage.cast()
+    stage.up()
+    leave_open = use("exec_command", {"cmd": "sh", "tty": True, "yield_time_ms": 250})
+    kelly.turn(leave_open, leave_open, codex.type_into_the_open_shell)
+    until(lambda: [ran["outcome"] for ran in crew.recap("kelly")["commands"]] == ["background", "ok"])
