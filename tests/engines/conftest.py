@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from support.asker import Asker
 from support.drivers import all_drivers
 from support.set_ups import SET_UPS
 from support.stage import Stage
@@ -102,3 +103,9 @@ def stage(crew, driver, set_up, request):
     with Stage(crew, driver, set_up) as stage:
         yield stage
         assert not stage.unexpected_faults(), "If this test means to cause faults, call `stage.expect_faults()`."
+
+
+@pytest.fixture
+def kelly(stage):
+    """An agent that asks before it acts."""
+    return Asker(stage)

@@ -7,7 +7,7 @@ import pytest
 
 from inview.workers.engines.common.asking import standard_answer
 from inview.workers.mock.script import Answer, use
-from support.asker import DIALOG, Asker
+from support.asker import DIALOG
 from support.crew import throughout, until
 from support.drivers.claude import DRIVER, edit_json
 
@@ -18,11 +18,6 @@ WAITS = "; until [ -e go ]; do sleep 0.1; done"
 @pytest.fixture
 def driver():
     return DRIVER
-
-
-@pytest.fixture
-def kelly(stage):
-    return Asker(stage)
 
 
 def errand(kelly, word, command):

@@ -12,7 +12,7 @@ from inview.supervisor.client import actions
 from inview.workers.engines.common.programs import is_older
 from inview.workers.mock.script import Answer, use
 from support import owners_server
-from support.asker import DIALOG, Asker
+from support.asker import DIALOG
 from support.crew import throughout, until
 from support.drivers.codex import DRIVER, ESCALATED, add_settings, script
 
@@ -22,11 +22,6 @@ pytestmark = pytest.mark.thorough
 @pytest.fixture
 def driver():
     return DRIVER
-
-
-@pytest.fixture
-def kelly(stage):
-    return Asker(stage)
 
 
 def escalated(command, **more):

@@ -10,14 +10,9 @@ import pytest
 
 from inview.supervisor.client import actions
 from inview.workers.mock.script import Answer
-from support.asker import DIALOG, Asker
+from support.asker import DIALOG
 from support.crew import throughout, until
 from support.owner import OwnerTerminal
-
-
-@pytest.fixture
-def kelly(stage):
-    return Asker(stage)
 
 
 @pytest.fixture

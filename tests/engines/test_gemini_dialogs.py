@@ -7,7 +7,7 @@ import pytest
 
 from inview.workers.mock.script import Answer, use
 from support import owners_server
-from support.asker import DIALOG, Asker
+from support.asker import DIALOG
 from support.drivers.gemini import DRIVER, change_settings
 
 pytestmark = pytest.mark.thorough
@@ -16,11 +16,6 @@ pytestmark = pytest.mark.thorough
 @pytest.fixture
 def driver():
     return DRIVER
-
-
-@pytest.fixture
-def kelly(stage):
-    return Asker(stage)
 
 
 def test_the_card_follows_a_queue_of_every_kind_of_request(kelly):
