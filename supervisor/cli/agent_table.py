@@ -20,7 +20,7 @@ _FIRST_TO_GO = ("LAST HOOK", "USAGE")
 def show_agents(rows: list[AgentRow]) -> None:
     width = shutil.get_terminal_size().columns if sys.stdout.isatty() else sys.maxsize
     heading, *lines = _columns_that_fit(rows, width)
-    notes = ["; ".join(filter(None, (wording.row_note(row), wording.row_job(row)))) for row in rows]
+    notes = [wording.note_and_job(row) for row in rows]
     room = width - width_of(heading) - 2
     is_beside = room >= min(_LEAST_NOTE, max(map(width_of, notes), default=0))
     painted = [paint(f"{heading}  NOTE" if is_beside and any(notes) else heading.rstrip(), bold=True)]

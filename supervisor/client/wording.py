@@ -64,6 +64,11 @@ def row_note(row: AgentRow, reason_in_words: bool = False) -> str:
     return "; ".join(parts)
 
 
+def note_and_job(row: AgentRow, reason_in_words: bool = False) -> str:
+    """A semicolon between them would pass for a part of a command that the note quotes."""
+    return " · ".join(filter(None, (row_note(row, reason_in_words), row_job(row))))
+
+
 def waiting_for_owner(status: TeamStatus) -> str:
     """What waits to be read, and has no card."""
     sentences = []

@@ -60,8 +60,8 @@ def _mail(box: MailCounts) -> tuple[str, str]:
 def note(row: AgentRow, with_job: bool = True) -> str:
     if (dialog := row["dialog"]) and dialog["quote"]:  # The card says the rest, and a narrow note needs the room.
         row = {**row, "dialog": {**dialog, "action": ""}}
-    job = wording.row_job(row) if with_job else ""
-    return "; ".join(filter(None, (wording.row_note(row, reason_in_words=True), job)))
+    words = wording.note_and_job if with_job else wording.row_note
+    return words(row, reason_in_words=True)
 
 
 class AgentTable:
