@@ -24,7 +24,8 @@ class Asker:
 
     def asks(self, *commands):
         self.crew.order("kelly", shlex.join(["turn", f"ask:{json.dumps(commands)}"]))
-        return self.crew.card(DIALOG, saying=commands[0][:30])
+        # The hooks of several race, and with no dialog on screen the first to arrive has the card.
+        return self.crew.card(DIALOG, saying="" if self.hides and len(commands) > 1 else commands[0][:30])
 
     def answer(self, card, allow=True, reason=""):
         return answers.answer(self.crew.client, "kelly", card["reason"], allow, reason)
@@ -42,22 +43,27 @@ class Asker:
         keyboard.press(b"\r")
 
 
+def in_order_of(first_card):
+    return sorted(("echo one", "echo two"), key=lambda command: command not in first_card["text"])
+
+
 @pytest.mark.parametrize("hides", [False, True], ids=["shown", "hidden"])
 def test_each_answer_settles_its_own_request_and_no_later_one(crew, hides):
     kelly = Asker(crew, hides)
     first = kelly.asks("echo one", "echo two")
+    allowed, denied = in_order_of(first)
     assert kelly.shows_dialog() != kelly.hides
-    assert crew.reaches("kelly", activity="blocked")["dialog"]["others"] == 1
+    until(lambda: crew.reaches("kelly", activity="blocked")["dialog"]["others"] == 1)
     assert f"`inview answer kelly allow --request {first['reason']}`" in first["text"]
     assert "Allowed Kelly's request" in kelly.answer(first)
-    second = crew.card(DIALOG, saying="echo two")
+    second = crew.card(DIALOG, saying=denied)
     assert second["id"] != first["id"]
     with pytest.raises(UserError, match="no longer waiting"):
         kelly.answer(first)
     assert "Denied" in kelly.answer(second, allow=False, reason="Use make.")
     assert not crew.client.cards()
     until(lambda: kelly.desk.journal("end"))
-    assert kelly.ran() == ["echo one"]
+    assert kelly.ran() == [allowed]
     assert "Use make." in kelly.desk.journal("refused")[0]["reason"]
     assert len(crew.history("answered")) == len(crew.cards()) == 2
     assert not kelly.desk.journal("dialog_key")
@@ -106,20 +112,21 @@ def test_a_pause_approves_nothing_and_leaves_the_engines_own_dialog(crew):
 def test_a_request_outlasts_the_shims_alarm_and_a_watchdog_and_dies_with_its_worker(crew):
     kelly = Asker(crew, hides=True)
     first = kelly.asks("echo one", "echo two")
+    allowed, left = in_order_of(first)
     number = crew.send("kelly", "Mail behind a request.")
     actions.dismiss(crew.client, first["id"])
     actions.restart(crew.client, "watchdog")
     throughout(4.5, lambda: not kelly.shows_dialog())
     assert (len(crew.cards()), crew.state_of(number)) == (1, "held")
     kelly.answer(first)
-    second = crew.card(DIALOG, saying="echo two")
+    second = crew.card(DIALOG, saying=left)
     with pytest.raises(UserError, match="Enter would answer"):
         actions.wake(crew.client, "kelly")
     actions.kill(crew.client, "kelly")
     crew.delivered(number)
     with pytest.raises(UserError, match="no longer waiting"):
         kelly.answer(second)
-    assert (kelly.ran(), crew.client.cards()) == (["echo one"], [])
+    assert (kelly.ran(), crew.client.cards()) == ([allowed], [])
 
 
 def test_any_program_that_says_it_waits_can_be_answered(crew):
