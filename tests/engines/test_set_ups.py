@@ -39,7 +39,7 @@ def test_mail_arrives_under_a_set_up(stage, crew, set_up):
     mail_cases.while_idle(kelly, "While idle.")
     assert kelly.model.requests[-1].said.count(WAKE_LINE) == before + 1  # No letter of it was taken for a command.
     assert_in_force(set_up, kelly)
-    assert not crew.cards()
+    assert [card["kind"] for card in crew.cards()] == ["waiting_at_dialog"]
 
 
 @pytest.mark.thorough
