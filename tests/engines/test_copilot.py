@@ -102,6 +102,7 @@ def test_mail_arrives_beside_the_sidebar_and_a_restart_continues_the_conversatio
     (kelly.folder / "part").mkdir()
     stage.up()
     kelly.type("/cwd part")
+    until(lambda: kelly.shows("MCP Servers reloaded"))  # An Enter that comes during the move can be lost.
     cue = kelly.begin(Answer("First."))
     first = crew.inspection("kelly").conversation
     kelly.reaches(activity="idle")
